@@ -1,0 +1,3 @@
+from wfalearn.cli.main import main
+
+main()

@@ -1,0 +1,80 @@
+"""How well a model of sequences predicts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp
+
+from wfalearn.automata.predictor import at_each_token, log_probabilities
+from wfalearn.data.alphabet import UNKNOWN
+from wfalearn.data.corpus import Sequences
+from wfalearn.formats.spice import Target
+from wfalearn.models.base import SequenceEstimator
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import require
+from wfalearn.runtime.threads import threads
+
+NDCG_DEPTH = 5
+DISCOUNTS = 1 / np.log2(np.arange(2, NDCG_DEPTH + 2))
+
+
+def evaluate(model: SequenceEstimator, sequences: Sequences) -> dict[str, float]:
+    """Measure a model at every position of whole sequences, their ends included.
+
+    Returns `bits_per_symbol`, `perplexity`, `next_symbol_error` (the share of positions where the
+    likeliest symbol is wrong) and `ndcg@5`.
+    """
+    unknown = model.symbols_.index(UNKNOWN)
+    encoding = model.encoding_
+    distinct, inverse = encoding.prefixes(sequences).distinct()
+    batch, copies = encoding.closed(distinct), np.bincount(inverse)
+    require(len(batch.tokens), "There are no symbols to evaluate on.")
+    column_of = np.argsort(encoding.columns)
+
+    def place_of_truth(distributions: Array, tokens: Array) -> Array:
+        own = encoding.without_unknown(distributions)[np.arange(len(tokens)), tokens][:, None]
+        wins_ties = column_of < column_of[tokens][:, None]
+        places = ((distributions > own) | ((distributions == own) & wins_ties)).sum(axis=1)
+        return np.where(tokens == unknown, NDCG_DEPTH, np.minimum(places, NDCG_DEPTH))
+
+    with threads(model.n_jobs):
+        places = at_each_token(model.predictor_, batch, place_of_truth).astype(int)
+        logs = log_probabilities(model.predictor_, batch)
+    shares = np.bincount(places, np.repeat(copies, batch.lengths), NDCG_DEPTH + 1)
+    bits = float(-(logs @ copies) / shares.sum() / np.log(2))
+    shares = shares / shares.sum()
+    return {
+        "bits_per_symbol": bits,
+        "perplexity": 2**bits,
+        "next_symbol_error": float(1 - shares[0]),
+        "ndcg@5": float(shares[:NDCG_DEPTH] @ DISCOUNTS),
+    }
+
+
+def spice_score(model: SequenceEstimator, prefixes: Sequences, targets: Sequence[Target]) -> float:
+    """Return the mean NDCG@5 of a model's rankings against SPiCe targets."""
+    rankings = model.top_k(prefixes, NDCG_DEPTH)
+    # One of the competition's own files has a target to spare at its end.
+    require(
+        rankings and len(targets) - len(rankings) in (0, 1),
+        f"There are {len(rankings)} prefixes but {len(targets)} targets.",
+    )
+    scores = []
+    for ranking, (best_gain, probabilities) in zip(rankings, targets, strict=False):
+        by_name = {str(symbol): probability for symbol, probability in probabilities.items()}
+        gains = [by_name.get(str(symbol), 0.0) for symbol in ranking]
+        scores.append(gains @ DISCOUNTS[: len(gains)] / best_gain)
+    return float(np.mean(scores))
+
+
+def pautomac_score(model: SequenceEstimator, sequences: Sequences, solution: ArrayLike) -> float:
+    """Return 2 ** -Σ p log2 q, with the true p and the model's q normalised over the sequences."""
+    logs, truth = model.score_samples(sequences), np.asarray(solution, float)
+    require(
+        truth.shape == logs.shape,
+        f"There are {len(logs)} sequences but {truth.size} probabilities in the solution.",
+    )
+    require(truth.sum() > 0, "The solution's probabilities are all zero.")
+    with np.errstate(over="ignore"):
+        return float(np.exp(-(truth / truth.sum()) @ (logs - logsumexp(logs))))

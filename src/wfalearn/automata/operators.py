@@ -1,0 +1,274 @@
+"""The ways to store an automaton's matrices A[s], each with its own step.
+
+`step(operators, symbols, states, out, cutoff)` sets `out[i] = states[i] @ A[symbols[i]]`. A code
+past the alphabet has the zero matrix. Entries of a state no larger than `cutoff` may be skipped.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from wfalearn.runtime.arrays import (
+    Array,
+    check_array,
+    check_indices,
+    check_offsets,
+    offsets_of,
+    spans,
+)
+from wfalearn.runtime.compiled import OPTIONS, kernel
+
+# Below these sizes a plain loop beats a call into BLAS.
+FEWEST_BLAS_ROWS = 4
+FEWEST_BLAS_STATES = 40
+
+
+class DenseOperators(NamedTuple):
+    """A matrix per symbol: `matrices[s, from, to]`. A step costs states²."""
+
+    matrices: Array
+
+    @property
+    def n_symbols(self) -> int:
+        return len(self.matrices)
+
+    def check(self, n_states: int) -> None:
+        check_array("transitions", self.matrices, np.float64, None, n_states, n_states)
+
+    def dense(self) -> Array:
+        return self.matrices
+
+    def total(self) -> Array:
+        return self.matrices.sum(axis=0)
+
+    def take(self, symbols: Array) -> "DenseOperators":
+        return DenseOperators(self.matrices[symbols])
+
+    def leading(self, n_states: int) -> "DenseOperators":
+        return DenseOperators(np.ascontiguousarray(self.matrices[:, :n_states, :n_states]))
+
+
+class FactoredOperators(NamedTuple):
+    """`A[s] = left.T @ M[s] @ right`, with M[s] sparse: memory follows what was seen.
+
+    M[s] has the cells `offsets[s]:offsets[s + 1]`, in order of row. A frequent symbol has no cells
+    and the matrix `matrices[slots[s]]` instead; the slot of the others is `len(matrices)`.
+    """
+
+    left: Array
+    right: Array
+    offsets: Array
+    rows: Array
+    columns: Array
+    values: Array
+    slots: Array
+    matrices: Array
+
+    @property
+    def n_symbols(self) -> int:
+        return len(self.slots)
+
+    def check(self, n_states: int) -> None:
+        check_array("left", self.left, np.float64, None, n_states)
+        check_array("right", self.right, np.float64, None, n_states)
+        check_array("values", self.values, np.float64, None)
+        check_array("matrices", self.matrices, np.float64, None, n_states, n_states)
+        check_indices("slots", self.slots, None, len(self.matrices) + 1)
+        check_indices("rows", self.rows, len(self.values), len(self.left))
+        check_indices("columns", self.columns, len(self.values), len(self.right))
+        check_offsets("offsets", self.offsets, self.n_symbols, len(self.values))
+
+    def _product(self, first_cell: int, stop_cell: int) -> Array:
+        total = np.zeros(self.matrices.shape[1:])
+        for start in range(first_cell, stop_cell, 4096):
+            cells = slice(start, min(start + 4096, stop_cell))
+            weighted = self.right[self.columns[cells]] * self.values[cells, None]
+            total += self.left[self.rows[cells]].T @ weighted
+        return total
+
+    def dense(self) -> Array:
+        dense = np.empty((self.n_symbols, *self.matrices.shape[1:]))
+        for symbol, slot in enumerate(self.slots):
+            stored = slot < len(self.matrices)
+            cells = self.offsets[symbol : symbol + 2]
+            dense[symbol] = self.matrices[slot] if stored else self._product(*cells)
+        return dense
+
+    def total(self) -> Array:
+        return self.matrices.sum(axis=0) + self._product(0, len(self.values))
+
+    def take(self, symbols: Array) -> "FactoredOperators":
+        lengths = np.diff(self.offsets)[symbols]
+        cells = spans(self.offsets[symbols], lengths)
+        return self._replace(
+            offsets=offsets_of(lengths),
+            rows=self.rows[cells],
+            columns=self.columns[cells],
+            values=self.values[cells],
+            slots=self.slots[symbols],
+        )
+
+    def leading(self, n_states: int) -> "FactoredOperators":
+        return self._replace(
+            left=np.ascontiguousarray(self.left[:, :n_states]),
+            right=np.ascontiguousarray(self.right[:, :n_states]),
+            matrices=np.ascontiguousarray(self.matrices[:, :n_states, :n_states]),
+        )
+
+
+class HMMOperators(NamedTuple):
+    """`A[s] = diag(emissions[s]) @ moves`: a state emits a symbol, then moves."""
+
+    emissions: Array
+    moves: Array
+
+    @property
+    def n_symbols(self) -> int:
+        return len(self.emissions)
+
+    def check(self, n_states: int) -> None:
+        check_array("emissions", self.emissions, np.float64, None, n_states)
+        check_array("transitions", self.moves, np.float64, n_states, n_states)
+
+    def dense(self) -> Array:
+        return self.emissions[:, :, None] * self.moves
+
+    def total(self) -> Array:
+        return self.emissions.sum(axis=0)[:, None] * self.moves
+
+    def take(self, symbols: Array) -> "HMMOperators":
+        return self._replace(emissions=self.emissions[symbols])
+
+
+Operators = DenseOperators | FactoredOperators | HMMOperators
+
+
+def _dense_step(operators: Any, symbols: Array, states: Array, out: Array, cutoff: float) -> None:
+    _step_by_slot(operators.matrices, symbols, states, out, cutoff)
+
+
+def _factored_step(
+    operators: Any, symbols: Array, states: Array, out: Array, cutoff: float
+) -> None:
+    left, right, offsets, rows, columns, values, slots, matrices = operators
+    n_rows, n_states = states.shape
+    chosen = np.empty(n_rows, np.int32)
+    for i in range(n_rows):
+        chosen[i] = slots[symbols[i]] if symbols[i] < len(slots) else len(matrices)
+    _step_by_slot(matrices, chosen, states, out, cutoff)
+    for i in range(n_rows):
+        if symbols[i] >= len(slots):
+            continue
+        row, reached = -1, 0.0
+        for cell in range(offsets[symbols[i]], offsets[symbols[i] + 1]):
+            if rows[cell] != row:
+                row, reached = rows[cell], 0.0
+                for j in range(n_states):
+                    reached += states[i, j] * left[row, j]
+            weight, column = reached * values[cell], columns[cell]
+            for j in range(n_states):
+                out[i, j] += weight * right[column, j]
+
+
+def _hmm_step(operators: Any, symbols: Array, states: Array, out: Array, cutoff: float) -> None:
+    emitted = np.empty_like(states)
+    emit(operators.emissions, symbols, states, emitted)
+    multiply(emitted, operators.moves, out)
+
+
+STEPS: dict[type, Callable[..., None]] = {
+    DenseOperators: _dense_step,
+    FactoredOperators: _factored_step,
+    HMMOperators: _hmm_step,
+}
+
+
+def step(operators: Any, symbols: Array, states: Array, out: Array, cutoff: float) -> None:
+    """Advance each state by its symbol. Kernels compile only the storage that they are given."""
+    STEPS[type(operators)](operators, symbols, states, out, cutoff)
+
+
+@overload(step, jit_options=OPTIONS)
+def _choose_step(operators: Any, symbols: Array, states: Array, out: Array, cutoff: float):  # type: ignore[no-untyped-def]
+    return STEPS[operators.instance_class]
+
+
+@kernel
+def emit(emissions: Array, symbols: Array, states: Array, out: Array) -> None:
+    """Set `out[i] = states[i] * emissions[symbols[i]]`."""
+    for i in range(len(states)):
+        symbol = symbols[i]
+        if symbol < len(emissions):
+            for j in range(states.shape[1]):
+                out[i, j] = states[i, j] * emissions[symbol, j]
+        else:
+            for j in range(states.shape[1]):
+                out[i, j] = 0
+
+
+@kernel
+def multiply(rows: Array, matrix: Array, out: Array) -> None:
+    """Set `out = rows @ matrix`."""
+    if len(rows) >= FEWEST_BLAS_ROWS or matrix.size > 4096:
+        np.dot(rows, matrix, out)
+        return
+    for i in range(len(rows)):
+        for j in range(matrix.shape[1]):
+            out[i, j] = 0
+        for k in range(len(matrix)):
+            weight = rows[i, k]
+            for j in range(matrix.shape[1]):
+                out[i, j] += weight * matrix[k, j]
+
+
+@kernel
+def _step_by_slot(matrices: Array, slots: Array, states: Array, out: Array, cutoff: float) -> None:
+    """Set `out[i] = states[i] @ matrices[slots[i]]`, or zero where there is no such matrix."""
+    n_rows, n_states = states.shape
+    if cutoff <= 0 and n_rows >= FEWEST_BLAS_ROWS and n_states >= FEWEST_BLAS_STATES:
+        _step_in_groups(matrices, slots, states, out)
+        return
+    for i in range(n_rows):
+        for j in range(n_states):
+            out[i, j] = 0
+        slot = slots[i]
+        if slot >= len(matrices):
+            continue
+        for k in range(n_states):
+            weight = states[i, k]
+            if abs(weight) > cutoff:
+                for j in range(n_states):
+                    out[i, j] += weight * matrices[slot, k, j]
+
+
+@kernel
+def _step_in_groups(matrices: Array, slots: Array, states: Array, out: Array) -> None:
+    """Make one matrix product of all the rows that read the same symbol."""
+    n_rows, n_states = states.shape
+    gathered, products = np.empty_like(states), np.empty_like(states)
+    # A linked list of the rows of each slot; links[n_rows + slot] is its first.
+    links = np.empty(n_rows + len(matrices), np.int32)
+    for slot in range(len(matrices)):
+        links[n_rows + slot] = -1
+    for i in range(n_rows):
+        if slots[i] < len(matrices):
+            links[i] = links[n_rows + slots[i]]
+            links[n_rows + slots[i]] = i
+        else:
+            for j in range(n_states):
+                out[i, j] = 0
+    for slot in range(len(matrices)):
+        size, i = 0, links[n_rows + slot]
+        while i >= 0:
+            for j in range(n_states):
+                gathered[size, j] = states[i, j]
+            size, i = size + 1, links[i]
+        if size:
+            multiply(gathered[:size], matrices[slot], products[:size])
+        size, i = 0, links[n_rows + slot]
+        while i >= 0:
+            for j in range(n_states):
+                out[i, j] = products[size, j]
+            size, i = size + 1, links[i]

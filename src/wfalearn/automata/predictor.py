@@ -1,0 +1,201 @@
+"""The predictor protocol, and scoring, ranking and sampling, written once over it."""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from wfalearn.automata.lockstep import CHUNK_ROWS, longest_first, map_chunks
+from wfalearn.data.batch import Batch
+from wfalearn.runtime.arrays import Array, offsets_of
+from wfalearn.runtime.threads import parallel_do, slices
+
+Result = TypeVar("Result")
+
+State = tuple[Array, ...]
+"""Arrays with a row per sequence."""
+
+N_CUES = 3
+MOST_CHUNK_CELLS = 1 << 21
+LONGEST_PIECE = 256
+
+
+class Reading(NamedTuple):
+    """For each token: its probability, and what the predictor knew of its own footing before it."""
+
+    probabilities: Array
+    cues: Array
+
+    @classmethod
+    def blank(cls, n_tokens: int) -> "Reading":
+        return cls(np.empty(n_tokens), np.zeros((n_tokens, N_CUES)))
+
+
+class Predictor(Protocol):
+    """A machine that gives a proper distribution over the next outcome after any prefix."""
+
+    @property
+    def n_outcomes(self) -> int:
+        """The number of codes: the symbols, UNKNOWN, and END if sequences end."""
+
+    def start(self, n: int) -> State:
+        """Return the state of n empty sequences."""
+
+    def advance(self, state: State, batch: Batch) -> Reading:
+        """Read a sequence per row of the state, longest first, and update the state in place.
+
+        The cost of a token does not grow in proportion to the alphabet.
+        """
+
+    def distribution(self, state: State) -> Array:
+        """Return the probability of every outcome, for each row of the state."""
+
+
+def take_rows(state: State, rows: Array) -> State:
+    """Return a copy of some rows of a state."""
+    return tuple(part[rows] for part in state)
+
+
+def one_each(tokens: Array) -> Batch:
+    """Return the batch of one-token sequences."""
+    return Batch(tokens.astype(np.int32), np.arange(len(tokens) + 1, dtype=np.int64))
+
+
+def read(predictor: Predictor, batch: Batch) -> Reading:
+    """Return the probability and cues of every token, given those before it in its sequence."""
+    result = Reading.blank(len(batch.tokens))
+    readings = map_chunks(
+        lambda chunk: predictor.advance(predictor.start(chunk.size), chunk), batch
+    )
+    for rows, reading in readings:
+        positions = batch.positions(rows)
+        result.probabilities[positions], result.cues[positions] = reading
+    return result
+
+
+def log_probabilities(predictor: Predictor, batch: Batch) -> Array:
+    """Return the natural log of each sequence's probability."""
+
+    def score(chunk: Batch) -> Array:
+        reading = predictor.advance(predictor.start(chunk.size), chunk)
+        return chunk.sums(np.log(reading.probabilities))
+
+    return gather(map_chunks(score, batch), np.empty(batch.size))
+
+
+def after_each(
+    predictor: Predictor, prefixes: Batch, function: Callable[[State], Result]
+) -> Iterator[tuple[Array, Result]]:
+    """Yield `(rows, function(state))`, in chunks whose distributions are of modest size."""
+
+    def finish(chunk: Batch) -> Result:
+        state = predictor.start(chunk.size)
+        predictor.advance(state, chunk)
+        return function(state)
+
+    return map_chunks(finish, prefixes, _rows_at_once(predictor))
+
+
+def at_each_token(
+    predictor: Predictor, batch: Batch, function: Callable[[Array, Array], Array]
+) -> Array:
+    """Return `function(distributions, tokens)` for every token. Pays for the whole alphabet."""
+
+    def measure(chunk: Batch) -> Array:
+        pieces, starts = _resumable_pieces(predictor, chunk)
+        order, values = longest_first(pieces), np.empty(len(chunk.tokens))
+
+        def walk(group: slice) -> None:
+            rows = order[group]
+            state, places, lengths = (
+                take_rows(starts, rows),
+                pieces.offsets[rows],
+                pieces.lengths[rows],
+            )
+            for position in range(lengths[0]):
+                here = places[lengths > position] + position
+                state = tuple(part[: len(here)] for part in state)
+                values[here] = function(predictor.distribution(state), chunk.tokens[here])
+                predictor.advance(state, one_each(chunk.tokens[here]))
+
+        parallel_do(walk, slices(pieces.size, _rows_at_once(predictor)))
+        return values
+
+    out = np.empty(len(batch.tokens))
+    for rows, values in map_chunks(measure, batch):
+        out[batch.positions(rows)] = values
+    return out
+
+
+def _resumable_pieces(predictor: Predictor, batch: Batch) -> tuple[Batch, State]:
+    """Cut long sequences, and find the state before each piece, so that pieces run together."""
+    pieces, source = batch.cut(LONGEST_PIECE)
+    starts, lengths = predictor.start(pieces.size), pieces.lengths
+    continues = np.append(source[1:] == source[:-1], False)
+    rows = np.searchsorted(source, np.arange(batch.size))
+    while len(rows := rows[continues[rows]]):
+        rows = rows[np.argsort(-lengths[rows])]
+        state = take_rows(starts, rows)
+        predictor.advance(state, pieces.take(rows))
+        rows += 1
+        for part, reached in zip(starts, state, strict=True):
+            part[rows] = reached
+    return pieces, starts
+
+
+def gather(chunks: Iterator[tuple[Array, Array]], out: Array) -> Array:
+    """Put each chunk's values in its rows of `out`."""
+    for rows, values in chunks:
+        out[rows] = values
+    return out
+
+
+def likeliest(probabilities: Array, k: int) -> Array:
+    """Return the k largest columns of each row, best first. Ties go to the earlier column."""
+    if k > 16:
+        return np.argsort(-probabilities, axis=1, kind="stable")[:, :k]
+    remaining, rows = probabilities.copy(), np.arange(len(probabilities))
+    columns = np.empty((len(rows), k), np.int64)
+    for rank in range(k):
+        columns[:, rank] = remaining.argmax(axis=1)
+        remaining[rows, columns[:, rank]] = -np.inf
+    return columns
+
+
+def draw_sequences(
+    predictor: Predictor,
+    prefix: Batch,
+    n: int,
+    n_symbols: int,
+    most_steps: int | None,
+    rng: np.random.Generator,
+) -> Batch:
+    """Return n random continuations of one prefix. UNKNOWN is never drawn."""
+    origin = predictor.start(1)
+    predictor.advance(origin, prefix)
+    owners, drawn = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    for first in range(0, n, _rows_at_once(predictor)):
+        running = np.arange(first, min(n, first + _rows_at_once(predictor)))
+        state = take_rows(origin, np.zeros_like(running))
+        for _ in count() if most_steps is None else range(most_steps):
+            weights = predictor.distribution(state)
+            weights[:, n_symbols] = 0
+            cumulative = weights.cumsum(axis=1)
+            thresholds = rng.random((len(running), 1)) * cumulative[:, -1:]
+            tokens = (cumulative > thresholds).argmax(axis=1)
+            going = tokens < n_symbols
+            if not going.all():
+                running, tokens, state = running[going], tokens[going], take_rows(state, going)
+            if not len(running):
+                break
+            predictor.advance(state, one_each(tokens))
+            owners.append(running)
+            drawn.append(tokens)
+    owner = np.concatenate(owners)
+    tokens = np.concatenate(drawn)[np.argsort(owner, kind="stable")].astype(np.int32)
+    return Batch(tokens, offsets_of(np.bincount(owner, minlength=n)))
+
+
+def _rows_at_once(predictor: Predictor) -> int:
+    return max(1, min(CHUNK_ROWS, MOST_CHUNK_CELLS // predictor.n_outcomes))

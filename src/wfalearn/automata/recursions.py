@@ -1,0 +1,79 @@
+"""The forward recursion, rescaled at every step so that it holds at any length and sign."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wfalearn.automata.lockstep import read_column
+from wfalearn.automata.operators import Operators, step
+from wfalearn.data.batch import Batch
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.compiled import kernel
+
+
+class Forward(NamedTuple):
+    """`initial @ A[x]` is `states[i] * exp(log_scales[i])` for sequence i."""
+
+    states: Array
+    log_scales: Array
+    trellis: Array
+    """The state before each token, position by position. Empty unless it was asked for."""
+    norms: Array
+    """What the state after each of those was divided by."""
+
+
+def forward(
+    operators: Operators, batch: Batch, initial: Array, keep: bool = False, cutoff: float = 0.0
+) -> Forward:
+    """Run sequences, longest first, from one initial vector or one each. Costs a step a token."""
+    n_states, n_kept = initial.shape[-1], len(batch.tokens) if keep else 0
+    states = np.empty((batch.size, n_states), initial.dtype)
+    states[:] = initial
+    trellis, norms = np.empty((n_kept, n_states), states.dtype), np.empty(n_kept, states.dtype)
+    result = Forward(states, np.zeros(batch.size), trellis, norms)
+    _forward(operators, *batch, *result, cutoff)
+    return result
+
+
+@kernel
+def _forward(
+    operators: Operators,
+    tokens: Array,
+    offsets: Array,
+    states: Array,
+    log_scales: Array,
+    trellis: Array,
+    norms: Array,
+    cutoff: float,
+) -> None:
+    n_rows, n_states = states.shape
+    symbols, stepped = np.empty(n_rows, np.int32), np.empty_like(states)
+    # Norms are multiplied up and logged rarely: a logarithm costs as much as a small step.
+    products = np.empty(n_rows)
+    for i in range(n_rows):
+        products[i] = 1.0
+    kept, real = 0, states.dtype.type
+    for position in range(offsets[1] - offsets[0]):
+        width = read_column(tokens, offsets, position, symbols)
+        step(operators, symbols[:width], states[:width], stepped[:width], cutoff)
+        for i in range(width):
+            norm = real(0)
+            for j in range(n_states):
+                norm += abs(stepped[i, j])
+            if norm < np.finfo(states.dtype).tiny:
+                norm = real(1)
+            if len(trellis):
+                for j in range(n_states):
+                    trellis[kept, j] = states[i, j]
+                norms[kept] = norm
+                kept += 1
+            inverse = real(1) / norm
+            for j in range(n_states):
+                states[i, j] = stepped[i, j] * inverse
+            if 1e-150 < products[i] * norm < 1e150:
+                products[i] *= norm
+            else:
+                log_scales[i] += np.log(products[i]) + np.log(norm)
+                products[i] = 1.0
+    for i in range(n_rows):
+        log_scales[i] += np.log(products[i])

@@ -1,0 +1,45 @@
+"""wfalearn demo"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import wfalearn as wl
+from wfalearn.cli.console import say, working
+from wfalearn.cli.options import check_output
+from wfalearn.cli.tables import show_table, writing
+
+OPEN_TICKETS = [
+    "open",
+    "open routine ask",
+    "open routine ask reply fix",
+    "open urgent ask reply fix",
+    "open urgent fix review approve close",
+]
+
+
+def demo(*, output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None) -> None:
+    """Learn from generated support tickets and show predictions.
+
+    Args:
+        output: Only write the tickets to this file, to try the other commands on.
+    """
+    check_output(output)
+    tickets = wl.example_tickets()
+    if output:
+        with writing(output) as stream:
+            stream.writelines(" ".join(ticket) + "\n" for ticket in tickets)
+        return
+    say(f"Generated {len(tickets):,} support tickets, such as: {' '.join(tickets[0])}")
+    with working("Learning (the first run also compiles)"):
+        model = wl.SpectralModel().fit(tickets)
+        symbols, probabilities = model.rank([ticket.split() for ticket in OPEN_TICKETS], 3)
+    say(model.summary())
+    guesses = (
+        ", ".join(
+            f"{symbol} {chance:.0%}" for symbol, chance in zip(*row, strict=True) if chance >= 0.01
+        )
+        for row in zip(symbols, probabilities, strict=True)
+    )
+    show_table(["ticket so far", "what comes next"], zip(OPEN_TICKETS, guesses, strict=True))

@@ -1,0 +1,73 @@
+"""The arguments that several commands share, and the files that they name."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import wfalearn as wl
+from wfalearn.cli.console import say
+from wfalearn.runtime.errors import require
+
+if TYPE_CHECKING:
+    from wfalearn.models.base import SequenceEstimator
+
+Data = Annotated[
+    str, Parameter(allow_leading_hyphen=True, help="A file of sequences, or - for standard input.")
+]
+Model = Annotated[Path, Parameter(help="A model file written by fit.")]
+Output = Annotated[
+    Path | None,
+    Parameter(name=["--output", "-o"], allow_leading_hyphen=True, help="Write CSV to this file."),
+]
+Jobs = Annotated[int, Parameter(help="The number of threads; -1 is every core.")]
+
+
+@Parameter(name="*", group="Reading")
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read the data.
+
+    Args:
+        format: spice, words or characters. Found from the file by default.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+    """
+
+    format: str | None = None
+    encoding: str | None = None
+
+
+DEFAULT_READING = ReadOptions()
+
+
+def check_output(output: Path | None, *inputs: str | Path | None) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would lose an input."""
+    if output is None:
+        return
+    require(output.parent.is_dir(), f"Cannot write {output}: there is no folder {output.parent}.")
+    require(not output.is_dir(), f"Cannot write {output}: it is a folder.")
+    for source in filter(None, inputs):
+        same = output.is_file() and Path(source).exists() and output.samefile(source)
+        require(not same, f"{output} is an input of this command; choose another output.")
+
+
+def load_model(path: Path, jobs: int = -1) -> "SequenceEstimator":
+    from wfalearn.models.base import SequenceEstimator
+
+    model = wl.load(path)
+    require(
+        isinstance(model, SequenceEstimator),
+        f"{path} holds a {type(model).__name__}, not a model of sequences made by fit.",
+    )
+    return model.set_params(n_jobs=jobs)
+
+
+def read_for(model: "SequenceEstimator", data: str, options: ReadOptions) -> "wl.Corpus":
+    """Read data as the model's own was read, and say if the model does not know its symbols."""
+    corpus = model.read(data, **asdict(options))
+    unknown = model.unknown_symbols(corpus)
+    if unknown:
+        shown = ", ".join(f"{symbol!r:.40}" for symbol in unknown[:3])
+        say(f"Symbols that the model does not know: {len(unknown):,}, such as {shown}.")
+    return corpus

@@ -1,0 +1,35 @@
+"""wfalearn sample"""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from wfalearn.cli.options import Model, Output, check_output, load_model
+from wfalearn.cli.tables import write_table
+
+
+def sample(
+    model: Model,
+    /,
+    *,
+    count: Annotated[int, Parameter(name=["--count", "-n"])] = 10,
+    prefix: str = "",
+    max_length: int | None = None,
+    seed: int = 0,
+    output: Output = None,
+) -> None:
+    """Generate sequences from a model.
+
+    Args:
+        count: How many.
+        prefix: Symbols that every sequence begins with, written as the output writes them.
+        max_length: The most symbols in a sequence. Needed if the model's sequences never end.
+        seed: The same seed gives the same sequences.
+    """
+    from wfalearn.formats.text import Spelling
+
+    check_output(output, model)
+    fitted = load_model(model)
+    spelling = Spelling(fitted.encoding_.alphabet, fitted.reading_)
+    sequences = fitted.sample(count, spelling.parse(prefix), max_length, seed)
+    write_table(["id", "sequence"], enumerate(map(spelling.write, sequences), 1), output)

@@ -1,0 +1,64 @@
+"""Results: a table for a terminal, CSV for a pipe or a file."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from wfalearn.cli.console import printable, say
+from wfalearn.formats.files import replacing
+
+MOST_TERMINAL_ROWS = 200
+_FORMULA = re.compile(r"(?![-+]?\d*\.?\d+$)\s*[-+=@].|[\t\r]", re.DOTALL)
+
+
+@contextmanager
+def writing(output: Path | None) -> Iterator[TextIO]:
+    """Open the output file, or standard output, for UTF-8 text."""
+    if output is None or str(output) == "-":
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        yield sys.stdout
+        return
+    with replacing(output) as stream:
+        text = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="")
+        yield text
+        text.detach()
+
+
+def write_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], output: Path | None) -> None:
+    if output is None and sys.stdout.isatty():
+        show_table(columns, rows)
+        return
+    with writing(output) as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows([_inert(cell) for cell in row] for row in rows)
+
+
+def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    shown = list(islice(rows, MOST_TERMINAL_ROWS + 1))
+    table = Table(*(Column(name, overflow="fold") for name in columns), box=box.SIMPLE_HEAD)
+    for row in shown[:MOST_TERMINAL_ROWS]:
+        cells = (f"{cell:.5g}" if isinstance(cell, float) else str(cell) for cell in row)
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    Console().print(table)
+    if len(shown) > MOST_TERMINAL_ROWS:
+        say(
+            f"These are the first {MOST_TERMINAL_ROWS} rows. Use -o FILE or a pipe for all of them."
+        )
+
+
+def _inert(cell: Any) -> Any:
+    """Keep a spreadsheet from running a user's text as a formula."""
+    return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -1,0 +1,1 @@
+"""Symbols and sequences. Symbols become int32 codes here."""

@@ -1,0 +1,109 @@
+"""Symbols and their codes."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
+from contextlib import suppress
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import InputError, require
+
+Symbol = Hashable
+
+
+class Marker(Enum):
+    """The two outcomes that are not in an alphabet."""
+
+    UNKNOWN = "<unknown>"
+    END = "<end>"
+
+    def __repr__(self) -> str:
+        return self.value
+
+    __str__ = __repr__
+
+
+UNKNOWN = Marker.UNKNOWN
+END = Marker.END
+
+
+def is_missing(symbol: Any) -> bool:
+    """Tell whether a value is None, NaN or a data frame's missing value."""
+    try:
+        return symbol is None or bool(symbol != symbol)
+    except TypeError:  # pandas.NA has no truth value
+        return True
+
+
+def in_natural_order(symbols: Iterable[Any]) -> list[Symbol]:
+    """Sort symbols where they can be compared, and keep their order otherwise."""
+    symbols = list(symbols)
+    with suppress(TypeError):
+        return sorted(symbols)
+    return symbols
+
+
+class Alphabet(Sequence[Symbol]):
+    """An ordered set of hashable symbols. A symbol's code is its position.
+
+    With k symbols, the code k stands for `UNKNOWN` and k + 1 for `END`.
+    """
+
+    def __init__(self, symbols: Iterable[Symbol]) -> None:
+        require(
+            isinstance(symbols, Iterable), f"An alphabet is a list of symbols; got {symbols!r}."
+        )
+        if isinstance(symbols, Set):
+            symbols = in_natural_order(sorted(symbols, key=repr))
+        plain = (np.number, np.str_, np.bytes_, np.bool_)
+        self._symbols = tuple(s.item() if isinstance(s, plain) else s for s in symbols)
+        try:
+            self._codes = {symbol: code for code, symbol in enumerate(self._symbols)}
+        except TypeError as error:
+            raise InputError(f"An alphabet's symbols must be hashable: {error}.") from None
+        if len(self._codes) < len(self._symbols):
+            repeated = Counter(self._symbols).most_common(1)[0][0]
+            raise InputError(f"The alphabet lists {repeated!r} more than once.")
+        for symbol in self._symbols:
+            if is_missing(symbol) or isinstance(symbol, Marker):
+                raise InputError(f"{symbol!r} cannot be a symbol of an alphabet.")
+
+    def __len__(self) -> int:
+        return len(self._symbols)
+
+    def __getitem__(self, code: Any) -> Any:
+        return self._symbols[code]
+
+    def __iter__(self) -> Iterator[Symbol]:
+        return iter(self._symbols)
+
+    def __contains__(self, symbol: object) -> bool:
+        return symbol in self._codes
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Alphabet | list | tuple) and self._symbols == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(self._symbols)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(map(repr, self._symbols[:12]))
+        return f"Alphabet([{shown}{', ...' if len(self) > 12 else ''}])"
+
+    def code(self, symbol: Symbol) -> int:
+        """Return a symbol's code, which is that of `UNKNOWN` if it is not in the alphabet."""
+        return self._codes.get(symbol, len(self._symbols))
+
+    def encode(self, symbols: Iterable[Symbol]) -> Array:
+        """Return the codes of several symbols."""
+        return np.fromiter(map(self.code, symbols), np.int32)
+
+    def decode(self, codes: Array) -> list[Any]:
+        """Return the symbols of an array of codes, nested as the array is."""
+        if codes.ndim == 1 and len(codes) < len(self) and (codes < len(self)).all():
+            return [self._symbols[code] for code in codes.tolist()]
+        table = np.fromiter((*self._symbols, UNKNOWN, END), object, len(self) + 2)
+        return table[codes].tolist()

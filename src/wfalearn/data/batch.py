@@ -1,0 +1,94 @@
+"""Encoded sequences, in the flat layout that kernels read."""
+
+from collections import defaultdict
+from itertools import count, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from wfalearn.runtime.arrays import Array, offsets_of, spans
+
+
+class Batch(NamedTuple):
+    """Sequence i is `tokens[offsets[i]:offsets[i + 1]]`. Tokens are int32, offsets int64."""
+
+    tokens: Array
+    offsets: Array
+
+    @property
+    def size(self) -> int:
+        """The number of sequences."""
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.offsets)
+
+    def positions(self, rows: Array) -> Array:
+        """Return where the tokens of these sequences lie."""
+        starts = self.offsets[rows]
+        return spans(starts, self.offsets[rows + 1] - starts)
+
+    def take(self, rows: Array) -> "Batch":
+        """Return these sequences, in this order."""
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        return Batch(self.tokens[self.positions(rows)], offsets_of(lengths))
+
+    def window(self, rows: slice) -> "Batch":
+        """Return a run of consecutive sequences without copying their tokens."""
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        return Batch(self.tokens[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def followed_by(self, token: int) -> "Batch":
+        """Return the sequences with a token after each."""
+        return self._with_token_at(self.offsets[1:], token)
+
+    def preceded_by(self, token: int) -> "Batch":
+        """Return the sequences with a token before each."""
+        return self._with_token_at(self.offsets[:-1], token)
+
+    def _with_token_at(self, places: Array, token: int) -> "Batch":
+        offsets = self.offsets + np.arange(len(self.offsets))
+        return Batch(np.insert(self.tokens, places, token), offsets)
+
+    def distinct(self) -> tuple["Batch", Array]:
+        """Return each distinct sequence once, and where each original is among them."""
+        data = self.tokens.tobytes()
+        numbers: dict[bytes, int] = defaultdict(count().__next__)
+        bounds = pairwise((self.offsets * self.tokens.itemsize).tolist())
+        inverse = np.array([numbers[data[start:stop]] for start, stop in bounds], np.int64)
+        if len(numbers) == self.size:
+            return self, inverse
+        lengths = np.fromiter(map(len, numbers), np.int64) // self.tokens.itemsize
+        tokens = np.frombuffer(bytearray().join(numbers), np.int32)
+        return Batch(tokens, offsets_of(lengths)), inverse
+
+    def cut(self, longest: int) -> tuple["Batch", Array]:
+        """Cut sequences into even pieces of at most `longest`; also return each one's source."""
+        lengths = self.lengths
+        n_pieces = np.maximum(1, -(-lengths // longest))
+        source = np.repeat(np.arange(self.size), n_pieces)
+        place = spans(np.zeros_like(n_pieces), n_pieces)
+        starts = self.offsets[source] + place * lengths[source] // n_pieces[source]
+        return Batch(self.tokens, np.append(starts, len(self.tokens))), source
+
+    def runs(self, most_tokens: int, most_rows: int) -> list[slice]:
+        """Cut the rows into runs of bounded size. A longer sequence is a run of its own."""
+        runs, start = [], 0
+        while start < self.size:
+            fits = np.searchsorted(self.offsets, self.offsets[start] + most_tokens, "right") - 1
+            stop = min(max(int(fits), start + 1), start + most_rows)
+            runs.append(slice(start, stop))
+            start = stop
+        return runs
+
+    def sums(self, values: Array) -> Array:
+        """Return the sum over each sequence of one value per token."""
+        sums = np.zeros(self.size)
+        filled = self.lengths > 0
+        sums[filled] = np.add.reduceat(values, self.offsets[:-1][filled])
+        return sums
+
+    def split(self, values: Array | list) -> list:
+        """Cut one value per token into a piece per sequence."""
+        return [values[start:stop] for start, stop in pairwise(self.offsets.tolist())]

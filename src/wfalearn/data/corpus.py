@@ -1,0 +1,218 @@
+"""A collection of sequences, and the encoding of Python's sequences as one."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from itertools import chain, count
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order, is_missing
+from wfalearn.data.batch import Batch
+from wfalearn.runtime.arrays import offsets_of
+from wfalearn.runtime.errors import InputError, require
+
+Sequences = Iterable[Iterable[Symbol]]
+
+
+class Corpus(Sequence[list[Symbol]]):
+    """Sequences of symbols, stored as codes. Iteration and indexing give lists of symbols.
+
+    A slice, a list of positions or a mask gives a smaller corpus, whose alphabet is the symbols
+    that it holds.
+
+    Attributes:
+        alphabet: The symbols that occur, or those declared.
+        ids: A name for each sequence; 1, 2, 3... by default.
+        labels: A label for each sequence, or None.
+        reading: The arguments of `read_sequences` that read a file laid out like this one's.
+    """
+
+    def __init__(
+        self,
+        sequences: Sequences,
+        *,
+        alphabet: Iterable[Symbol] | None = None,
+        ids: Sequence[Any] | None = None,
+        labels: Sequence[Any] | None = None,
+    ) -> None:
+        batch, symbols = number_symbols(sequences)
+        known = Alphabet(in_natural_order(symbols) if alphabet is None else alphabet)
+        self._hold(recode(batch, symbols, known, strict=True), known, ids, labels, {})
+
+    @classmethod
+    def from_codes(
+        cls,
+        batch: Batch,
+        alphabet: Alphabet,
+        ids: Sequence[Any] | None = None,
+        labels: Sequence[Any] | None = None,
+        reading: Mapping[str, Any] | None = None,
+    ) -> "Corpus":
+        """Wrap sequences that are already encoded in `alphabet`."""
+        corpus = cls.__new__(cls)
+        corpus._hold(batch, alphabet, ids, labels, reading or {})
+        return corpus
+
+    def _hold(
+        self,
+        batch: Batch,
+        alphabet: Alphabet,
+        ids: Sequence[Any] | None,
+        labels: Sequence[Any] | None,
+        reading: Mapping[str, Any],
+    ) -> None:
+        for name, values in (("ids", ids), ("labels", labels)):
+            if values is not None and len(values) != batch.size:
+                raise InputError(f"There are {batch.size} sequences but {len(values)} {name}.")
+        self.batch = batch
+        self.alphabet = alphabet
+        self.ids = list(range(1, batch.size + 1) if ids is None else ids)
+        self.labels = None if labels is None else list(labels)
+        self.reading = dict(reading)
+
+    def __len__(self) -> int:
+        return self.batch.size
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The number of sequences. With it, scikit-learn's splitters cut a corpus as an array."""
+        return (len(self),)
+
+    def __iter__(self) -> Iterator[list[Symbol]]:
+        for rows in self.batch.runs(1 << 20, 1 << 16):
+            window = self.batch.window(rows)
+            yield from window.split(self.alphabet.decode(window.tokens))
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int | np.integer):
+            row = range(len(self))[index]
+            return self.alphabet.decode(self.batch.window(slice(row, row + 1)).tokens)
+        rows = np.arange(len(self))[index]
+        batch = self.batch.take(rows)
+        used = np.flatnonzero(np.bincount(batch.tokens))
+        alphabet = Alphabet(in_natural_order(self.alphabet.decode(used)))
+        return Corpus.from_codes(
+            recode(batch, self.alphabet, alphabet),
+            alphabet,
+            [self.ids[row] for row in rows],
+            None if self.labels is None else [self.labels[row] for row in rows],
+            self.reading,
+        )
+
+    def summary(self) -> str:
+        """Return the corpus's size, and how it was read."""
+        how = ", ".join(f"{key} {value!r}" for key, value in self.reading.items() if value)
+        return (
+            f"{len(self):,} sequences: {len(self.batch.tokens):,} symbols "
+            f"from an alphabet of {len(self.alphabet):,}{f' ({how})' if how else ''}"
+        )
+
+    def __repr__(self) -> str:
+        return f"<Corpus of {self.summary()}>"
+
+    def spelled_as(self, alphabet: Alphabet) -> "Corpus":
+        """Return the corpus with each symbol replaced by the alphabet's that is written alike.
+
+        A file cannot tell the number 7 from the word "7".
+        """
+        by_name = {str(symbol): symbol for symbol in alphabet}
+        symbols = [s if s in alphabet else by_name.get(str(s), s) for s in self.alphabet]
+        merged = Alphabet(dict.fromkeys(symbols))
+        batch = recode(self.batch, symbols, merged)
+        return Corpus.from_codes(batch, merged, self.ids, self.labels, self.reading)
+
+
+def encode(sequences: Sequences, alphabet: Alphabet) -> Batch:
+    """Encode sequences in an alphabet. Other symbols become `UNKNOWN`."""
+    return recode(*number_symbols(sequences), alphabet)
+
+
+def recode(
+    batch: Batch, symbols: Sequence[Symbol], alphabet: Alphabet, strict: bool = False
+) -> Batch:
+    """Change codes that index `symbols` into the alphabet's. `strict` refuses other symbols."""
+    tokens = alphabet.encode(symbols).take(batch.tokens)
+    if strict and len(tokens) and tokens.max() == len(alphabet):
+        position = int(tokens.argmax())
+        raise InputError(
+            f"{_place(batch, position)} is {symbols[batch.tokens[position]]!r}, "
+            "which is not in the alphabet."
+        )
+    return Batch(tokens, batch.offsets)
+
+
+def number_symbols(sequences: Sequences) -> tuple[Batch, Sequence[Symbol]]:
+    """Encode sequences with codes of their own, and return the symbol of each code."""
+    if isinstance(sequences, Corpus):
+        return sequences.batch, sequences.alphabet
+    rows = _rows(sequences)
+    offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+    if rows and all(type(row) is str for row in rows):
+        points = np.frombuffer("".join(rows).encode("utf-32-le", "surrogatepass"), np.int32)
+        present = np.bincount(points) > 0
+        codes = np.cumsum(present, dtype=np.int32) - np.int32(1)
+        return Batch(codes.take(points), offsets), list(map(chr, np.flatnonzero(present)))
+    numbers: dict[Symbol, int] = defaultdict(count().__next__)
+    try:
+        numbered = map(numbers.__getitem__, chain.from_iterable(rows))
+        batch = Batch(np.fromiter(numbered, np.int32, offsets[-1]), offsets)
+    except TypeError:
+        raise _unhashable(rows) from None
+    for symbol, code in numbers.items():
+        if is_missing(symbol):
+            position = int(np.argmax(batch.tokens == code))
+            raise InputError(
+                f"{_place(batch, position)} is {symbol!r}, a missing value. "
+                "Drop it, or give it a name."
+            )
+    return batch, list(numbers)
+
+
+def _rows(sequences: Any) -> list[Any]:
+    """Return the sequences as a list of things that have a length and give plain symbols."""
+    require(
+        not isinstance(sequences, str | bytes | PathLike),
+        "Expected a list of sequences but got one string or path. Write [text] for a single "
+        "sequence, or read a file with read_sequences(path).",
+    )
+    require(
+        not hasattr(sequences, "columns"),
+        "Expected a list of sequences but got a table. Pass its column of sequences, "
+        "or read_sequences(table).",
+    )
+    require(
+        isinstance(sequences, Iterable) and not isinstance(sequences, Mapping),
+        f"Expected a list of sequences but got {type(sequences).__name__}.",
+    )
+    rows = list(sequences)
+    if set(map(type, rows)) <= {list, tuple, str}:
+        return rows
+    return [_row(row, number) for number, row in enumerate(rows)]
+
+
+def _row(row: Any, number: int) -> Any:
+    if not isinstance(row, Iterable) or isinstance(row, Set | Mapping):
+        raise InputError(f"The item at index {number} is {row!r}, which is not a sequence.")
+    if isinstance(row, np.ndarray) and row.dtype.kind not in "mM":
+        return row.tolist()
+    return str(row) if isinstance(row, str) else list(row)
+
+
+def _unhashable(rows: list[Any]) -> InputError:
+    for number, row in enumerate(rows):
+        for place, symbol in enumerate(row):
+            try:
+                hash(symbol)
+            except TypeError:
+                return InputError(
+                    f"The symbol at index {place} of the sequence at index {number} is a "
+                    f"{type(symbol).__name__}, which is not hashable. Use a tuple or a string."
+                )
+    return InputError("The symbols cannot be compared with each other.")
+
+
+def _place(batch: Batch, position: int) -> str:
+    row = np.searchsorted(batch.offsets, position, "right") - 1
+    return f"The symbol at index {position - batch.offsets[row]} of the sequence at index {row}"

@@ -1,0 +1,32 @@
+"""A small made-up data set to try the library on."""
+
+import random
+
+from wfalearn.runtime.errors import check_count
+
+# state: [(chance, event, next state)]. What follows "fix" depends on how the ticket was triaged.
+_TICKETS = {
+    "new": [(1.0, "open", "opened")],
+    "opened": [(0.6, "routine", "easy"), (0.3, "urgent", "hard"), (0.1, "duplicate", "settled")],
+    "easy": [(0.3, "ask", "easy asked"), (0.7, "fix", "settled")],
+    "easy asked": [(0.85, "reply", "easy"), (0.15, "timeout", "settled")],
+    "hard": [(0.6, "ask", "hard asked"), (0.4, "fix", "hard fixed")],
+    "hard asked": [(1.0, "reply", "hard")],
+    "hard fixed": [(1.0, "review", "reviewed")],
+    "reviewed": [(0.75, "approve", "settled"), (0.25, "reject", "hard")],
+    "settled": [(1.0, "close", "closed")],
+}
+
+
+def example_tickets(n: int = 2000, random_state: int = 0) -> list[list[str]]:
+    """Generate the event histories of n support tickets."""
+    rng = random.Random(random_state)
+    tickets = []
+    for _ in range(check_count("n", n)):
+        state, events = "new", []
+        while state in _TICKETS:
+            arcs = _TICKETS[state]
+            _, event, state = rng.choices(arcs, [arc[0] for arc in arcs])[0]
+            events.append(event)
+        tickets.append(events)
+    return tickets

@@ -1,0 +1,136 @@
+"""Weighted training data, and its division into a part to learn from and a part to choose on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from wfalearn.data.batch import Batch
+from wfalearn.runtime.arrays import Array, sum_by
+
+HELD_OUT_SHARE = 0.1
+MOST_HELD_OUT_TOKENS = 60_000
+FEWEST_PIECES = 200
+SHORTEST_PIECE = 50
+FEWEST_STARTS = 20
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Distinct sequences with their counts. Where `ends` is set, END is a token like the others.
+
+    Codes are in order of falling frequency, so that learning ignores how symbols are named.
+    """
+
+    batch: Batch
+    weights: Array
+    n_symbols: int
+    ends: bool
+
+    @property
+    def end(self) -> int:
+        """The code of END."""
+        return self.n_symbols + 1
+
+    @property
+    def n_outcomes(self) -> int:
+        """How many things can come next: the symbols, UNKNOWN, and END if sequences end."""
+        return self.n_symbols + 1 + self.ends
+
+    @property
+    def n_tokens(self) -> int:
+        """The number of tokens stored, which is what a pass over the sample costs."""
+        return len(self.batch.tokens)
+
+    @cached_property
+    def token_weights(self) -> Array:
+        return np.repeat(self.weights, self.batch.lengths)
+
+    @cached_property
+    def counts(self) -> Array:
+        """How often each outcome occurs."""
+        return sum_by(self.batch.tokens, self.token_weights, self.n_outcomes)
+
+    @property
+    def mass(self) -> float:
+        """The number of tokens, copies included."""
+        return float(self.counts.sum())
+
+    @property
+    def frequencies(self) -> Array:
+        """The distribution of outcomes, with some probability for those never seen."""
+        smoothed = self.counts + 0.5
+        return smoothed / smoothed.sum()
+
+    @property
+    def has_starts(self) -> bool:
+        """Whether the sample shows how sequences begin. A few endless recordings do not."""
+        return self.ends or self.weights.sum() >= FEWEST_STARTS
+
+    def take(self, rows: Array) -> "Sample":
+        return replace(self, batch=self.batch.take(rows), weights=self.weights[rows])
+
+    def cut(self, longest: int) -> "Sample":
+        """Return the same tokens, with long sequences cut into pieces."""
+        batch, source = self.batch.cut(longest)
+        return replace(self, batch=batch, weights=self.weights[source])
+
+    def reweighted(self, weights: Array) -> "Sample":
+        """Return the sequences whose new weight is positive."""
+        return replace(self, weights=weights).take(np.flatnonzero(weights > 0))
+
+    def thinned(self, most_tokens: int, rng: np.random.Generator) -> "Sample":
+        """Return a random choice of the sequences, with about `most_tokens` tokens at most."""
+        if self.n_tokens <= most_tokens:
+            return self
+        pieces = self.cut(max(most_tokens // 20, 1))
+        order = rng.permutation(pieces.batch.size)
+        n_kept = np.searchsorted(np.cumsum(pieces.batch.lengths[order]), most_tokens) + 1
+        return pieces.take(np.sort(order[:n_kept]))
+
+    def loss(self, probabilities: Array) -> float:
+        """Return the mean of -log(probability) over the tokens, in nats."""
+        return float(-np.log(probabilities) @ self.token_weights / self.mass)
+
+    def standard_error(self, values: Array) -> float:
+        """Return the standard error of the mean of one value per token."""
+        deviations = values - values @ self.token_weights / self.mass
+        return float(np.sqrt(deviations**2 @ self.token_weights) / self.mass)
+
+
+@dataclass(frozen=True)
+class Split:
+    """A sample, and how much of each piece's weight is held out."""
+
+    whole: Sample
+    pieces: Sample
+    held_weights: Array
+
+    @cached_property
+    def held(self) -> Sample:
+        return self.pieces.reweighted(self.held_weights) if self.is_real else self.whole
+
+    @cached_property
+    def train(self) -> Sample:
+        return self.pieces.reweighted(self.pieces.weights - self.held_weights)
+
+    @property
+    def is_real(self) -> bool:
+        """False where there was too little to hold any out, so that both parts are the whole."""
+        return bool(self.held_weights.any())
+
+
+def hold_out(sample: Sample, rng: np.random.Generator) -> Split:
+    """Hold out occurrences at random: copies of a sequence may fall on both sides, as in use.
+
+    A sequence that is a large part of the sample is first cut into pieces.
+    """
+    longest = max(min(sample.mass, 10 * MOST_HELD_OUT_TOKENS) / FEWEST_PIECES, SHORTEST_PIECE)
+    pieces = sample.cut(int(longest))
+    copies = np.clip(np.round(pieces.weights), 1, 1e15).astype(np.int64)
+    share = min(HELD_OUT_SHARE, MOST_HELD_OUT_TOKENS / sample.n_tokens)
+    held = rng.binomial(copies, share)
+    if not held.any() or (held == copies).all():
+        held[:] = 0
+        held[rng.integers(len(held))] = copies.sum() > 1
+    return Split(sample, pieces, pieces.weights * (held / copies))

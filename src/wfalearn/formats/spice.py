@@ -1,0 +1,157 @@
+"""SPiCe and PAutomaC files: samples, targets, solutions and rankings."""
+
+import math
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wfalearn.data.alphabet import END, Alphabet
+from wfalearn.data.batch import Batch
+from wfalearn.data.corpus import Corpus
+from wfalearn.formats.files import PathLike, name_of, read_lines
+from wfalearn.formats.words import number_words
+from wfalearn.runtime.arrays import Array, offsets_of
+from wfalearn.runtime.errors import InputError, LimitError, require
+
+LARGEST_ALPHABET = 5_000_000
+MOST_TITLE_LINES = 5
+LINES_INSPECTED = 200
+
+
+class Target(NamedTuple):
+    """The true distribution after a prefix, and the best gain that a ranking can have."""
+
+    best_gain: float
+    probabilities: dict[Any, float]
+
+
+def fields_of(line: str) -> list[str]:
+    """Split at white space, and at what a spreadsheet puts in its place."""
+    return line.replace(",", " ").replace(";", " ").replace('"', " ").split()
+
+
+def _whole(word: str) -> int:
+    """Return a word's value as a whole number, or -1."""
+    return int(word) if word.isascii() and word.isdigit() and len(word) < 19 else -1
+
+
+def _header_line(lines: list[str]) -> int | None:
+    filled = (number for number, line in enumerate(lines) if fields_of(line))
+    for number in islice(filled, MOST_TITLE_LINES + 1):
+        values = [_whole(word) for word in fields_of(lines[number])]
+        if min(values) >= 0:
+            return number if len(values) == 2 else None
+    return None
+
+
+def looks_like_sample(lines: list[str]) -> bool:
+    """Tell whether lines are meant as a sample, even one with mistakes in it."""
+    header = _header_line(lines)
+    body = lines if header is None else lines[header + 1 :]
+    rows = list(islice(filter(None, map(fields_of, body)), LINES_INSPECTED))
+    n_fitting = sum(_whole(row[0]) == len(row) - 1 for row in rows)
+    if header is None:  # lengths without a header must not pass for symbols
+        return n_fitting == len(rows) >= 5 and len(set(map(len, rows))) > 1
+    declared = int(fields_of(lines[header])[0])
+    return 2 * n_fitting >= len(rows) or declared == sum(1 for line in body if fields_of(line))
+
+
+def parse_sample(lines: list[str], name: str) -> Corpus:
+    """Read the header `count alphabet_size`, then `length s1 s2 ...` on each line."""
+    otherwise = "If this is plain text, use --format words."
+    header = _header_line(lines)
+    if header is None:
+        raise InputError(
+            f"{name}, line 1: a SPiCe file begins with two numbers, the count of sequences and "
+            f"the size of the alphabet. {otherwise}"
+        )
+    n_sequences, n_symbols = map(int, fields_of(lines[header]))
+    if n_symbols > LARGEST_ALPHABET:
+        raise LimitError(
+            f"{name}, line {header + 1}: an alphabet of {n_symbols:,} symbols is over the limit "
+            f"of {LARGEST_ALPHABET:,}."
+        )
+    rows, words = number_words(map(fields_of, lines[header + 1 :]))
+    values = np.array([_whole(word) for word in words], np.int64).take(rows.tokens)
+    filled = np.flatnonzero(rows.lengths)
+    starts, lengths = rows.offsets[filled], rows.lengths[filled] - 1
+
+    def fail(position: int, problem: str) -> InputError:
+        line = header + 1 + np.searchsorted(rows.offsets, position, "right")
+        return InputError(f"{name}, line {line}: {problem}")
+
+    if (values < 0).any():
+        position = int(np.argmax(values < 0))
+        word = words[rows.tokens[position]][:40]
+        raise fail(position, f"{word!r} is not a whole number from 0. {otherwise}")
+    if (wrong := values[starts] != lengths).any():
+        start, length = starts[wrong.argmax()], lengths[wrong.argmax()]
+        raise fail(start, f"the length says {values[start]} symbols, but {length} follow.")
+    values[starts] = -1
+    if (past := values >= n_symbols).any():
+        raise fail(
+            int(past.argmax()),
+            f"symbol {values[past.argmax()]} is past the declared alphabet of {n_symbols} "
+            f"(0 to {n_symbols - 1}).",
+        )
+    require(
+        len(filled) == n_sequences,
+        f"{name}, line {header + 1}: the header's count says {n_sequences} sequences, "
+        f"but the file has {len(filled)}.",
+    )
+    batch = Batch(values[values >= 0].astype(np.int32), offsets_of(lengths))
+    return Corpus.from_codes(batch, Alphabet(range(n_symbols)))
+
+
+def _number_rows(path: PathLike) -> Iterable[tuple[str, list[float]]]:
+    for number, line in enumerate(read_lines(path), 1):
+        place = f"{name_of(path)}, line {number}"
+        try:
+            values = [float(word) for word in fields_of(line)]
+        except ValueError:
+            raise InputError(f"{place}: expected only numbers.") from None
+        require(all(map(math.isfinite, values)), f"{place}: a number is not finite.")
+        if values:
+            yield place, values
+
+
+def read_targets(path: PathLike) -> list[Target]:
+    """Read SPiCe targets: a denominator, then `symbol probability` pairs, with -1 for the end."""
+    targets = []
+    for place, (best_gain, *pairs) in _number_rows(path):
+        symbols, probabilities = pairs[::2], pairs[1::2]
+        require(
+            best_gain > 0
+            and len(symbols) == len(probabilities) > 0
+            and all(symbol.is_integer() and symbol >= -1 for symbol in symbols)
+            and all(0 <= probability <= 1 + 1e-6 for probability in probabilities),
+            f"{place}: expected a positive denominator, then pairs of symbol and probability.",
+        )
+        names = [END if symbol == -1 else int(symbol) for symbol in symbols]
+        targets.append(Target(best_gain, dict(zip(names, probabilities, strict=True))))
+    return targets
+
+
+def read_solution(path: PathLike) -> Array:
+    """Read a PAutomaC solution: a count, then the true probability of each test string."""
+    numbers = []
+    for place, values in _number_rows(path):
+        require(len(values) == 1 and values[0] >= 0, f"{place}: expected one number from 0.")
+        numbers += values
+    require(numbers, f"{name_of(path)} is empty.")
+    require(
+        numbers[0] == len(numbers) - 1,
+        f"{name_of(path)}, line 1: the count says {numbers[0]:g} probabilities, "
+        f"but the file has {len(numbers) - 1}.",
+    )
+    return np.array(numbers[1:])
+
+
+def format_rankings(rankings: Iterable[Iterable[Any]]) -> str:
+    """Return SPiCe's ranking file: a line of symbols per prefix, with -1 for the end."""
+    lines = [["-1" if symbol is END else str(symbol) for symbol in row] for row in rankings]
+    for word in {word for line in lines for word in line} - {"-1"}:
+        require(_whole(word) >= 0, f"A SPiCe ranking holds numbered symbols, and {word!r} is not.")
+    return "".join(" ".join(line) + "\n" for line in lines)

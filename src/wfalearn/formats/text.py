@@ -1,0 +1,83 @@
+"""Plain text: a sequence a line, of words or of characters. Blank lines are skipped."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from wfalearn.data.alphabet import Alphabet, Symbol
+from wfalearn.data.corpus import Corpus, recode
+from wfalearn.formats.words import number_words
+from wfalearn.runtime.errors import InputError
+
+LINES_INSPECTED = 2000
+SEPARATORS = "\t;,|"
+
+
+def _inspected(lines: list[str]) -> list[str]:
+    return list(islice(filter(None, map(str.strip, lines)), LINES_INSPECTED))
+
+
+def find_separator(lines: list[str]) -> str | None:
+    """Return what stands between symbols, as in `open ticket,close`, or None for white space."""
+    seen = _inspected(lines)
+    for separator in SEPARATORS:
+        marked = [line for line in seen if separator in line]
+        if not marked or 2 * len(marked) < sum(separator in line or " " in line for line in seen):
+            continue
+        cells = [cell.strip() for line in marked for cell in line.split(separator)]
+        n_words = sum(len(cell.split()) for cell in cells)
+        # Prose has commas too, but what lies between them is long and does not recur.
+        is_list = n_words <= len(cells) or 2 * len(set(cells)) <= len(cells)
+        if is_list and 5 * len(marked) >= len(seen):
+            return separator
+    return None
+
+
+def looks_like_words(lines: list[str]) -> bool:
+    """Tell lines of words from lines that are one word each, such as names or DNA."""
+    separator = find_separator(lines)
+    rows = [line.split(separator) for line in _inspected(lines)]
+    n_spaced = sum(len(row) > 1 for row in rows)
+    words = [word for row in rows for word in row]
+    return n_spaced > 0 and (5 * n_spaced >= len(rows) or 4 * len(set(words)) < len(words))
+
+
+def parse_words(lines: list[str], separator: str | None) -> Corpus:
+    rows: Iterable[list[str]] = map(str.split, lines)
+    if separator:
+        rows = (list(filter(None, map(str.strip, line.split(separator)))) for line in lines)
+    batch, words = number_words(filter(None, rows))
+    alphabet = Alphabet(sorted(words))
+    return Corpus.from_codes(recode(batch, words, alphabet), alphabet)
+
+
+def parse_characters(lines: list[str]) -> Corpus:
+    return Corpus(filter(None, map(str.strip, lines)))
+
+
+class Spelling:
+    """Writes a sequence over an alphabet on one line, and reads such a line."""
+
+    def __init__(self, alphabet: Alphabet, reading: Mapping[str, Any]) -> None:
+        self._symbols = {str(symbol): symbol for symbol in alphabet}
+        is_text = all(isinstance(symbol, str) and len(symbol) == 1 for symbol in alphabet)
+        if is_text and reading.get("format") != "words":
+            self._separator = ""
+        else:
+            unused = (mark for mark in " ;|,\t" if not any(mark in name for name in self._symbols))
+            self._separator = next(unused, "\t")
+
+    def write(self, sequence: Iterable[Symbol]) -> str:
+        return self._separator.join(map(str, sequence))
+
+    def parse(self, line: str) -> list[Symbol]:
+        words = (
+            filter(None, map(str.strip, line.split(self._separator))) if self._separator else line
+        )
+        try:
+            return [self._symbols[word] for word in words]
+        except KeyError as error:
+            example = self.write(list(self._symbols)[:3])
+            raise InputError(
+                f"The model has no symbol {error.args[0]!r}. Write symbols like {example!r}."
+            ) from None

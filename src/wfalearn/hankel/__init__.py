@@ -1,0 +1,1 @@
+"""The Hankel pipeline: basis, counts, factorisation, operators."""

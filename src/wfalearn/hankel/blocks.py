@@ -1,0 +1,123 @@
+"""Hankel blocks, counted from a sample and held as products of sparse matrices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import maximum_bipartite_matching
+
+from wfalearn.data.substrings import SubstringTrie
+from wfalearn.hankel.basis import Basis
+from wfalearn.runtime.arrays import Array, sum_by
+from wfalearn.runtime.threads import parallel_map
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """The block is `H = row_features.T @ cells @ column_features`.
+
+    A *past* is the longest row that ends at a position, and stands for all the rows that do; a
+    *future* is the longest column that starts there. So there is at most one cell per token,
+    however long the basis's strings are. H[s] has the same form, with the cells of `shifted`.
+
+    Attributes:
+        row_features: (pasts, rows): 1 where the row is a suffix of the past.
+        column_features: (futures, columns): 1 where the column is a prefix of the future.
+        cells: (pasts, futures) counts.
+        shifted: (pairs, futures) counts of each future after a pair of past and symbol.
+        pair_symbols, pair_pasts: The pairs, in order of symbol.
+        first: The share of sequences that begin with each future.
+    """
+
+    row_features: sparse.csr_array
+    column_features: sparse.csr_array
+    cells: sparse.csr_array
+    shifted: sparse.csr_array
+    pair_symbols: Array
+    pair_pasts: Array
+    first: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.row_features.shape[1], self.column_features.shape[1]
+
+    def matrix(self) -> sparse.csr_array:
+        """Return H itself, as counts."""
+        return sparse.csr_array(self.row_features.T @ (self.cells @ self.column_features))
+
+
+def count_blocks(trie: SubstringTrie, basis: Basis) -> Blocks:
+    """Count the blocks of a basis in the trie's sample. Costs O(tokens)."""
+    pasts, row_features = _features(trie, basis.rows, trie.tail)
+    futures, column_features = _features(trie, basis.columns, trie.head)
+    n_pasts, n_futures = row_features.shape[0], column_features.shape[0]
+    places = _countable_places(trie, int(trie.lengths[basis.columns].max()))
+    weights, symbols = trie.weights[places], trie.text.tokens[places]
+    past = pasts.take(trie.ending.take(places - 1))
+    future_at = futures.take(np.append(trie.starting, np.int32(0)))
+    pairs, pair = _number(symbols * np.int64(n_pasts) + past, trie.start * n_pasts)
+    cells, shifted = parallel_map(
+        lambda job: sparse.csr_array((weights, job[:2]), shape=(job[2], n_futures)),
+        [(past, future_at[places], n_pasts), (pair, future_at[places + 1], len(pairs))],
+    )
+    opening = places[trie.text.tokens[places - 1] == trie.start]
+    first = sum_by(future_at[opening], trie.weights[opening], n_futures)
+    pair_symbols, pair_pasts = np.divmod(pairs, n_pasts)
+    return Blocks(
+        row_features, column_features, cells, shifted, pair_symbols, pair_pasts, first / first.sum()
+    )
+
+
+def matching_basis(trie: SubstringTrie, candidates: Basis) -> Basis:
+    """Return a square sub-block with the structural rank of the candidates' block.
+
+    This is the maximum bipartite matching of Quattoni, Carreras and Gallé (2017).
+    """
+    block = count_blocks(trie, candidates).matrix()
+    # The search takes rows and columns in order, so frequent strings go first.
+    rows, columns = (np.argsort(-trie.counts[nodes], kind="stable") for nodes in candidates)
+    block = block[rows][:, columns].sorted_indices()
+    matched = maximum_bipartite_matching(block, perm_type="column")
+    return Basis(
+        np.sort(candidates.rows[rows[matched >= 0]]),
+        np.sort(candidates.columns[columns[matched[matched >= 0]]]),
+    )
+
+
+def _features(trie: SubstringTrie, nodes: Array, shorter: Array) -> tuple[Array, sparse.csr_array]:
+    """Map each node to the longest of `nodes` within it, and each of those to all within it."""
+    none = len(nodes)
+    longest = np.full(len(trie), none, np.int32)
+    longest[nodes] = np.arange(none)
+    for level in trie.levels():
+        longest[level] = np.where(longest[level] == none, longest[shorter[level]], longest[level])
+    parents = np.where(nodes == 0, none, longest[shorter[nodes]])
+    owners, members = [np.arange(none)], [np.arange(none)]
+    while len(owners[-1]):
+        above = parents[members[-1]]
+        owners.append(owners[-1][above != none])
+        members.append(above[above != none])
+    cells = np.concatenate(owners), np.concatenate(members)
+    return longest, sparse.csr_array((np.ones(len(cells[0])), cells), shape=(none + 1, none))
+
+
+def _countable_places(trie: SubstringTrie, longest_column: int) -> Array:
+    """Return the places of tokens, less those too near where a recording was cut off."""
+    text = trie.text
+    is_token = text.tokens != trie.start
+    if not trie.sample.ends:
+        room = np.repeat(text.offsets[1:], text.lengths) - np.arange(len(text.tokens))
+        with_future = is_token & (room > longest_column)
+        if 4 * with_future.sum() >= is_token.sum():
+            is_token = with_future
+    return np.flatnonzero(is_token)
+
+
+def _number(keys: Array, bound: int) -> tuple[Array, Array]:
+    """Return the distinct keys in order, and each key's number among them."""
+    if bound > 8 * len(keys):
+        distinct, numbers = np.unique(keys, return_inverse=True)
+        return distinct, numbers.astype(np.int32)
+    present = np.zeros(bound, bool)
+    present[keys] = True
+    return np.flatnonzero(present), np.cumsum(present, dtype=np.int32).take(keys) - np.int32(1)

@@ -1,0 +1,109 @@
+"""From a factorised block to an automaton."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from wfalearn.automata.operators import DenseOperators, FactoredOperators
+from wfalearn.hankel.blocks import Blocks
+from wfalearn.hankel.factorisation import Factorisation
+from wfalearn.runtime.arrays import Array, offsets_of
+from wfalearn.runtime.threads import parallel_do
+
+ALWAYS_DENSE_BYTES = 32e6
+MOST_DENSE_BYTES = 256e6
+PAIRS_AT_ONCE = 2048
+
+
+class Recovered(NamedTuple):
+    """An automaton, with the end vectors that make it one for strings, prefixes or substrings.
+
+    Attributes:
+        initial: The state at the start of a sequence.
+        average: The mean state over all positions.
+        readout: `readout[o] @ state` is the weight of outcome o. END's row is the final vector.
+        restarts: The mean state after each outcome; `average` where there is none.
+    """
+
+    initial: Array
+    average: Array
+    operators: DenseOperators | FactoredOperators
+    readout: Array
+    restarts: Array
+
+    def leading(self, rank: int) -> "Recovered":
+        """Return what a factorisation of lower rank would have given."""
+        if rank >= len(self.initial):
+            return self
+        initial, average, readout, restarts = (
+            np.ascontiguousarray(array[..., :rank])
+            for array in (self.initial, self.average, self.readout, self.restarts)
+        )
+        return Recovered(initial, average, self.operators.leading(rank), readout, restarts)
+
+
+def recover(blocks: Blocks, factors: Factorisation, n_symbols: int, n_outcomes: int) -> Recovered:
+    """Return `A[s] = left.T @ shifted[s] @ right`, and the end vectors by the same projections."""
+    n_pairs = len(blocks.pair_symbols)
+    by_outcome = sparse.csr_array(
+        (np.ones(n_pairs), (blocks.pair_symbols, np.arange(n_pairs))), shape=(n_outcomes, n_pairs)
+    )
+    before = sparse.csr_array(
+        (blocks.shifted.sum(axis=1), (blocks.pair_symbols, blocks.pair_pasts)),
+        shape=(n_outcomes, len(factors.left)),
+    )
+    counts = before.sum(axis=1)
+    average = blocks.cells.sum(axis=0) @ factors.right / counts.sum()
+    restarts = (by_outcome @ blocks.shifted) @ factors.right
+    seen = (counts > 0) & (np.arange(n_outcomes) < n_symbols)
+    restarts[seen] /= counts[seen, None]
+    restarts[~seen] = average
+    operators = _operators(blocks, factors, n_symbols)
+    return Recovered(
+        blocks.first @ factors.right, average, operators, before @ factors.left, restarts
+    )
+
+
+def _operators(
+    blocks: Blocks, factors: Factorisation, n_symbols: int
+) -> DenseOperators | FactoredOperators:
+    """Multiply out the symbols whose cells would cost more to step through than a matrix."""
+    rank = len(factors.singular_values)
+    pair_bounds = np.searchsorted(blocks.pair_symbols, np.arange(n_symbols + 1))
+    cell_bounds = blocks.shifted.indptr[pair_bounds]
+    n_cells = np.diff(cell_bounds)
+    dense = np.arange(n_symbols)
+    factored_bytes = factors.left.nbytes + factors.right.nbytes
+    if 8 * n_symbols * rank**2 > max(ALWAYS_DENSE_BYTES, factored_bytes):
+        costliest = np.argsort(-n_cells, kind="stable")[: int(MOST_DENSE_BYTES / (8 * rank**2))]
+        dense = np.sort(costliest[2 * n_cells[costliest] > rank])
+    matrices = np.zeros((len(dense), rank, rank))
+
+    def multiply_out(slot: int) -> None:
+        first, stop = pair_bounds[dense[slot] : dense[slot] + 2]
+        for start in range(first, stop, PAIRS_AT_ONCE):
+            pairs = slice(start, min(start + PAIRS_AT_ONCE, stop))
+            futures = blocks.shifted[pairs] @ factors.right
+            matrices[slot] += factors.left[blocks.pair_pasts[pairs]].T @ futures
+
+    parallel_do(multiply_out, range(len(dense)))
+    if len(dense) == n_symbols:
+        return DenseOperators(matrices)
+    slots = np.full(n_symbols, len(dense), np.int32)
+    slots[dense] = np.arange(len(dense))
+    is_rare = slots == len(dense)
+    kept = np.flatnonzero(np.repeat(is_rare, n_cells))
+    pasts = np.repeat(blocks.pair_pasts, np.diff(blocks.shifted.indptr))[kept]
+    used_pasts, rows = np.unique(pasts, return_inverse=True)
+    used_futures, columns = np.unique(blocks.shifted.indices[kept], return_inverse=True)
+    return FactoredOperators(
+        left=factors.left[used_pasts],
+        right=factors.right[used_futures],
+        offsets=offsets_of(n_cells * is_rare),
+        rows=rows.astype(np.int32),
+        columns=columns.astype(np.int32),
+        values=blocks.shifted.data[kept],
+        slots=slots,
+        matrices=matrices,
+    )

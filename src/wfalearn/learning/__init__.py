@@ -1,0 +1,1 @@
+"""Functions from encoded data to automata and predictors."""

@@ -1,0 +1,247 @@
+"""What every model of sequences does, written once over the predictor protocol."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from wfalearn.automata import predictor as protocol
+from wfalearn.automata.filtering import Filter
+from wfalearn.automata.predictor import Predictor, State
+from wfalearn.automata.wfa import WFA
+from wfalearn.data.alphabet import Symbol
+from wfalearn.data.corpus import Corpus, Sequences, number_symbols
+from wfalearn.data.sample import Sample
+from wfalearn.formats.sequences import read_sequences
+from wfalearn.models.cursor import Cursor
+from wfalearn.models.encoding import Encoding, encode_sample
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import InputError, check_count, require
+from wfalearn.runtime.threads import threads
+
+
+class Ranking(NamedTuple):
+    """For each prefix, its likeliest next symbols and their probabilities."""
+
+    symbols: list[list[Any]]
+    probabilities: Array
+
+
+class SequenceEstimator(BaseEstimator, ABC):
+    """The methods shared by the models of sequences.
+
+    Attributes:
+        symbols_: The columns of `predict_proba`: the alphabet, `UNKNOWN`, then `END`.
+        held_out_loss_: Bits per symbol on the data held out during `fit`, or None if none was.
+    """
+
+    alphabet: Iterable[Symbol] | None
+    ends: bool
+    random_state: Any
+    n_jobs: int | None
+    encoding_: Encoding
+    predictor_: Predictor
+    held_out_loss_: float | None
+    reading_: dict[str, Any]
+
+    @abstractmethod
+    def _learn(
+        self, sample: Sample, encoding: Encoding, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        """Return the fitted attributes, with `predictor_` and `held_out_loss_` among them."""
+
+    @abstractmethod
+    def _describe(self) -> str:
+        """Say in a line or two what was learned."""
+
+    def fit(self, X: Sequences, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from sequences. A weight of 2 is the same as two copies. `y` is ignored."""
+        require(isinstance(self.ends, bool | np.bool_), f"ends must be a bool; got {self.ends!r}.")
+        encoding, sample = encode_sample(X, self.alphabet, bool(self.ends), sample_weight)
+        with threads(self.n_jobs):
+            learned = self._learn(sample, encoding, self._generator(self.random_state))
+        return self._adopt(encoding, learned, X.reading if isinstance(X, Corpus) else {})
+
+    def _adopt(self, encoding: Encoding, learned: dict[str, Any], reading: dict[str, Any]) -> Self:
+        self.__dict__.update(learned, encoding_=encoding, reading_=reading)
+        return self
+
+    @property
+    def symbols_(self) -> list[Any]:
+        return list(self._encoding().outcomes)
+
+    def summary(self) -> str:
+        """Return a short account of what was learned."""
+        check_is_fitted(self)
+        if self.held_out_loss_ is None:
+            return self._describe()
+        loss = f"{self.held_out_loss_:.3f} bits a symbol (perplexity {2**self.held_out_loss_:.2f})"
+        return f"{self._describe()}\nHeld-out loss: {loss}"
+
+    def read(self, source: Any, **options: Any) -> Corpus:
+        """Read a file as the training data was read. Options are those of `read_sequences`."""
+        alphabet, like = self._encoding().alphabet, self.reading_
+        if not like and not all(isinstance(s, str) and len(s) == 1 for s in alphabet):
+            like = {"format": "symbols"}
+        return read_sequences(source, like=like, **options).spelled_as(alphabet)
+
+    def unknown_symbols(self, X: Sequences) -> list[Symbol]:
+        """Return the symbols of X that are outside the model's alphabet."""
+        batch, symbols = number_symbols(X)
+        used = (symbols[code] for code in np.flatnonzero(np.bincount(batch.tokens)).tolist())
+        alphabet = self._encoding().alphabet
+        return [symbol for symbol in used if symbol not in alphabet]
+
+    def predict_proba(self, prefixes: Sequences) -> Array:
+        """Return the distribution of what follows each prefix, with the columns `symbols_`."""
+        return self._after_each(prefixes, self._distribution, len(self._encoding().outcomes))
+
+    def rank(self, prefixes: Sequences, k: int = 5) -> Ranking:
+        """Return the k likeliest next symbols of each prefix, with their probabilities."""
+        k = min(check_count("k", k), len(self._encoding().outcomes) - 1)
+
+        def best(state: State) -> Array:
+            candidates = self.encoding_.without_unknown(self._distribution(state))
+            columns = protocol.likeliest(candidates, k)
+            return np.hstack([columns, np.take_along_axis(candidates, columns, axis=1)])
+
+        found = self._after_each(prefixes, best, 2 * k)
+        return Ranking(self.encoding_.alphabet.decode(found[:, :k].astype(int)), found[:, k:])
+
+    def top_k(self, prefixes: Sequences, k: int = 5) -> list[list[Any]]:
+        """Return the k likeliest next symbols of each prefix: maybe `END`, never `UNKNOWN`."""
+        return self.rank(prefixes, k).symbols
+
+    def predict(self, prefixes: Sequences) -> list[Any]:
+        """Return the likeliest next symbol of each prefix."""
+        return [symbols[0] for symbols in self.top_k(prefixes, 1)]
+
+    def score_samples(self, X: Sequences) -> Array:
+        """Return the natural log of each sequence's probability, its end included."""
+        return self._score(X)[0]
+
+    def score(
+        self, X: Sequences, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the mean log-probability per predicted symbol. Higher is better."""
+        logs, lengths = self._score(X)
+        weights = np.ones(len(logs)) if sample_weight is None else np.asarray(sample_weight, float)
+        require(weights.shape == logs.shape, "sample_weight needs one weight per sequence.")
+        require(weights @ lengths > 0, "There are no symbols to score.")
+        return float(weights @ logs / (weights @ lengths))
+
+    def surprise(self, X: Sequences) -> list[Array]:
+        """Return for each sequence the bits of surprise at each position, and then at its end."""
+        batch = self._encoding().closed(self.encoding_.prefixes(X))
+        distinct, inverse = batch.distinct()
+        with threads(self.n_jobs):
+            bits = -np.log2(protocol.read(self.predictor_, distinct).probabilities)
+        return batch.split(bits[distinct.positions(inverse)])
+
+    def sample(
+        self,
+        n: int = 1,
+        prefix: Iterable[Symbol] = (),
+        max_length: int | None = None,
+        random_state: Any = None,
+    ) -> list[list[Any]]:
+        """Draw n sequences that begin with `prefix` and have at most `max_length` symbols in all.
+
+        The draw is seeded by `random_state`, or else by the model's own.
+        """
+        encoding, prefix = self._encoding(), list(prefix)
+        require(
+            encoding.ends or max_length is not None,
+            "This model's sequences never end (ends=False), so sampling needs a maximum length.",
+        )
+        steps = None
+        if max_length is not None:
+            steps = check_count("max_length", max_length, len(prefix)) - len(prefix)
+        rng = self._generator(self.random_state if random_state is None else random_state)
+        start, n = encoding.prefixes([prefix]), check_count("n", n, 0)
+        with threads(self.n_jobs):
+            drawn = protocol.draw_sequences(
+                self.predictor_, start, n, len(encoding.coded), steps, rng
+            )
+        return [prefix + rest for rest in drawn.split(encoding.coded.decode(drawn.tokens))]
+
+    def start(self) -> Cursor:
+        """Return a cursor at the start of a sequence, to be stepped as symbols arrive."""
+        encoding = self._encoding()
+        return Cursor(self.predictor_, encoding)
+
+    def _encoding(self) -> Encoding:
+        check_is_fitted(self)
+        return self.encoding_
+
+    def _distribution(self, state: State) -> Array:
+        return self.predictor_.distribution(state).take(self.encoding_.columns, axis=1)
+
+    def _after_each(
+        self, prefixes: Sequences, function: Callable[[State], Array], width: int
+    ) -> Array:
+        distinct, inverse = self.encoding_.prefixes(prefixes).distinct()
+        with threads(self.n_jobs):
+            chunks = protocol.after_each(self.predictor_, distinct, function)
+            values = protocol.gather(chunks, np.empty((distinct.size, width)))
+        return values if distinct.size == len(inverse) else values[inverse]
+
+    def _score(self, sequences: Sequences) -> tuple[Array, Array]:
+        distinct, inverse = self._encoding().prefixes(sequences).distinct()
+        batch = self.encoding_.closed(distinct)
+        with threads(self.n_jobs):
+            logs = protocol.log_probabilities(self.predictor_, batch)
+        return logs[inverse], batch.lengths[inverse]
+
+    @staticmethod
+    def _generator(seed: Any) -> np.random.Generator:
+        try:
+            return np.random.default_rng(seed)
+        except (TypeError, ValueError):
+            raise InputError(f"random_state must be a whole number from 0; got {seed!r}.") from None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string = False, True
+        return tags
+
+
+class AutomatonEstimator(TransformerMixin, SequenceEstimator):
+    """A model of sequences that learns one weighted automaton.
+
+    Attributes:
+        automaton_: The `WFA`. Its weight estimates a sequence's probability or, for a process
+            that never ends, the probability of beginning with it.
+        n_states_: The number of states used.
+    """
+
+    @abstractmethod
+    def _filter(self) -> Filter:
+        """Return the fitted automaton as a predictor. Its state comes first in the model's."""
+
+    def _weighs_prefixes(self) -> bool:
+        return not self.encoding_.ends
+
+    @property
+    def n_states_(self) -> int:
+        check_is_fitted(self)
+        return self._filter().n_states
+
+    @property
+    def automaton_(self) -> WFA:
+        encoding, fitted = self._encoding(), self._filter()
+        final = fitted.normaliser if self._weighs_prefixes() else fitted.readout[-1]
+        return WFA(fitted.initial, fitted.operators.take(encoding.codes), final, encoding.alphabet)
+
+    def transform(self, X: Sequences) -> Array:
+        """Return the state that each sequence reaches, as a row of features."""
+        return self._after_each(X, lambda state: state[0], self.n_states_)
+
+
+def in_bits(nats: float | None) -> float | None:
+    return None if nats is None else nats / float(np.log(2))

@@ -1,0 +1,155 @@
+"""The spectral estimator."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any, cast
+
+import numpy as np
+
+from wfalearn.automata.filtering import Filter
+from wfalearn.automata.mixture import Mixture
+from wfalearn.data.alphabet import Symbol
+from wfalearn.data.corpus import Sequences
+from wfalearn.data.sample import Sample
+from wfalearn.hankel.basis import STATISTICS
+from wfalearn.learning.spectral import BASES, GivenBasis, SpectralSettings, fit_spectral
+from wfalearn.models.base import AutomatonEstimator, in_bits
+from wfalearn.models.encoding import Encoding
+from wfalearn.runtime.errors import check_choice, check_count, count_or_auto, require
+
+
+class SpectralModel(AutomatonEstimator):
+    """A weighted automaton learned from the singular value decomposition of a Hankel block.
+
+    `automaton_` has signed weights. Probabilities clip them, and mix in a trigram where the
+    automaton is unsure.
+
+    Args:
+        n_states: The rank. It is capped at the rank of the block.
+        hankel: What the block counts: whole `"string"`s, `"prefix"`es, `"substring"`s, or windows
+            of a `"trajectory"`.
+        basis: `"all"` the strings seen, the most `"frequent"`, a maximum `"matching"` among those,
+            or `(prefixes, suffixes)`. `"auto"` is `"frequent"` with the scaling tuned too.
+        basis_length: The longest string in the basis, or `(rows, columns)`.
+        scale: Whether to even out the variance of rows and columns before factorising.
+        basis_size: The most rows, and columns, in a frequent or matching basis.
+        max_memory: Gigabytes above which a basis is refused before it is built.
+        alphabet: The symbols, if some may be absent from the training data.
+        ends: False for a process that never stops, such as one long text.
+        random_state: The seed. It gives the same model at any `n_jobs`.
+        n_jobs: The number of threads; -1 is every core.
+
+    Attributes:
+        basis_shape_, basis_length_: The size of the block, and its longest row and column.
+        singular_values_: Those of the block, up to `n_states_`.
+        fallback_share_: The trigram's mean weight in the probabilities.
+        search_: A record of each basis and rank tried, with its held-out loss in bits.
+    """
+
+    basis_shape_: tuple[int, int]
+    basis_length_: tuple[int, int]
+    fallback_share_: float
+    statistic_: str
+
+    def __init__(
+        self,
+        n_states: int | str = "auto",
+        hankel: str = "substring",
+        basis: str | tuple[Sequences, Sequences] = "auto",
+        basis_length: int | tuple[int, int] | str = "auto",
+        scale: bool = True,
+        *,
+        basis_size: int = 10_000,
+        max_memory: float = 4.0,
+        alphabet: Iterable[Symbol] | None = None,
+        ends: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_states = n_states
+        self.hankel = hankel
+        self.basis = basis
+        self.basis_length = basis_length
+        self.scale = scale
+        self.basis_size = basis_size
+        self.max_memory = max_memory
+        self.alphabet = alphabet
+        self.ends = ends
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _learn(
+        self, sample: Sample, encoding: Encoding, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        check_choice("hankel", self.hankel, STATISTICS)
+        require(
+            self.ends or self.hankel != "string",
+            'hankel="string" counts whole sequences, so it needs ends=True.',
+        )
+        require(
+            isinstance(self.max_memory, Real) and self.max_memory > 0,
+            f"max_memory must be a positive number of gigabytes; got {self.max_memory!r}.",
+        )
+        settings = SpectralSettings(
+            rank=count_or_auto("n_states", self.n_states),
+            statistic=self.hankel,
+            basis=self._basis(encoding),
+            lengths=self._lengths(),
+            size=check_count("basis_size", self.basis_size),
+            scale=bool(self.scale),
+            memory_limit=self.max_memory * 1e9,
+        )
+        fit = fit_spectral(sample, settings, rng)
+        return {
+            "predictor_": fit.predictor,
+            "held_out_loss_": in_bits(fit.held_loss),
+            "basis_shape_": fit.estimate.shape,
+            "basis_length_": fit.plan.lengths,
+            "singular_values_": fit.estimate.singular_values,
+            "fallback_share_": fit.fallback_share,
+            "statistic_": self.hankel,
+            "search_": [
+                {
+                    "basis_length": trial.plan.lengths,
+                    "basis_shape": trial.shape,
+                    "damping": trial.plan.damping,
+                    "n_states": trial.rank,
+                    "loss": in_bits(trial.loss),
+                }
+                for trial in fit.trials
+            ],
+        }
+
+    def _basis(self, encoding: Encoding) -> str | GivenBasis:
+        if isinstance(self.basis, str):
+            check_choice("basis", self.basis, BASES)
+            return self.basis
+        require(
+            isinstance(self.basis, tuple | list) and len(self.basis) == 2,
+            f"basis must be one of {', '.join(BASES)}, or a pair (prefixes, suffixes).",
+        )
+        rows, columns = (encoding.prefixes(strings) for strings in self.basis)
+        return rows.split(rows.tokens.tolist()), columns.split(columns.tokens.tolist())
+
+    def _lengths(self) -> tuple[int, int] | None:
+        if isinstance(self.basis_length, tuple | list) and len(self.basis_length) == 2:
+            rows, columns = (check_count("basis_length", n, 0) for n in self.basis_length)
+            return rows, columns
+        length = count_or_auto("basis_length", self.basis_length, 0)
+        return None if length is None else (length, length)
+
+    def _filter(self) -> Filter:
+        return cast(Filter, cast(Mixture, self.predictor_).members[0])
+
+    def _weighs_prefixes(self) -> bool:
+        return super()._weighs_prefixes() or self.statistic_ == "trajectory"
+
+    def _describe(self) -> str:
+        capped = not isinstance(self.n_states, str) and self.n_states > self.n_states_
+        note = f" (the block's rank; {self.n_states} were asked for)" if capped else ""
+        return (
+            f"Spectral automaton with {self.n_states_} states{note}, from a block of "
+            f"{self.basis_shape_[0]:,} x {self.basis_shape_[1]:,} strings up to length "
+            f"{max(self.basis_length_)}\nA trigram fallback has {self.fallback_share_:.0%} "
+            "of the weight"
+        )

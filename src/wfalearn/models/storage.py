@@ -1,0 +1,93 @@
+"""`save` and `load`. The names and fields here are the file format: a change needs a migration."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from wfalearn.automata.backoff import BackoffAutomaton
+from wfalearn.automata.filtering import Filter
+from wfalearn.automata.mixture import Gate, Mixture
+from wfalearn.automata.operators import DenseOperators, FactoredOperators, HMMOperators
+from wfalearn.automata.wfa import WFA
+from wfalearn.data.alphabet import Alphabet
+from wfalearn.formats.files import PathLike
+from wfalearn.formats.model_file import Kind, read_model, write_model
+from wfalearn.models.base import SequenceEstimator
+from wfalearn.models.encoding import Encoding
+from wfalearn.models.spectral import SpectralModel
+from wfalearn.runtime.errors import ModelFileError, require
+
+
+def _record(cls: Any) -> Kind:
+    """A named tuple or a dataclass, stored by field."""
+    fields = getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
+    return Kind(
+        cls,
+        lambda record: {field: getattr(record, field) for field in fields},
+        lambda values: cls(**values),
+    )
+
+
+def _plain_parameter(value: Any) -> Any:
+    if isinstance(value, np.random.Generator | np.random.RandomState):
+        return None
+    storable = str | bytes | list | tuple | set | frozenset | range | dict | np.ndarray | Alphabet
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, storable) else value
+
+
+def _estimator(cls: type[BaseEstimator]) -> Kind:
+    def take_apart(model: BaseEstimator) -> dict[str, Any]:
+        parameters = {key: _plain_parameter(v) for key, v in model.get_params(deep=False).items()}
+        fitted = {key: value for key, value in vars(model).items() if key.endswith("_")}
+        return {"parameters": parameters, "fitted": fitted}
+
+    def put_together(stored: dict[str, Any]) -> BaseEstimator:
+        model = cls(**stored["parameters"])
+        require(all(key.endswith("_") for key in stored["fitted"]), "An attribute is misnamed.")
+        vars(model).update(stored["fitted"])
+        if isinstance(model, SequenceEstimator):
+            n_outcomes = len(model.encoding_.outcomes)
+            require(model.predictor_.n_outcomes == n_outcomes, "The alphabet does not fit.")
+        return model
+
+    return Kind(cls, take_apart, put_together)
+
+
+KINDS = {
+    "Alphabet": Kind(Alphabet, list, Alphabet),
+    "WFA": Kind(
+        WFA, lambda wfa: [wfa.initial, wfa.operators, wfa.final, wfa.alphabet], lambda p: WFA(*p)
+    ),
+    "BackoffAutomaton": _record(BackoffAutomaton),
+    "DenseOperators": _record(DenseOperators),
+    "Encoding": _record(Encoding),
+    "FactoredOperators": _record(FactoredOperators),
+    "Filter": _record(Filter),
+    "Gate": _record(Gate),
+    "HMMOperators": _record(HMMOperators),
+    "Mixture": _record(Mixture),
+    "SpectralModel": _estimator(SpectralModel),
+}
+
+
+def save(obj: BaseEstimator | WFA, path: PathLike) -> None:
+    """Write a fitted estimator or an automaton. A failure leaves an existing file whole."""
+    require(
+        isinstance(obj, BaseEstimator | WFA),
+        f"save(obj, path) takes an estimator or an automaton first; got {type(obj).__name__}.",
+    )
+    if isinstance(obj, BaseEstimator):
+        check_is_fitted(obj)
+    write_model(obj, path, KINDS)
+
+
+def load(path: PathLike) -> Any:
+    """Read what `save` wrote. The file is only data: loading it runs none of its contents."""
+    obj = read_model(path, KINDS)
+    if not isinstance(obj, BaseEstimator | WFA):
+        raise ModelFileError(f"{path} is damaged: it holds no model.")
+    return obj

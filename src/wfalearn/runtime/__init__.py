@@ -1,0 +1,1 @@
+"""How work runs: errors, compilation, threads and progress."""
