@@ -8,7 +8,8 @@ import numpy as np
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, sum_by
 
-HELD_OUT_SHARE = 0.1
+LEAST_HELD_OUT_SHARE, MOST_HELD_OUT_SHARE = 0.1, 0.25
+WANTED_HELD_OUT_TOKENS = 2_000
 MOST_HELD_OUT_TOKENS = 60_000
 FEWEST_PIECES = 200
 SHORTEST_PIECE = 50
@@ -128,7 +129,8 @@ def hold_out(sample: Sample, rng: np.random.Generator) -> Split:
     longest = max(min(sample.mass, 10 * MOST_HELD_OUT_TOKENS) / FEWEST_PIECES, SHORTEST_PIECE)
     pieces = sample.cut(int(longest))
     copies = np.clip(np.round(pieces.weights), 1, 1e15).astype(np.int64)
-    share = min(HELD_OUT_SHARE, MOST_HELD_OUT_TOKENS / sample.n_tokens)
+    share = np.clip(WANTED_HELD_OUT_TOKENS / sample.mass, LEAST_HELD_OUT_SHARE, MOST_HELD_OUT_SHARE)
+    share = min(share, MOST_HELD_OUT_TOKENS / sample.n_tokens)
     held = rng.binomial(copies, share)
     if not held.any() or (held == copies).all():
         held[:] = 0

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.hankel.basis import Basis
 from wfalearn.runtime.arrays import Array, sum_by
-from wfalearn.runtime.threads import parallel_map
+from wfalearn.runtime.threads import both
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +55,18 @@ def count_blocks(trie: SubstringTrie, basis: Basis) -> Blocks:
     weights, symbols = trie.weights[places], trie.text.tokens[places]
     past = pasts.take(trie.ending.take(places - 1))
     future_at = futures.take(np.append(trie.starting, np.int32(0)))
-    pairs, pair = _number(symbols * np.int64(n_pasts) + past, trie.start * n_pasts)
-    cells, shifted = parallel_map(
-        lambda job: sparse.csr_array((weights, job[:2]), shape=(job[2], n_futures)),
-        [(past, future_at[places], n_pasts), (pair, future_at[places + 1], len(pairs))],
+    future = future_at.take(places)
+
+    def count_shifted() -> tuple[Array, sparse.csr_array]:
+        pairs, pair = _number(symbols * np.int64(n_pasts) + past, trie.start * n_pasts)
+        return pairs, _tally(pair, future_at.take(places + 1), weights, (len(pairs), n_futures))
+
+    counted, cells = both(
+        count_shifted, lambda: _tally(past, future, weights, (n_pasts, n_futures))
     )
-    opening = places[trie.text.tokens[places - 1] == trie.start]
-    first = sum_by(future_at[opening], trie.weights[opening], n_futures)
+    pairs, shifted = counted
+    opens = trie.text.tokens.take(places - 1) == trie.start
+    first = sum_by(future[opens], weights[opens], n_futures)
     pair_symbols, pair_pasts = np.divmod(pairs, n_pasts)
     return Blocks(
         row_features, column_features, cells, shifted, pair_symbols, pair_pasts, first / first.sum()
@@ -110,7 +115,15 @@ def _countable_places(trie: SubstringTrie, longest_column: int) -> Array:
         with_future = is_token & (room > longest_column)
         if 4 * with_future.sum() >= is_token.sum():
             is_token = with_future
-    return np.flatnonzero(is_token)
+    return np.flatnonzero(is_token).astype(np.int32)
+
+
+def _tally(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) -> sparse.csr_array:
+    """Sum weights by cell. Multiplying by the identity merges repeats without sorting them."""
+    one_each = np.arange(len(rows) + 1, dtype=np.int32)
+    by_row = sparse.csc_array((weights, rows, one_each), shape=(shape[0], len(rows))).tocsr()
+    cells = sparse.csr_array((by_row.data, columns.take(by_row.indices), by_row.indptr), shape)
+    return cells @ sparse.eye_array(shape[1], format="csr")
 
 
 def _number(keys: Array, bound: int) -> tuple[Array, Array]:

@@ -71,7 +71,7 @@ def truncated_svd(
         right = right.T
     else:
         # Single precision finds the subspace; double precision makes the result exact within it.
-        rough = [factor.astype(np.float32) for factor in factors]
+        rough = [_single(factor) for factor in factors]
         span = _apply(rough, rng.standard_normal((n_columns, width), np.float32))
         for _ in range(POWER_ITERATIONS):
             span = _apply(rough, _spread_out(_apply(_transposed(rough), _spread_out(span))))
@@ -89,6 +89,13 @@ def _width(rank: int) -> int:
 
 def _scaling(counts: Array) -> sparse.dia_array:
     return sparse.diags_array(1 / np.sqrt(counts))
+
+
+def _single(factor: sparse.sparray) -> sparse.sparray:
+    """Like `astype`, which would also sort and copy the indices."""
+    return type(factor)(
+        (factor.data.astype(np.float32), factor.indices, factor.indptr), factor.shape
+    )
 
 
 def _transposed(factors: Sequence[sparse.sparray]) -> list[sparse.sparray]:

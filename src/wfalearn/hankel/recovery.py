@@ -1,15 +1,17 @@
 """From a factorised block to an automaton."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from wfalearn.automata.operators import DenseOperators, FactoredOperators
+from wfalearn.data.batch import Batch
 from wfalearn.hankel.blocks import Blocks
 from wfalearn.hankel.factorisation import Factorisation
-from wfalearn.runtime.arrays import Array, offsets_of
-from wfalearn.runtime.threads import parallel_do
+from wfalearn.runtime.arrays import Array, offsets_of, spans
+from wfalearn.runtime.threads import parallel_map
 
 ALWAYS_DENSE_BYTES = 32e6
 MOST_DENSE_BYTES = 256e6
@@ -78,16 +80,7 @@ def _operators(
     if 8 * n_symbols * rank**2 > max(ALWAYS_DENSE_BYTES, factored_bytes):
         costliest = np.argsort(-n_cells, kind="stable")[: int(MOST_DENSE_BYTES / (8 * rank**2))]
         dense = np.sort(costliest[2 * n_cells[costliest] > rank])
-    matrices = np.zeros((len(dense), rank, rank))
-
-    def multiply_out(slot: int) -> None:
-        first, stop = pair_bounds[dense[slot] : dense[slot] + 2]
-        for start in range(first, stop, PAIRS_AT_ONCE):
-            pairs = slice(start, min(start + PAIRS_AT_ONCE, stop))
-            futures = blocks.shifted[pairs] @ factors.right
-            matrices[slot] += factors.left[blocks.pair_pasts[pairs]].T @ futures
-
-    parallel_do(multiply_out, range(len(dense)))
+    matrices = _multiply_out(blocks, factors, pair_bounds[dense], np.diff(pair_bounds)[dense])
     if len(dense) == n_symbols:
         return DenseOperators(matrices)
     slots = np.full(n_symbols, len(dense), np.int32)
@@ -107,3 +100,22 @@ def _operators(
         slots=slots,
         matrices=matrices,
     )
+
+
+def _multiply_out(blocks: Blocks, factors: Factorisation, starts: Array, n_pairs: Array) -> Array:
+    """Return `left.T @ shifted @ right` over each run of pairs, a bounded number at a time."""
+    rank = len(factors.singular_values)
+    matrices = np.zeros((len(starts), rank, rank))
+    pairs_at_once = max(PAIRS_AT_ONCE, PAIRS_AT_ONCE * 128 // rank)
+    pieces, slots = Batch(spans(starts, n_pairs), offsets_of(n_pairs)).cut(pairs_at_once)
+
+    def multiply(run: slice) -> list[Array]:
+        window = pieces.window(run)
+        pasts = window.split(factors.left[blocks.pair_pasts[window.tokens]])
+        futures = window.split(blocks.shifted[window.tokens] @ factors.right)
+        return [past.T @ future for past, future in zip(pasts, futures, strict=True)]
+
+    products = parallel_map(multiply, pieces.runs(pairs_at_once, pairs_at_once // rank + 1))
+    for slot, product in zip(slots, chain.from_iterable(products), strict=True):
+        matrices[slot] += product
+    return matrices

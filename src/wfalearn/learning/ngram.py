@@ -6,7 +6,7 @@ import numpy as np
 
 from wfalearn.automata.backoff import BackoffAutomaton
 from wfalearn.automata.predictor import Reading, read
-from wfalearn.data.sample import Sample, Split
+from wfalearn.data.sample import Split
 from wfalearn.data.substrings import BYTES_PER_NODE, SubstringTrie
 from wfalearn.learning.discounts import Evidence, Smoothing, closed_form, fit_smoothing
 from wfalearn.runtime.arrays import Array, offsets_of, sum_by
@@ -37,9 +37,9 @@ class _Counts(NamedTuple):
     adjusted: Array
 
 
-def kneser_ney(sample: Sample, order: int) -> NGramFit:
-    """Estimate a model with closed-form discounts. Costs O(order × tokens)."""
-    trie = _count(sample, order)
+def kneser_ney(trie: SubstringTrie, order: int) -> NGramFit:
+    """Estimate a model with closed-form discounts, in a new trie. Costs O(order × tokens)."""
+    _grow(trie, order)
     counts = _adjust(trie, trie.counts, trie.depth)
     smoothing = _closed_form(trie, counts, trie.depth)
     return NGramFit(_automaton(trie, counts, smoothing), trie.depth, smoothing, None)
@@ -47,10 +47,11 @@ def kneser_ney(sample: Sample, order: int) -> NGramFit:
 
 def fit_ngram(split: Split, order: int | None, read_held: bool = False) -> NGramFit:
     """Fit the smoothing, and the order if it is None, on held-out data; then count everything."""
+    trie = SubstringTrie(split.whole)
     if not split.is_real:
-        fit = kneser_ney(split.whole, order or 3)
+        fit = kneser_ney(trie, order or 3)
         return fit._replace(held=read(fit.automaton, split.held.batch))
-    trie = _count(split.whole, order)
+    _grow(trie, order)
     token_places = np.flatnonzero(trie.text.tokens != trie.start)
     held_weights = np.repeat(split.held_weights, split.pieces.batch.lengths)
     places, weights = token_places[held_weights > 0], held_weights[held_weights > 0]
@@ -73,9 +74,9 @@ def fit_ngram(split: Split, order: int | None, read_held: bool = False) -> NGram
     return NGramFit(automaton, order, smoothing, held)
 
 
-def _count(sample: Sample, order: int | None) -> SubstringTrie:
+def _grow(trie: SubstringTrie, order: int | None) -> None:
     """Count up to an order or, without one, for as long as contexts recur and memory is modest."""
-    trie = SubstringTrie(sample)
+    sample = trie.sample
     while trie.depth < (order or HIGHEST_AUTO_ORDER) and trie.most_new_nodes:
         size = len(trie) + trie.most_new_nodes
         if order is None and trie.depth >= 3:
@@ -86,7 +87,6 @@ def _count(sample: Sample, order: int | None) -> SubstringTrie:
         job = f"Counting the n-grams of order {trie.depth + 1}"
         check_memory(BYTES_PER_NODE * size, MOST_BYTES, job, "use a lower order")
         trie.grow()
-    return trie
 
 
 def _adjust(trie: SubstringTrie, raw: Array, order: int) -> _Counts:

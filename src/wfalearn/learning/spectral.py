@@ -96,8 +96,10 @@ def fit_spectral(
         plan, rank, reading = search.run(plans)
         gate, (_, share), loss = fit_gate([reading, search.fallback], search.held, rng, n_steps=30)
         trials = search.trials
-    estimate = estimate_automaton(_candidates(sample, settings), settings, plan, rank, rng)
-    members = as_filter(estimate.recovered, sample, settings), _fallback(sample)
+    candidates = _candidates(sample, settings)
+    fallback = _fallback(candidates)
+    estimate = estimate_automaton(candidates, settings, plan, rank, rng)
+    members = as_filter(estimate.recovered, sample, settings), fallback
     return SpectralFit(Mixture(members, gate), estimate, plan, float(share), loss, trials)
 
 
@@ -145,8 +147,9 @@ def _candidates(sample: Sample, settings: SpectralSettings) -> Candidates:
     return Candidates(SubstringTrie(sample), settings.statistic, settings.memory_limit)
 
 
-def _fallback(sample: Sample) -> BackoffAutomaton:
-    return kneser_ney(sample, FALLBACK_ORDER).automaton
+def _fallback(candidates: Candidates) -> BackoffAutomaton:
+    """Call this before choosing a basis, which prunes the trie."""
+    return kneser_ney(candidates.trie, FALLBACK_ORDER).automaton
 
 
 def _plans(settings: SpectralSettings, sample: Sample) -> list[Plan]:
@@ -179,7 +182,7 @@ class _Search:
         self.settings, self.rng = settings, rng
         self.train, self.held = split.train, split.held.thinned(MOST_JUDGING_TOKENS, rng)
         self.candidates = _candidates(self.train, settings)
-        self.fallback = read(_fallback(self.train), self.held.batch)
+        self.fallback = read(_fallback(self.candidates), self.held.batch)
         self.trials: list[Trial] = []
         self.readings: list[Reading] = []
 

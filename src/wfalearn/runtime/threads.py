@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads the BLAS that kernels call, so that it is limited too)
@@ -96,6 +96,13 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
 def parallel_do(function: Callable[[Item], object], items: Iterable[Item]) -> None:
     """Call `function` on every item, for its effect."""
     deque(parallel_map(function, items), maxlen=0)
+
+
+def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    """Run two jobs side by side."""
+    jobs: list[Callable[[], Any]] = [first, second]
+    one, other = parallel_map(lambda job: job(), jobs)
+    return one, other
 
 
 def stop_if_abandoned() -> None:

@@ -1,0 +1,12 @@
+"""scikit-splearn's side of the comparison. Runs in its own environment."""
+
+from harness import peak_megabytes, spice_file, timed
+from splearn import Spectral
+from splearn.datasets.base import load_data_sample
+
+
+def fit(problem, length):
+    data = load_data_sample(str(spice_file(problem))).data
+    model = Spectral(rank=20, lrows=length, lcolumns=length, version="factor", mode_quiet=True)
+    before = peak_megabytes()
+    return timed(model.fit, data)[1], peak_megabytes(), peak_megabytes() - before

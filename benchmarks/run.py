@@ -1,0 +1,39 @@
+"""Runs wfalearn beside its peers, and prints or rewrites the tables of docs/benchmarks.md.
+
+python benchmarks/run.py [SUITE ...] [--write]
+"""
+
+import argparse
+import re
+
+import spectral
+import startup
+from harness import ROOT
+
+SUITES = {
+    "splearn": spectral.against_splearn,
+    "spectral": spectral.default_quality,
+    "spectral-rank": spectral.high_rank,
+    "startup": startup.command_times,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
+    parser.add_argument("--write", action="store_true", help="rewrite the tables in the docs")
+    arguments = parser.parse_args()
+    page = ROOT / "docs" / "benchmarks.md"
+    for name in arguments.suites or SUITES:
+        header, *rows = SUITES[name]()
+        lines = [header, ["---"] * len(header), *rows]
+        table = "".join("| " + " | ".join(map(str, line)) + " |\n" for line in lines)
+        print(f"{name}\n{table}", flush=True)
+        if arguments.write:
+            marker = f"<!-- {name} -->\n"
+            before, after = page.read_text("utf-8").split(marker)
+            page.write_text(before + marker + table + re.sub(r"\A(\|.*\n)*", "", after), "utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import substring_counts
+
+import wfalearn as wl
+from wfalearn.data.sample import hold_out
+from wfalearn.data.substrings import SubstringTrie
+from wfalearn.models.encoding import encode_sample
+
+SEQUENCES = st.lists(st.lists(st.integers(0, 3), max_size=9), min_size=1, max_size=8)
+
+
+@given(st.lists(st.text(max_size=6), max_size=6))
+def test_a_corpus_gives_back_its_strings(strings):
+    assert list(wl.Corpus(strings)) == [list(string) for string in strings]
+
+
+def test_parts_of_a_corpus_keep_ids_and_labels():
+    corpus = wl.Corpus(["ab", "", "cz"], ids=["x", "y", "z"], labels=[1, 2, 3])
+    assert corpus[-1] == ["c", "z"]
+    for part in (corpus[:2], corpus[[0, 1]], corpus[np.array([True, True, False])]):
+        assert (list(part), part.ids, part.labels) == ([["a", "b"], []], ["x", "y"], [1, 2])
+        assert list(part.alphabet) == ["a", "b"]
+
+
+@pytest.mark.parametrize("symbols", ["aba", [1, None], [wl.END], [[1]], 5])
+def test_a_bad_alphabet_is_refused(symbols):
+    with pytest.raises(wl.InputError):
+        wl.Alphabet(symbols)
+
+
+@given(SEQUENCES)
+def test_the_trie_counts_every_substring(sequences):
+    encoding, sample = encode_sample(sequences, range(4), ends=True)
+    trie = SubstringTrie(sample)
+    while trie.depth < 4 and trie.most_new_nodes:
+        trie.grow()
+    marked = [[trie.start, *encoding.codes[x].tolist(), sample.end] for x in sequences]
+    expected = substring_counts(marked, 4)
+    assert len(trie) == len(expected) + 1
+    for string, count in expected.items():
+        node = trie.find(string)
+        assert trie.counts[node] == count
+        assert (trie.head[node], trie.tail[node]) == (trie.find(string[:-1]), trie.find(string[1:]))
+
+
+@given(SEQUENCES, st.integers(0, 5))
+def test_a_split_shares_out_every_occurrence(sequences, seed):
+    _, sample = encode_sample([*sequences, [0, 1] * 200], None, ends=True)
+    split = hold_out(sample, np.random.default_rng(seed))
+    assert split.held.mass > 0
+    assert split.train.mass > 0
+    np.testing.assert_allclose(split.train.counts + split.held.counts, sample.counts)

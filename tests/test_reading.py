@@ -1,0 +1,90 @@
+import pytest
+
+import wfalearn as wl
+
+SPICE = "3 5\n2 0 1\n0\n3 2 2 1\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def call(content, name="data.txt", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return wl.read_sequences(tmp_path / name, **options)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SPICE,
+        SPICE.replace("\n", " \r\n").strip(),
+        SPICE.replace("\n", "\r"),
+        SPICE.replace("\n", "\n\n"),
+        SPICE.replace(" ", "\t"),
+        "3;5;;\n2;0;1;\n0;;;\n3;2;2;1\n",
+        "My sample\n\n" + SPICE,
+        SPICE.encode("utf-16"),
+        SPICE.encode("utf-8-sig"),
+    ],
+)
+def test_spice_as_people_save_it(read, content):
+    corpus = read(content)
+    assert list(corpus) == [[0, 1], [], [2, 2, 1]]
+    assert list(corpus.alphabet) == [0, 1, 2, 3, 4]
+    assert corpus.ids == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("4 5\n2 0 1\n0\n1 2\n", "line 1: the header's count says 4 sequences, but the file has 3"),
+        ("3 5\n2 0 1\n\n3 1\n0\n", "line 4: the length says 3 symbols, but 1 follow"),
+        ("2 2\n2 0 1\n1 2\n", "line 3: symbol 2 is past the declared alphabet of 2"),
+        ("2 2\n2 0 1\n1 -1\n", "line 3: '-1' is not a whole number"),
+        ("1 99999999999\n1 0\n", "over the limit"),
+        ("1 0\n2 0 1\n0\n1 1\n3 0 0 0\n2 1 1\n", "line 2: symbol 0 is past"),
+        ("2 0 1\n0\n1 1\n3 0 0 0\n2 1 1\n", "begins with two numbers"),
+        ("0 3\n", "holds no sequences"),
+        ("", "is empty"),
+        (" \n\n", "is empty"),
+        (bytes(range(256)) * 9, "not .*text"),
+    ],
+)
+def test_mistakes_name_the_file_and_line(read, content, message):
+    with pytest.raises(wl.InputError, match=f"data.txt.*{message}"):
+        read(content)
+
+
+@pytest.mark.parametrize("separator", [" ", "  ", "\t", ",", ", ", ";", " | "])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_words_as_people_save_them(read, separator, encoding):
+    rows = [["open", "café", "close"], ["open"], ["007", "NA"]]
+    text = "\r\n\r\n".join(separator.join(row) for row in rows)
+    assert list(read(text.encode(encoding))) == rows
+
+
+def test_separated_symbols_may_hold_spaces(read):
+    assert list(read("log in;pay\nlog in;log out\n" * 2))[1] == ["log in", "log out"]
+
+
+def test_lines_of_one_word_are_characters(read):
+    names = ["ann", "bo", "cy", "di", "ed", "de la cruz"]
+    assert list(read("\n".join(names))) == [list(name) for name in names]
+    assert list(read("ann\nbo", format="words")) == [["ann"], ["bo"]]
+
+
+def test_numbers_without_a_header_are_words(read):
+    assert list(read("5 22\n5 5 11 9\n22 5 5\n")) == [
+        ["5", "22"],
+        ["5", "5", "11", "9"],
+        ["22", "5", "5"],
+    ]
+
+
+def test_every_public_spice_file(public_data):
+    for path in sorted(public_data.glob("spice/*.spice.[tp]r*")):
+        header, *lines = path.read_text().split("\n")
+        corpus = wl.read_sequences(path)
+        assert [len(corpus), len(corpus.alphabet)] == [int(word) for word in header.split()]
+        assert corpus[7] == [int(word) for word in lines[7].split()[1:]]
