@@ -146,7 +146,13 @@ def test_saving_and_pickling_keep_the_model(model, tmp_path):
     [
         [-7, 10**30, 4, 0, 90],
         [3, 0.3, "3", (3,), b"3"],
-        [("a", 1), ("a", (2.5, None)), frozenset({1}), datetime.date(2020, 1, 2), float("inf")],
+        [
+            ("a", 1),
+            ("a", (2.5, None)),
+            np.datetime64(7, "ns"),
+            datetime.date(2020, 1, 2),
+            float("inf"),
+        ],
     ],
 )
 def test_symbols_are_opaque_and_keep_their_type(make, symbols, tmp_path):
@@ -206,6 +212,17 @@ def test_bad_options_name_their_cause(make):
             make().fit(["a", "b"], sample_weight=weights)
     with pytest.raises(NotFittedError):
         make().predict(["a"])
+
+
+def test_prefixes_that_cannot_be_meant_are_refused(model):
+    with pytest.raises(wl.InputError, match="not characters"):
+        model.predict(["12"])
+    with pytest.raises(wl.InputError, match="end is implied"):
+        model.score_samples([[1, wl.END]])
+
+
+def test_no_loss_is_called_held_out_when_nothing_was(make):
+    assert make().fit(["abc"]).held_out_loss_ is None
 
 
 def test_weights_are_copies(make):

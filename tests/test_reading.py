@@ -56,7 +56,7 @@ def test_mistakes_name_the_file_and_line(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize("separator", [" ", "  ", "\t", ",", ", ", ";", " | "])
+@pytest.mark.parametrize("separator", [" ", "  ", "\t", ",", ", ", ";", "|"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_words_as_people_save_them(read, separator, encoding):
     rows = [["open", "café", "close"], ["open"], ["007", "NA"]]
@@ -88,3 +88,18 @@ def test_every_public_spice_file(public_data):
         corpus = wl.read_sequences(path)
         assert [len(corpus), len(corpus.alphabet)] == [int(word) for word in header.split()]
         assert corpus[7] == [int(word) for word in lines[7].split()[1:]]
+
+
+@pytest.mark.parametrize(
+    "text", ["x = 1 ;\ny = x + 1 ;\n" * 9, "login view\n1 3\n1 2", "open\nretry 3\n404 500", "3 7"]
+)
+def test_words_are_not_mistaken_for_another_layout(read, text):
+    assert list(read(text)) == [line.split() for line in text.splitlines()]
+
+
+def test_a_model_reads_files_as_it_read_its_own(read, tmp_path):
+    model = wl.SpectralModel().fit(read("1,2 3\n3 1,2 3\n3 3\n" * 5, format="words"))
+    (tmp_path / "new").write_text("1,2\n")
+    assert list(model.read(tmp_path / "new")) == [["1,2"]]
+    (tmp_path / "new").write_text("2 4\n2 3 3\n1 3\n")
+    assert list(model.read(tmp_path / "new")) == [["3", "3"], ["3"]]

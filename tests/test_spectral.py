@@ -62,3 +62,21 @@ def test_spice_problem_9(public_data):
     prefixes = wl.read_sequences(public_data / "spice/9.spice.prefix.public")
     targets = wl.read_targets(public_data / "spice/9.spice.target.public")
     assert wl.spice_score(model, prefixes, targets) > 0.95
+
+
+def test_recordings_of_unequal_length_all_count():
+    tickets = wl.example_tickets()
+    automaton = wl.SpectralModel(12, basis_length=4, ends=False).fit(tickets).automaton_
+    for kind in ("duplicate", "routine", "urgent"):
+        share = np.mean([ticket[1] == kind for ticket in tickets])
+        assert automaton(["open", kind]) == pytest.approx(share, abs=0.02)
+
+
+def test_too_few_states_do_not_ruin_the_probabilities():
+    tickets = wl.example_tickets()
+    assert wl.SpectralModel(4, basis_length=2).fit(tickets).score(tickets) > -0.45
+
+
+def test_an_empty_basis_is_named():
+    with pytest.raises(wl.InputError, match="longer basis_length"):
+        wl.SpectralModel(2, "string", "matching", basis_length=1).fit(wl.example_tickets(50))

@@ -2,6 +2,9 @@ from .analysis.metrics import evaluate as evaluate
 from .analysis.metrics import pautomac_score as pautomac_score
 from .analysis.metrics import spice_score as spice_score
 from .automata.conversions import convert as convert
+from .automata.generators import random_dpfa as random_dpfa
+from .automata.generators import random_hmm as random_hmm
+from .automata.generators import random_pfa as random_pfa
 from .automata.wfa import WFA as WFA
 from .data.alphabet import END as END
 from .data.alphabet import UNKNOWN as UNKNOWN

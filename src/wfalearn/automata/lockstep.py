@@ -41,6 +41,12 @@ def map_chunks(
     yield from track(results, "Reading sequences", len(chunks))
 
 
+def by_position(batch: Batch) -> Array:
+    """Return the places of the tokens in the order that a trellis holds them."""
+    positions = np.arange(len(batch.tokens)) - np.repeat(batch.offsets[:-1], batch.lengths)
+    return np.argsort(positions, kind="stable")
+
+
 @kernel
 def read_column(tokens: Array, offsets: Array, position: int, symbols: Array) -> int:
     """Copy each sequence's token at a position into `symbols`; return how many have one."""

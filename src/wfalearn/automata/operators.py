@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
+from scipy import sparse
 
 from wfalearn.runtime.arrays import (
     Array,
@@ -17,8 +18,10 @@ from wfalearn.runtime.arrays import (
     check_offsets,
     offsets_of,
     spans,
+    sum_by,
 )
 from wfalearn.runtime.compiled import OPTIONS, kernel
+from wfalearn.runtime.errors import require
 
 # Below these sizes a plain loop beats a call into BLAS.
 FEWEST_BLAS_ROWS = 4
@@ -42,6 +45,10 @@ class DenseOperators(NamedTuple):
 
     def total(self) -> Array:
         return self.matrices.sum(axis=0)
+
+    def times(self, vector: Array) -> Array:
+        """Return `A[s] @ vector` for every symbol."""
+        return self.matrices @ vector
 
     def take(self, symbols: Array) -> "DenseOperators":
         return DenseOperators(self.matrices[symbols])
@@ -99,6 +106,13 @@ class FactoredOperators(NamedTuple):
     def total(self) -> Array:
         return self.matrices.sum(axis=0) + self._product(0, len(self.values))
 
+    def times(self, vector: Array) -> Array:
+        weights = self.values * (self.right @ vector)[self.columns]
+        cells = sparse.csr_array(
+            (weights, self.rows, self.offsets), (self.n_symbols, len(self.left))
+        )
+        return cells @ self.left + np.vstack([self.matrices @ vector, 0 * vector])[self.slots]
+
     def take(self, symbols: Array) -> "FactoredOperators":
         lengths = np.diff(self.offsets)[symbols]
         cells = spans(self.offsets[symbols], lengths)
@@ -138,11 +152,101 @@ class HMMOperators(NamedTuple):
     def total(self) -> Array:
         return self.emissions.sum(axis=0)[:, None] * self.moves
 
+    def times(self, vector: Array) -> Array:
+        return self.emissions * (self.moves @ vector)
+
     def take(self, symbols: Array) -> "HMMOperators":
         return self._replace(emissions=self.emissions[symbols])
 
 
-Operators = DenseOperators | FactoredOperators | HMMOperators
+class Arcs(NamedTuple):
+    """Weighted arcs, one to an index."""
+
+    symbols: Array
+    sources: Array
+    targets: Array
+    values: Array
+
+    def take(self, which: Array) -> "Arcs":
+        return Arcs(*(column[which] for column in self))
+
+
+class SparseOperators(NamedTuple):
+    """Only the arcs that exist. A step costs the states, plus the arcs of the states in play.
+
+    A *fan* is the arcs with one symbol and source. Symbol s has the fans `fans[s]:fans[s + 1]`,
+    and fan f leaves `sources[f]` by the arcs `offsets[f]:offsets[f + 1]`.
+    """
+
+    fans: Array
+    sources: Array
+    offsets: Array
+    targets: Array
+    values: Array
+    n_states: int
+
+    @classmethod
+    def from_arcs(cls, arcs: Arcs, n_symbols: int, n_states: int) -> "SparseOperators":
+        """Store arcs in any order. The weights of parallel ones add up."""
+        keys = (arcs.symbols.astype(np.int64) * n_states + arcs.sources) * n_states + arcs.targets
+        keys, arc = np.unique(keys, return_inverse=True)
+        fans, sizes = np.unique(keys // n_states, return_counts=True)
+        return cls(
+            fans=offsets_of(np.bincount(fans // n_states, minlength=n_symbols)),
+            sources=(fans % n_states).astype(np.int32),
+            offsets=offsets_of(sizes),
+            targets=(keys % n_states).astype(np.int32),
+            values=sum_by(arc, arcs.values, len(keys)).astype(arcs.values.dtype),
+            n_states=int(n_states),
+        )
+
+    @property
+    def n_symbols(self) -> int:
+        return len(self.fans) - 1
+
+    def arcs(self) -> Arcs:
+        symbols = np.repeat(np.arange(self.n_symbols), np.diff(self.offsets[self.fans]))
+        return Arcs(symbols, self.arc_sources(), self.targets, self.values)
+
+    def arc_sources(self) -> Array:
+        return np.repeat(self.sources, np.diff(self.offsets))
+
+    def check(self, n_states: int) -> None:
+        require(self.n_states == n_states, f"The transitions are not over {n_states} states.")
+        check_array("values", self.values, np.float64, None)
+        check_indices("sources", self.sources, None, n_states)
+        check_indices("targets", self.targets, len(self.values), n_states)
+        check_offsets("fans", self.fans, None, len(self.sources))
+        check_offsets("offsets", self.offsets, len(self.sources), len(self.values))
+
+    def dense(self) -> Array:
+        dense = np.zeros((self.n_symbols, self.n_states, self.n_states), self.values.dtype)
+        dense[self.arcs()[:3]] = self.values
+        return dense
+
+    def total(self) -> Array:
+        cells = self.arc_sources(), self.targets
+        return sparse.coo_array((self.values, cells), (self.n_states,) * 2).toarray()
+
+    def times(self, vector: Array) -> Array:
+        weights, shape = self.values * vector[self.targets], (self.n_symbols, self.n_states)
+        return sparse.coo_array((weights, self.arcs()[:2]), shape).toarray()
+
+    def take(self, symbols: Array) -> "SparseOperators":
+        bounds = self.offsets[self.fans]
+        sizes = np.diff(bounds)[symbols]
+        arcs = self.arcs().take(spans(bounds[symbols], sizes))
+        renamed = arcs._replace(symbols=np.repeat(np.arange(len(symbols)), sizes))
+        return self.from_arcs(renamed, len(symbols), self.n_states)
+
+
+Operators = DenseOperators | FactoredOperators | HMMOperators | SparseOperators
+
+
+def weights_of(operators: Operators) -> dict[str, Array]:
+    """Return the arrays that hold weights, by field, and not those that hold structure."""
+    arrays = {k: v for k, v in operators._asdict().items() if isinstance(v, np.ndarray)}
+    return {name: array for name, array in arrays.items() if array.dtype.kind == "f"}
 
 
 def _dense_step(operators: Any, symbols: Array, states: Array, out: Array, cutoff: float) -> None:
@@ -178,10 +282,26 @@ def _hmm_step(operators: Any, symbols: Array, states: Array, out: Array, cutoff:
     multiply(emitted, operators.moves, out)
 
 
+def _sparse_step(operators: Any, symbols: Array, states: Array, out: Array, cutoff: float) -> None:
+    fans, sources, offsets, targets, values, _ = operators
+    for i in range(len(states)):
+        for j in range(states.shape[1]):
+            out[i, j] = 0
+        if symbols[i] >= len(fans) - 1:
+            continue
+        # Unsigned indices spare the check for negative ones, which would double the cost.
+        for fan in range(np.uint64(fans[symbols[i]]), np.uint64(fans[symbols[i] + 1])):
+            weight = states[i, np.uint32(sources[fan])]
+            if abs(weight) > cutoff:
+                for arc in range(np.uint64(offsets[fan]), np.uint64(offsets[fan + 1])):
+                    out[i, np.uint32(targets[arc])] += weight * values[arc]
+
+
 STEPS: dict[type, Callable[..., None]] = {
     DenseOperators: _dense_step,
     FactoredOperators: _factored_step,
     HMMOperators: _hmm_step,
+    SparseOperators: _sparse_step,
 }
 
 
@@ -190,8 +310,8 @@ def step(operators: Any, symbols: Array, states: Array, out: Array, cutoff: floa
     STEPS[type(operators)](operators, symbols, states, out, cutoff)
 
 
-@overload(step, jit_options=OPTIONS)
-def _choose_step(operators: Any, symbols: Array, states: Array, out: Array, cutoff: float):  # type: ignore[no-untyped-def]
+@overload(step, jit_options=OPTIONS, strict=False)
+def _choose_step(operators: Any, *arguments: Any) -> Callable[..., None]:
     return STEPS[operators.instance_class]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from wfalearn.automata.lockstep import CHUNK_ROWS, longest_first, map_chunks
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, offsets_of
+from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_do, slices
 
 Result = TypeVar("Result")
@@ -175,8 +176,9 @@ def draw_sequences(
     origin = predictor.start(1)
     predictor.advance(origin, prefix)
     owners, drawn = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    for first in range(0, n, _rows_at_once(predictor)):
-        running = np.arange(first, min(n, first + _rows_at_once(predictor)))
+    groups = slices(n, _rows_at_once(predictor))
+    for group in track(groups, "Sampling", len(groups)):
+        running = np.arange(group.start, group.stop)
         state = take_rows(origin, np.zeros_like(running))
         for _ in count() if most_steps is None else range(most_steps):
             weights = predictor.distribution(state)

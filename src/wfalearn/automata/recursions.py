@@ -1,11 +1,12 @@
-"""The forward recursion, rescaled at every step so that it holds at any length and sign."""
+"""The forward-backward pass, rescaled at every step so that it holds at any length and sign."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from wfalearn.automata.gradients import step_back
 from wfalearn.automata.lockstep import read_column
-from wfalearn.automata.operators import Operators, step
+from wfalearn.automata.operators import Operators, step, weights_of
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
@@ -32,6 +33,42 @@ def forward(
     trellis, norms = np.empty((n_kept, n_states), states.dtype), np.empty(n_kept, states.dtype)
     result = Forward(states, np.zeros(batch.size), trellis, norms)
     _forward(operators, *batch, *result, cutoff)
+    return result
+
+
+class Backward(NamedTuple):
+    """Derivatives of the sum over sequences of `forward.states[i] @ finals[i]`, scales held fixed.
+
+    That is f(x) / exp(log_scale), so a loss's own derivative goes into `finals` as a factor.
+    """
+
+    initial: Array
+    """By each sequence's initial vector."""
+    operators: Any
+    """By each stored weight, in the shape of the operators."""
+    trellis: Array
+    """By the unscaled state after each token of `forward.trellis`. Empty unless asked for."""
+
+
+def backward(
+    operators: Any,
+    batch: Batch,
+    reached: Forward,
+    finals: Array,
+    keep: bool = False,
+    cutoff: float = -1.0,
+) -> Backward:
+    """Run back over a kept forward pass. Costs two steps a token.
+
+    States that the forward pass weighted at most `cutoff` are taken to be unreachable. A negative
+    cutoff gives the exact gradient, at weights of zero too.
+    """
+    result = Backward(
+        np.array(finals, reached.states.dtype, order="C"),
+        operators._replace(**{k: np.zeros_like(v) for k, v in weights_of(operators).items()}),
+        np.empty_like(reached.trellis[: None if keep else 0]),
+    )
+    _backward(operators, *batch, reached.trellis, reached.norms, *result, cutoff)
     return result
 
 
@@ -77,3 +114,35 @@ def _forward(
                 products[i] = 1.0
     for i in range(n_rows):
         log_scales[i] += np.log(products[i])
+
+
+@kernel
+def _backward(
+    operators: Operators,
+    tokens: Array,
+    offsets: Array,
+    trellis: Array,
+    norms: Array,
+    betas: Array,
+    gradient: Operators,
+    kept: Array,
+    cutoff: float,
+) -> None:
+    n_rows, n_states = betas.shape
+    symbols, after = np.empty(n_rows, np.int32), np.empty_like(betas)
+    stop, real = len(trellis), betas.dtype.type
+    for position in range(offsets[1] - offsets[0] - 1, -1, -1):
+        width = read_column(tokens, offsets, position, symbols)
+        start = stop - width
+        for i in range(width):
+            inverse = real(1) / norms[start + i]
+            for j in range(n_states):
+                after[i, j] = betas[i, j] * inverse
+            if len(kept):
+                for j in range(n_states):
+                    kept[start + i, j] = after[i, j]
+        before = trellis[start:stop]
+        step_back(
+            operators, symbols[:width], before, after[:width], betas[:width], gradient, cutoff
+        )
+        stop = start

@@ -1,19 +1,21 @@
 """The weighted finite automaton."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wfalearn.automata.filtering import Filter
 from wfalearn.automata.lockstep import map_chunks
-from wfalearn.automata.operators import DenseOperators, HMMOperators, Operators
+from wfalearn.automata.operators import DenseOperators, HMMOperators, Operators, weights_of
+from wfalearn.automata.predictor import draw_sequences
 from wfalearn.automata.recursions import forward
 from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Sequences, number_symbols, recode
 from wfalearn.runtime.arrays import Array, check_array, read_only
-from wfalearn.runtime.errors import InputError, check_memory, require
+from wfalearn.runtime.errors import InputError, check_count, check_memory, require
 from wfalearn.runtime.threads import threads
 
 MOST_DENSE_BYTES = 4e9
@@ -145,6 +147,39 @@ class WFA:
     def total(self) -> float:
         """Return the sum of the weights of all strings."""
         return float(self._initial @ self.star_matrix() @ self._final)
+
+    def sample(
+        self, n: int = 1, length: int | None = None, random_state: Any = 0
+    ) -> list[list[Symbol]]:
+        """Draw strings in proportion to their weights, which must not be negative.
+
+        With `length`, the weights are read as those of a process that never stops, such as an
+        HMM's, and the strings are its first `length` symbols.
+        """
+        k, ends = len(self._alphabet), length is None
+        parts = self._initial, self._final, *weights_of(self._operators).values()
+        require(
+            all((part >= 0).all() for part in parts),
+            "Sampling needs weights that are not negative.",
+        )
+        ahead = self.star_matrix() @ self._final if ends else self._final
+        require(self._initial @ ahead > 0, "Every weight is zero, so there is nothing to sample.")
+        readout = np.vstack([self._operators.times(ahead), 0 * ahead, self._final][: 2 + ends])
+        require(
+            np.allclose(readout.sum(axis=0), ahead),
+            "This automaton is not a process that never stops, so leave out the length.",
+        )
+        start = self._initial / (self._initial @ ahead)
+        restarts, uniform = (
+            np.tile(start, (len(readout), 1)),
+            np.full(len(readout), 1 / len(readout)),
+        )
+        exact = Filter(start, self._operators, readout, restarts, uniform, 1e-60, 1e-60, False)
+        empty = Batch(np.empty(0, np.int32), np.zeros(2, np.int64))
+        steps = None if ends else check_count("length", length, 0)
+        rng = np.random.default_rng(random_state)
+        drawn = draw_sequences(exact, empty, check_count("n", n, 0), k, steps, rng)
+        return drawn.split(self._alphabet.decode(drawn.tokens))
 
 
 def _floats(name: str, values: ArrayLike) -> Array:

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 import wfalearn as wl
 from wfalearn.cli.console import say, working
 from wfalearn.cli.options import DEFAULT_READING, Data, Jobs, ReadOptions, check_output
+from wfalearn.runtime.errors import require
 
 Spectral = Parameter(group="Spectral method")
 
@@ -47,6 +48,7 @@ def fit(
         seed: The same seed gives the same model.
     """
     output = output or _unused_name(data)
+    require(str(output) != "-", "A model cannot be written to standard output; name a file.")
     check_output(output, data)
     chosen = {
         "n_states": states,

@@ -13,13 +13,11 @@ from wfalearn.runtime.errors import require
 if TYPE_CHECKING:
     from wfalearn.models.base import SequenceEstimator
 
-Data = Annotated[
-    str, Parameter(allow_leading_hyphen=True, help="A file of sequences, or - for standard input.")
-]
+Data = Annotated[str, Parameter(help="A file of sequences, or - for standard input.")]
 Model = Annotated[Path, Parameter(help="A model file written by fit.")]
 Output = Annotated[
     Path | None,
-    Parameter(name=["--output", "-o"], allow_leading_hyphen=True, help="Write CSV to this file."),
+    Parameter(name=["--output", "-o"], help="Write CSV to this file."),
 ]
 Jobs = Annotated[int, Parameter(help="The number of threads; -1 is every core.")]
 
@@ -31,10 +29,12 @@ class ReadOptions:
 
     Args:
         format: spice, words or characters. Found from the file by default.
+        separator: What stands between symbols, if it is not white space.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
     """
 
     format: str | None = None
+    separator: str | None = None
     encoding: str | None = None
 
 

@@ -58,7 +58,7 @@ class Alphabet(Sequence[Symbol]):
         )
         if isinstance(symbols, Set):
             symbols = in_natural_order(sorted(symbols, key=repr))
-        plain = (np.number, np.str_, np.bytes_, np.bool_)
+        plain = (np.inexact, np.integer, np.str_, np.bytes_, np.bool_)
         self._symbols = tuple(s.item() if isinstance(s, plain) else s for s in symbols)
         try:
             self._codes = {symbol: code for code, symbol in enumerate(self._symbols)}

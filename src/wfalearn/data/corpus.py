@@ -124,9 +124,8 @@ class Corpus(Sequence[list[Symbol]]):
         return Corpus.from_codes(batch, merged, self.ids, self.labels, self.reading)
 
 
-def encode(sequences: Sequences, alphabet: Alphabet) -> Batch:
-    """Encode sequences in an alphabet. Other symbols become `UNKNOWN`."""
-    return recode(*number_symbols(sequences), alphabet)
+class Characters(list[Symbol]):
+    """Symbols that came from splitting strings."""
 
 
 def recode(
@@ -153,7 +152,7 @@ def number_symbols(sequences: Sequences) -> tuple[Batch, Sequence[Symbol]]:
         points = np.frombuffer("".join(rows).encode("utf-32-le", "surrogatepass"), np.int32)
         present = np.bincount(points) > 0
         codes = np.cumsum(present, dtype=np.int32) - np.int32(1)
-        return Batch(codes.take(points), offsets), list(map(chr, np.flatnonzero(present)))
+        return Batch(codes.take(points), offsets), Characters(map(chr, np.flatnonzero(present)))
     numbers: dict[Symbol, int] = defaultdict(count().__next__)
     try:
         numbered = map(numbers.__getitem__, chain.from_iterable(rows))
@@ -195,7 +194,7 @@ def _rows(sequences: Any) -> list[Any]:
 def _row(row: Any, number: int) -> Any:
     if not isinstance(row, Iterable) or isinstance(row, Set | Mapping):
         raise InputError(f"The item at index {number} is {row!r}, which is not a sequence.")
-    if isinstance(row, np.ndarray) and row.dtype.kind not in "mM":
+    if isinstance(row, np.ndarray) and row.ndim and row.dtype.kind not in "mM":
         return row.tolist()
     return str(row) if isinstance(row, str) else list(row)
 

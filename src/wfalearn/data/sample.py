@@ -128,11 +128,21 @@ def hold_out(sample: Sample, rng: np.random.Generator) -> Split:
     """
     longest = max(min(sample.mass, 10 * MOST_HELD_OUT_TOKENS) / FEWEST_PIECES, SHORTEST_PIECE)
     pieces = sample.cut(int(longest))
-    copies = np.clip(np.round(pieces.weights), 1, 1e15).astype(np.int64)
     share = np.clip(WANTED_HELD_OUT_TOKENS / sample.mass, LEAST_HELD_OUT_SHARE, MOST_HELD_OUT_SHARE)
     share = min(share, MOST_HELD_OUT_TOKENS / sample.n_tokens)
-    held = rng.binomial(copies, share)
-    if not held.any() or (held == copies).all():
+    held = share_out(pieces.weights, share, rng)
+    if not held.any() or (held == pieces.weights).all():
+        copies, row = _copies(pieces.weights), rng.integers(len(held))
         held[:] = 0
-        held[rng.integers(len(held))] = copies.sum() > 1
-    return Split(sample, pieces, pieces.weights * (held / copies))
+        held[row] = pieces.weights[row] / copies[row] * (copies.sum() > 1)
+    return Split(sample, pieces, held)
+
+
+def share_out(weights: Array, share: float, rng: np.random.Generator) -> Array:
+    """Return the part of each weight that is drawn when each copy has the given chance."""
+    copies = _copies(weights)
+    return weights * (rng.binomial(copies, share) / copies)
+
+
+def _copies(weights: Array) -> Array:
+    return np.clip(np.round(weights), 1, 1e15).astype(np.int64)

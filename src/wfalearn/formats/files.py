@@ -1,5 +1,6 @@
 """Reading bytes and text, and writing files without ever leaving half of one."""
 
+import codecs
 import os
 import secrets
 import shutil
@@ -28,6 +29,10 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """Turn bytes into text: UTF-8, UTF-16 or Windows-1252, unless an encoding is named."""
     from charset_normalizer import from_bytes
 
+    try:
+        codecs.lookup(encoding or "utf_8")
+    except LookupError:
+        raise InputError(f"There is no text encoding called {encoding!r}.") from None
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
     match = from_bytes(data, cp_isolation=encodings, preemptive_behaviour=False).best()
     if match is None:

@@ -41,6 +41,7 @@ PLAIN_KINDS = {
     "fraction": Kind(Fraction, lambda x: list(x.as_integer_ratio()), lambda pair: Fraction(*pair)),
     "date": Kind(date, date.isoformat, date.fromisoformat),
     "datetime": Kind(datetime, datetime.isoformat, datetime.fromisoformat),
+    "datetime64": Kind(np.datetime64, str, np.datetime64),
     "marker": Kind(Marker, str, Marker),
 }
 
@@ -52,7 +53,7 @@ def write_model(value: Any, path: PathLike, kinds: Mapping[str, Kind]) -> None:
     arrays: dict[int, tuple[str, Array]] = {}
 
     def encode(item: Any) -> Any:
-        if isinstance(item, np.generic):
+        if isinstance(item, np.generic) and not isinstance(item, np.datetime64):
             item = item.item()
         if item is None or type(item) in (bool, int, float, str):
             return item
@@ -64,6 +65,8 @@ def write_model(value: Any, path: PathLike, kinds: Mapping[str, Kind]) -> None:
             if item.dtype.hasobject:
                 return encode(item.tolist())
             return {"array": arrays.setdefault(id(item), (f"{len(arrays)}.npy", item))[0]}
+        if type(item) not in names and isinstance(item, tuple):
+            item = tuple(item)
         if type(item) not in names:
             raise InputError(
                 f"A model file cannot hold {item!r:.60}, a {type(item).__name__}. Symbols may be "

@@ -16,6 +16,7 @@ def read_sequences(
     path_or_frame: PathLike,
     format: str | None = None,
     *,
+    separator: str | None = None,
     encoding: str | None = None,
     like: Mapping[str, Any] | None = None,
 ) -> Corpus:
@@ -24,6 +25,7 @@ def read_sequences(
     Args:
         format: `"spice"` (or `"pautomac"`), `"words"` or `"characters"`. Found from the contents
             by default.
+        separator: What stands between symbols, if it is not white space.
         encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         like: The `reading` of an earlier corpus, or a model's `reading_`. It settles what the
             file alone leaves open.
@@ -32,11 +34,13 @@ def read_sequences(
     lines = read_lines(path_or_frame, encoding)
     require(any(map(str.strip, lines)), f"{name} is empty.")
     require(not any("\0" in line for line in lines[:100]), f"{name} is not a text file.")
-    format = format or _find_format(lines, Path(name), like)
+    if format is None:
+        format = "words" if separator else _find_format(lines, Path(name), like)
+        if format == "words" and not separator:
+            separator = like["separator"] if "separator" in like else text.find_separator(lines)
     check_choice("format", format, FORMATS)
     reading: dict[str, Any] = {"format": format}
     if format == "words":
-        separator = text.find_separator(lines) or like.get("separator")
         corpus = text.parse_words(lines, separator)
         reading["separator"] = separator
     elif format == "characters":
@@ -51,8 +55,9 @@ def read_sequences(
 def _find_format(lines: list[str], path: Path, like: Mapping[str, Any]) -> str:
     if {".spice", ".pautomac"} & set(path.suffixes):
         return "spice"
-    if like.get("format") in ("words", "characters"):
-        return like["format"]
-    if spice.looks_like_sample(lines):
+    was_plain = like.get("format") in ("words", "characters")
+    if spice.looks_like_sample(lines, faultless=was_plain):
         return "spice"
+    if was_plain:
+        return like["format"]
     return "words" if like or text.looks_like_words(lines) else "characters"

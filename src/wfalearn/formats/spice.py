@@ -46,16 +46,24 @@ def _header_line(lines: list[str]) -> int | None:
     return None
 
 
-def looks_like_sample(lines: list[str]) -> bool:
-    """Tell whether lines are meant as a sample, even one with mistakes in it."""
+def looks_like_sample(lines: list[str], faultless: bool = False) -> bool:
+    """Tell whether lines are meant as a sample: even one with mistakes, unless `faultless`."""
     header = _header_line(lines)
     body = lines if header is None else lines[header + 1 :]
     rows = list(islice(filter(None, map(fields_of, body)), LINES_INSPECTED))
     n_fitting = sum(_whole(row[0]) == len(row) - 1 for row in rows)
     if header is None:  # lengths without a header must not pass for symbols
-        return n_fitting == len(rows) >= 5 and len(set(map(len, rows))) > 1
+        return not faultless and n_fitting == len(rows) >= 5 and len(set(map(len, rows))) > 1
     declared = int(fields_of(lines[header])[0])
-    return 2 * n_fitting >= len(rows) or declared == sum(1 for line in body if fields_of(line))
+
+    def count_fits() -> bool:
+        return declared == sum(1 for line in body if fields_of(line))
+
+    if any(map(fields_of, lines[:header])):  # what is above the header would be dropped
+        return n_fitting == len(rows) >= 3
+    if faultless:
+        return n_fitting == len(rows) >= 2 and count_fits()
+    return 2 * n_fitting >= len(rows) > 0 or count_fits()
 
 
 def parse_sample(lines: list[str], name: str) -> Corpus:

@@ -24,6 +24,8 @@ def find_separator(lines: list[str]) -> str | None:
         marked = [line for line in seen if separator in line]
         if not marked or 2 * len(marked) < sum(separator in line or " " in line for line in seen):
             continue
+        if separator != "\t" and any(f" {separator}" in line for line in marked):
+            continue  # with a space before it, it is a word of its own
         cells = [cell.strip() for line in marked for cell in line.split(separator)]
         n_words = sum(len(cell.split()) for cell in cells)
         # Prose has commas too, but what lies between them is long and does not recur.

@@ -51,10 +51,9 @@ def count_blocks(trie: SubstringTrie, basis: Basis) -> Blocks:
     pasts, row_features = _features(trie, basis.rows, trie.tail)
     futures, column_features = _features(trie, basis.columns, trie.head)
     n_pasts, n_futures = row_features.shape[0], column_features.shape[0]
-    places = _countable_places(trie, int(trie.lengths[basis.columns].max()))
-    weights, symbols = trie.weights[places], trie.text.tokens[places]
+    places, symbols, weights = _countable(trie, int(trie.lengths[basis.columns].max()))
     past = pasts.take(trie.ending.take(places - 1))
-    future_at = futures.take(np.append(trie.starting, np.int32(0)))
+    future_at = futures.take(np.append(trie.starting, np.zeros(2, np.int32)))
     future = future_at.take(places)
 
     def count_shifted() -> tuple[Array, sparse.csr_array]:
@@ -106,16 +105,23 @@ def _features(trie: SubstringTrie, nodes: Array, shorter: Array) -> tuple[Array,
     return longest, sparse.csr_array((np.ones(len(cells[0])), cells), shape=(none + 1, none))
 
 
-def _countable_places(trie: SubstringTrie, longest_column: int) -> Array:
-    """Return the places of tokens, less those too near where a recording was cut off."""
-    text = trie.text
-    is_token = text.tokens != trie.start
-    if not trie.sample.ends:
-        room = np.repeat(text.offsets[1:], text.lengths) - np.arange(len(text.tokens))
-        with_future = is_token & (room > longest_column)
-        if 4 * with_future.sum() >= is_token.sum():
-            is_token = with_future
-    return np.flatnonzero(is_token).astype(np.int32)
+def _countable(trie: SubstringTrie, longest_column: int) -> tuple[Array, Array, Array]:
+    """Return the places to count, with the outcome and the weight at each.
+
+    Recordings of an endless process are counted as if they ended where they were cut off. If they
+    all have one length, the cut says nothing, and places too near it are left out instead.
+    """
+    text, sample = trie.text, trie.sample
+    places = np.flatnonzero(text.tokens != trie.start).astype(np.int32)
+    lengths = sample.batch.lengths
+    cuts = text.offsets[1:].astype(np.int32)
+    if sample.ends:
+        cuts = cuts[:0]
+    elif lengths.min() == lengths.max() > longest_column + 1:
+        places, cuts = places[np.repeat(cuts, lengths) - places > longest_column], cuts[:0]
+    symbols = np.append(text.tokens.take(places), np.full_like(cuts, sample.end))
+    places = np.append(places, cuts)
+    return places, symbols, trie.weights.take(places - 1)
 
 
 def _tally(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) -> sparse.csr_array:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from wfalearn.hankel.basis import SMALLER_BASIS
 from wfalearn.hankel.blocks import Blocks
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import check_memory, require
+from wfalearn.runtime.errors import require
 from wfalearn.runtime.threads import parallel_do, parallel_map, slices
 
 RANK_TOLERANCE = 1e-11
@@ -28,12 +27,13 @@ class Factorisation(NamedTuple):
     right: Array
 
 
+def factorisation_bytes(shape: tuple[int, int], rank: int) -> float:
+    """Return about how much memory `factorise` takes at its peak."""
+    return 36.0 * sum(shape) * _width(rank)
+
+
 def factorise(
-    blocks: Blocks,
-    rank: int,
-    damping: float | None,
-    rng: np.random.Generator,
-    memory_limit: float = np.inf,
+    blocks: Blocks, rank: int, damping: float | None, rng: np.random.Generator
 ) -> Factorisation:
     """Factorise a block to at most `rank`: fewer, if its numerical rank is lower.
 
@@ -41,8 +41,6 @@ def factorise(
     out the variance of the cells (Cohen et al. 2013).
     """
     rank = min(rank, *blocks.shape)
-    job = f"A basis of {blocks.shape[0]:,} rows and {blocks.shape[1]:,} columns at rank {rank:,}"
-    check_memory(32.0 * sum(blocks.shape) * _width(rank), memory_limit, job, SMALLER_BASIS)
     rows, columns = blocks.row_features, blocks.column_features
     if damping is not None:
         rows = rows @ _scaling(rows.T @ blocks.cells.sum(axis=1) + damping)

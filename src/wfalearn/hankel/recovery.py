@@ -45,9 +45,14 @@ class Recovered(NamedTuple):
         return Recovered(initial, average, self.operators.leading(rank), readout, restarts)
 
 
-def recover(blocks: Blocks, factors: Factorisation, n_symbols: int, n_outcomes: int) -> Recovered:
+def operator_bytes(n_symbols: int, rank: int) -> float:
+    """Return about how much memory the multiplied-out operators take."""
+    return min(8.0 * n_symbols * rank**2, MOST_DENSE_BYTES)
+
+
+def recover(blocks: Blocks, factors: Factorisation, n_symbols: int) -> Recovered:
     """Return `A[s] = left.T @ shifted[s] @ right`, and the end vectors by the same projections."""
-    n_pairs = len(blocks.pair_symbols)
+    n_pairs, n_outcomes = len(blocks.pair_symbols), n_symbols + 2
     by_outcome = sparse.csr_array(
         (np.ones(n_pairs), (blocks.pair_symbols, np.arange(n_pairs))), shape=(n_outcomes, n_pairs)
     )

@@ -11,20 +11,21 @@ from wfalearn.automata.mixture import Gate, Mixture
 from wfalearn.automata.predictor import Reading, read
 from wfalearn.data.sample import Sample, Split, hold_out
 from wfalearn.data.substrings import SubstringTrie
-from wfalearn.hankel.basis import Candidates
+from wfalearn.hankel.basis import SMALLER_BASIS, Candidates
 from wfalearn.hankel.blocks import count_blocks, matching_basis
-from wfalearn.hankel.factorisation import factorise
-from wfalearn.hankel.recovery import Recovered, recover
-from wfalearn.learning.mixing import fit_gate
+from wfalearn.hankel.factorisation import factorisation_bytes, factorise
+from wfalearn.hankel.recovery import Recovered, operator_bytes, recover
+from wfalearn.learning.mixing import constant_weights, fit_gate
 from wfalearn.learning.ngram import kneser_ney
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import InputError
+from wfalearn.runtime.errors import InputError, check_memory, require
 from wfalearn.runtime.progress import track
 
 BASES = ("auto", "all", "frequent", "matching")
 RANKS = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 34, 44, 58, 76, 100, 150, 225, 340, 512)
 SCREENING_RANK = 100
 MOST_JUDGING_TOKENS = 25_000
+GLIMPSE_TOKENS = 4_000
 FALLBACK_ORDER = 3
 JUDGING_FALLBACK_SHARE = 0.1
 FLOOR, DOUBT = 1e-3, 0.03
@@ -85,22 +86,37 @@ def fit_spectral(
     sample: Sample, settings: SpectralSettings, rng: np.random.Generator
 ) -> SpectralFit:
     """Choose what the settings leave open, then learn from the whole sample."""
-    plans, trials, loss = _plans(settings, sample), [], None
-    if settings.rank and len(plans) == 1:
-        plan, rank = plans[0], settings.rank
-        # With nothing to choose, nothing is held out: trust the automaton as the data outweighs it.
-        share = float(np.clip(np.sqrt(rank * sample.n_outcomes / sample.mass), 1e-3, 0.5))
-        gate = Gate.constant([1 - share, share])
-    else:
-        search = _Search(hold_out(sample, rng), settings, rng)
+    plans, trials, mixing, loss = _plans(settings, sample), [], None, None
+    plan, rank = plans[0], settings.rank
+    if rank is None or len(plans) > 1:
+        split = hold_out(sample, rng)
+        search = _Search(split, settings, rng)
         plan, rank, reading = search.run(plans)
-        gate, (_, share), loss = fit_gate([reading, search.fallback], search.held, rng, n_steps=30)
-        trials = search.trials
+        mixing, trials = fit_gate([reading, search.fallback], search.held, rng), search.trials
+        loss = mixing.loss if split.is_real else None
     candidates = _candidates(sample, settings)
     fallback = _fallback(candidates)
     estimate = estimate_automaton(candidates, settings, plan, rank, rng)
     members = as_filter(estimate.recovered, sample, settings), fallback
-    return SpectralFit(Mixture(members, gate), estimate, plan, float(share), loss, trials)
+    share = float(mixing.weights[1]) if mixing else _share_from_training(members, sample, rng)
+    gate = mixing.gate if mixing else Gate.constant([1 - share, share])
+    return SpectralFit(Mixture(members, gate), estimate, plan, share, loss, trials)
+
+
+def _share_from_training(
+    members: tuple[Filter, BackoffAutomaton], sample: Sample, rng: np.random.Generator
+) -> float:
+    """Weigh the fallback without held-out data.
+
+    Training data shows an automaton that is too small. One too large for the data shows in its
+    number of weights.
+    """
+    glimpse = sample.thinned(GLIMPSE_TOKENS, rng)
+    probabilities = np.array([read(member, glimpse.batch).probabilities for member in members])
+    too_large = np.sqrt(members[0].n_states * sample.n_outcomes / sample.mass)
+    return float(
+        max(constant_weights(probabilities, glimpse.token_weights)[1], min(too_large, 0.5))
+    )
 
 
 def estimate_automaton(
@@ -118,13 +134,17 @@ def estimate_automaton(
         basis = candidates.all(plan.lengths)
     else:
         basis = candidates.frequent(plan.lengths, settings.size)
-    if not len(basis.columns):
-        raise InputError("No basis string was seen in the data; use a longer basis_length.")
-    if settings.basis == "matching":
+    if settings.basis == "matching" and len(basis.columns):
         basis = matching_basis(trie, basis)
+    require(len(basis.columns), "The basis holds no string of the data; use a longer basis_length.")
+    shape, n_symbols = (len(basis.rows), len(basis.columns)), trie.sample.n_symbols
+    rank = min(rank, *shape)
+    needed = factorisation_bytes(shape, rank) + operator_bytes(n_symbols, rank)
+    job = f"A basis of {shape[0]:,} rows and {shape[1]:,} columns at rank {rank:,}"
+    check_memory(needed, settings.memory_limit, job, SMALLER_BASIS)
     blocks = count_blocks(trie, basis)
-    factors = factorise(blocks, rank, plan.damping, rng, settings.memory_limit)
-    recovered = recover(blocks, factors, trie.sample.n_symbols, trie.sample.n_outcomes)
+    factors = factorise(blocks, rank, plan.damping, rng)
+    recovered = recover(blocks, factors, n_symbols)
     return Estimate(recovered, factors.singular_values, blocks.shape)
 
 
@@ -134,8 +154,8 @@ def as_filter(recovered: Recovered, sample: Sample, settings: SpectralSettings) 
     return Filter(
         initial=recovered.average if from_anywhere else recovered.initial,
         operators=recovered.operators,
-        readout=recovered.readout,
-        restarts=recovered.restarts,
+        readout=recovered.readout[: sample.n_outcomes],
+        restarts=recovered.restarts[: sample.n_outcomes],
         frequencies=sample.frequencies,
         floor=FLOOR,
         doubt=DOUBT,

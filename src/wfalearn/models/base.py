@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,7 +19,7 @@ from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.sample import Sample
 from wfalearn.formats.sequences import read_sequences
 from wfalearn.models.cursor import Cursor
-from wfalearn.models.encoding import Encoding, encode_sample
+from wfalearn.models.encoding import Encoding, checked_weights, encode_sample
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, check_count, require
 from wfalearn.runtime.threads import threads
@@ -130,8 +130,7 @@ class SequenceEstimator(BaseEstimator, ABC):
     ) -> float:
         """Return the mean log-probability per predicted symbol. Higher is better."""
         logs, lengths = self._score(X)
-        weights = np.ones(len(logs)) if sample_weight is None else np.asarray(sample_weight, float)
-        require(weights.shape == logs.shape, "sample_weight needs one weight per sequence.")
+        weights = checked_weights(sample_weight, len(logs))
         require(weights @ lengths > 0, "There are no symbols to score.")
         return float(weights @ logs / (weights @ lengths))
 
@@ -154,7 +153,7 @@ class SequenceEstimator(BaseEstimator, ABC):
 
         The draw is seeded by `random_state`, or else by the model's own.
         """
-        encoding, prefix = self._encoding(), list(prefix)
+        encoding, prefix = self._encoding(), prefix if isinstance(prefix, str) else list(prefix)
         require(
             encoding.ends or max_length is not None,
             "This model's sequences never end (ends=False), so sampling needs a maximum length.",
@@ -168,7 +167,7 @@ class SequenceEstimator(BaseEstimator, ABC):
             drawn = protocol.draw_sequences(
                 self.predictor_, start, n, len(encoding.coded), steps, rng
             )
-        return [prefix + rest for rest in drawn.split(encoding.coded.decode(drawn.tokens))]
+        return [[*prefix, *rest] for rest in drawn.split(encoding.coded.decode(drawn.tokens))]
 
     def start(self) -> Cursor:
         """Return a cursor at the start of a sequence, to be stepped as symbols arrive."""
@@ -211,7 +210,7 @@ class SequenceEstimator(BaseEstimator, ABC):
         return tags
 
 
-class AutomatonEstimator(TransformerMixin, SequenceEstimator):
+class AutomatonEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SequenceEstimator):
     """A model of sequences that learns one weighted automaton.
 
     Attributes:
@@ -224,8 +223,12 @@ class AutomatonEstimator(TransformerMixin, SequenceEstimator):
     def _filter(self) -> Filter:
         """Return the fitted automaton as a predictor. Its state comes first in the model's."""
 
-    def _weighs_prefixes(self) -> bool:
-        return not self.encoding_.ends
+    def _final_weights(self) -> Array:
+        return self._filter().readout[-1] if self.encoding_.ends else self._filter().normaliser
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_states_
 
     @property
     def n_states_(self) -> int:
@@ -235,8 +238,8 @@ class AutomatonEstimator(TransformerMixin, SequenceEstimator):
     @property
     def automaton_(self) -> WFA:
         encoding, fitted = self._encoding(), self._filter()
-        final = fitted.normaliser if self._weighs_prefixes() else fitted.readout[-1]
-        return WFA(fitted.initial, fitted.operators.take(encoding.codes), final, encoding.alphabet)
+        operators = fitted.operators.take(encoding.codes)
+        return WFA(fitted.initial, operators, self._final_weights(), encoding.alphabet)
 
     def transform(self, X: Sequences) -> Array:
         """Return the state that each sequence reaches, as a row of features."""

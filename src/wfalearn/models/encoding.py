@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from wfalearn.data.alphabet import END, UNKNOWN, Alphabet, Symbol, in_natural_order
 from wfalearn.data.batch import Batch
-from wfalearn.data.corpus import Sequences, encode, number_symbols, recode
+from wfalearn.data.corpus import Characters, Sequences, number_symbols, recode
 from wfalearn.data.sample import Sample
 from wfalearn.runtime.arrays import Array, check_indices, sum_by
 from wfalearn.runtime.errors import InputError, require
@@ -41,13 +41,24 @@ class Encoding:
         """The code of each outcome."""
         return np.append(self.codes, np.arange(len(self.alphabet), len(self.outcomes)))
 
+    @cached_property
+    def has_characters(self) -> bool:
+        return not self.alphabet or any(isinstance(s, str) and len(s) == 1 for s in self.alphabet)
+
     def without_unknown(self, distributions: Array) -> Array:
         """Rule UNKNOWN out of a ranking, in place."""
         distributions[:, len(self.alphabet)] = -1
         return distributions
 
     def prefixes(self, sequences: Sequences) -> Batch:
-        return encode(sequences, self.coded)
+        batch, symbols = number_symbols(sequences)
+        if isinstance(symbols, Characters) and symbols and not self.has_characters:
+            raise InputError(
+                "A string is read as a sequence of characters, and this model's symbols are not "
+                f"characters. Give each sequence as a list, such as {list(self.alphabet[:2])!r}."
+            )
+        require(END not in symbols, "wl.END cannot be part of a sequence: the end is implied.")
+        return recode(batch, symbols, self.coded)
 
     def closed(self, batch: Batch) -> Batch:
         """Return whole sequences: with END after each, if sequences end."""
@@ -63,7 +74,7 @@ def encode_sample(
     """Encode training data, with codes in order of frequency and then of first appearance."""
     batch, symbols = number_symbols(sequences)
     require(batch.size, "There are no sequences to learn from.")
-    weights = _weights(sample_weight, batch.size)
+    weights = checked_weights(sample_weight, batch.size)
     if alphabet is None:
         alphabet = symbols if isinstance(symbols, Alphabet) else in_natural_order(symbols)
     alphabet = Alphabet(alphabet)
@@ -84,7 +95,7 @@ def encode_sample(
     return encoding, sample if batch.lengths.all() else sample.take(np.flatnonzero(batch.lengths))
 
 
-def _weights(sample_weight: ArrayLike | None, n_sequences: int) -> Array:
+def checked_weights(sample_weight: ArrayLike | None, n_sequences: int) -> Array:
     if sample_weight is None:
         return np.ones(n_sequences)
     try:

@@ -15,6 +15,7 @@ from wfalearn.hankel.basis import STATISTICS
 from wfalearn.learning.spectral import BASES, GivenBasis, SpectralSettings, fit_spectral
 from wfalearn.models.base import AutomatonEstimator, in_bits
 from wfalearn.models.encoding import Encoding
+from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_choice, check_count, count_or_auto, require
 
 
@@ -49,7 +50,7 @@ class SpectralModel(AutomatonEstimator):
     basis_shape_: tuple[int, int]
     basis_length_: tuple[int, int]
     fallback_share_: float
-    statistic_: str
+    final_weights_: Array
 
     def __init__(
         self,
@@ -100,6 +101,8 @@ class SpectralModel(AutomatonEstimator):
             memory_limit=self.max_memory * 1e9,
         )
         fit = fit_spectral(sample, settings, rng)
+        readout = fit.estimate.recovered.readout
+        weighs_prefixes = self.hankel == "trajectory" or not self.ends
         return {
             "predictor_": fit.predictor,
             "held_out_loss_": in_bits(fit.held_loss),
@@ -107,7 +110,7 @@ class SpectralModel(AutomatonEstimator):
             "basis_length_": fit.plan.lengths,
             "singular_values_": fit.estimate.singular_values,
             "fallback_share_": fit.fallback_share,
-            "statistic_": self.hankel,
+            "final_weights_": readout.sum(axis=0) if weighs_prefixes else readout[-1],
             "search_": [
                 {
                     "basis_length": trial.plan.lengths,
@@ -141,8 +144,8 @@ class SpectralModel(AutomatonEstimator):
     def _filter(self) -> Filter:
         return cast(Filter, cast(Mixture, self.predictor_).members[0])
 
-    def _weighs_prefixes(self) -> bool:
-        return super()._weighs_prefixes() or self.statistic_ == "trajectory"
+    def _final_weights(self) -> Array:
+        return self.final_weights_
 
     def _describe(self) -> str:
         capped = not isinstance(self.n_states, str) and self.n_states > self.n_states_

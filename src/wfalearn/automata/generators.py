@@ -1,0 +1,100 @@
+"""Random machines with known answers, for tests and experiments."""
+
+from typing import Any
+
+import numpy as np
+
+from wfalearn.automata.wfa import WFA
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import check_count, require
+
+
+def random_pfa(
+    n_states: int,
+    n_symbols: int,
+    *,
+    symbols_per_state: int = 3,
+    targets_per_symbol: int = 2,
+    mean_length: float = 20.0,
+    random_state: Any = 0,
+) -> WFA:
+    """Return a sparse probabilistic automaton: a distribution over all strings.
+
+    Every state can be reached, emits `symbols_per_state` symbols, and has `targets_per_symbol`
+    next states for each. A third of the states may stop.
+    """
+    check_count("targets_per_symbol", targets_per_symbol)
+    require(mean_length > 0, f"mean_length must be positive; got {mean_length!r}.")
+    rng = _generator(n_states, n_symbols, random_state)
+    emissions = _sparse_rows(n_states, n_symbols, symbols_per_state, rng)
+    states, symbols = np.nonzero(emissions)
+    # The first arc of each state leads to the next state, so that all lie on one cycle.
+    arcs = rng.permutation(len(states))
+    onward = arcs[np.unique(states[arcs], return_index=True)[1]]
+    forced = np.full(len(states), -1)
+    forced[onward] = (states[onward] + 1) % n_states
+    targets = _sparse_rows(len(states), n_states, targets_per_symbol, rng, forced)
+    transitions = np.zeros((n_symbols, n_states, n_states))
+    transitions[symbols, states] = emissions[states, symbols, None] * targets
+    return _stopping(np.eye(n_states)[0], transitions, mean_length, rng)
+
+
+def random_dpfa(n_states: int, n_symbols: int, **options: Any) -> WFA:
+    """Return a deterministic probabilistic automaton. The options are those of `random_pfa`."""
+    return random_pfa(n_states, n_symbols, targets_per_symbol=1, **options)
+
+
+def random_hmm(
+    n_states: int,
+    n_symbols: int,
+    *,
+    symbols_per_state: int = 3,
+    targets_per_state: int = 3,
+    mean_length: float | None = 20.0,
+    random_state: Any = 0,
+) -> WFA:
+    """Return a sparse hidden Markov model. With `mean_length=None` it never stops."""
+    check_count("targets_per_state", targets_per_state)
+    rng = _generator(n_states, n_symbols, random_state)
+    onward = (np.arange(n_states) + 1) % n_states
+    moves = _sparse_rows(n_states, n_states, targets_per_state, rng, onward)
+    emissions = _sparse_rows(n_states, n_symbols, symbols_per_state, rng)
+    hmm = WFA.from_hmm(np.eye(n_states)[0], moves, emissions)
+    if mean_length is None:
+        return hmm
+    require(mean_length > 0, f"mean_length must be positive; got {mean_length!r}.")
+    return _stopping(hmm.initial, hmm.transitions, mean_length, rng)
+
+
+def _generator(n_states: int, n_symbols: int, seed: Any) -> np.random.Generator:
+    check_count("n_states", n_states)
+    check_count("n_symbols", n_symbols)
+    return np.random.default_rng(seed)
+
+
+def _sparse_rows(
+    n_rows: int, width: int, n_filled: int, rng: np.random.Generator, forced: Array | None = None
+) -> Array:
+    """Return distributions on `n_filled` random columns, among them `forced` where it is not -1."""
+    n_filled = min(check_count("symbols_per_state", n_filled), width)
+    keys = rng.random((n_rows, width))
+    if forced is not None:
+        keys[forced >= 0, forced[forced >= 0]] = -1
+    rows = np.zeros((n_rows, width))
+    columns = np.argsort(keys, axis=1)[:, :n_filled]
+    np.put_along_axis(rows, columns, rng.dirichlet(np.ones(n_filled), n_rows), axis=1)
+    return rows
+
+
+def _stopping(
+    initial: Array, transitions: Array, mean_length: float, rng: np.random.Generator
+) -> WFA:
+    """Let a third of the states stop, as often as gives about the mean length."""
+    n_states, total = len(initial), transitions.sum(axis=0)
+    eagerness = rng.uniform(0.5, 1, n_states) * (rng.permutation(n_states) % 3 == 0)
+    rate = 1 / mean_length
+    for _ in range(30):
+        final = np.minimum(rate * eagerness, 0.9)
+        visits = np.linalg.solve(np.eye(n_states) - total * (1 - final[:, None]), np.ones(n_states))
+        rate *= (initial @ visits) / (mean_length + 1)
+    return WFA(initial, transitions * (1 - final[:, None]), final)

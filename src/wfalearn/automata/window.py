@@ -1,0 +1,184 @@
+"""A deterministic automaton whose state is the last few symbols, with weights that are computed.
+
+It is an n-gram model too large to store: a small network gives each state's distribution, so
+contexts that were never seen borrow from those that resemble them (Bengio et al. 2003).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from wfalearn.automata.classes import class_of, two_level_distribution
+from wfalearn.automata.predictor import Reading, State
+from wfalearn.data.batch import Batch
+from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets
+from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.errors import require
+from wfalearn.runtime.threads import slices
+
+TOKENS_AT_ONCE = 1024
+LEAST_LOGIT = -30.0
+
+
+class Layers(NamedTuple):
+    """The network. Each matrix has its bias as a last row or, for `within`, a last column.
+
+    Attributes:
+        embeddings: A vector for each input.
+        first, second: Rectified layers; the second adds to the first.
+        classes: The logits of the classes of outcomes.
+        within: A row per outcome, for its logit in its class. Empty if every class is one outcome.
+    """
+
+    embeddings: Array
+    first: Array
+    second: Array
+    classes: Array
+    within: Array
+
+
+class Activity(NamedTuple):
+    inputs: Array
+    first: Array
+    second: Array
+    hidden: Array
+    class_weights: Array
+
+
+def activate(layers: Layers, windows: Array, masks: tuple[Array, Array] | None = None) -> Activity:
+    """Run the network on rows of inputs. `masks` drop inputs and hidden units in training."""
+    inputs = layers.embeddings.take(windows, axis=0).reshape(len(windows), -1)
+    if masks:
+        inputs *= masks[0]
+    first = np.maximum(_affine(inputs, layers.first), 0)
+    second = np.maximum(_affine(first, layers.second), 0)
+    hidden = first + second
+    if masks:
+        hidden *= masks[1]
+    return Activity(inputs, first, second, hidden, _exponentiated(_affine(hidden, layers.classes)))
+
+
+def _affine(rows: Array, matrix: Array) -> Array:
+    product = rows @ matrix[:-1]
+    product += matrix[-1]
+    return product
+
+
+def _exponentiated(logits: Array) -> Array:
+    logits -= logits.max(axis=1, keepdims=True)
+    return np.exp(np.maximum(logits, LEAST_LOGIT, out=logits), out=logits)
+
+
+@dataclass(frozen=True, eq=False)
+class WindowAutomaton:
+    """The predictor. `inputs` gives each outcome's embedding; embedding 0 stands before the start."""
+
+    layers: Layers
+    inputs: Array
+    bounds: Array
+
+    def __post_init__(self) -> None:
+        embeddings, first, second, classes, within = self.layers
+        check_array("embeddings", embeddings, np.float64, None, None)
+        check_array("first", first, np.float64, None, None)
+        n_hidden = first.shape[1]
+        check_array("second", second, np.float64, n_hidden + 1, n_hidden)
+        check_indices("inputs", self.inputs, None, len(embeddings))
+        check_offsets("bounds", self.bounds, None, self.n_outcomes)
+        check_array("classes", classes, np.float64, n_hidden + 1, len(self.bounds) - 1)
+        grouped = np.diff(self.bounds).max() > 1
+        check_array("within", within, np.float64, self.n_outcomes * grouped, n_hidden + 1)
+        require(
+            self.width and self.width * embeddings.shape[1] + 1 == len(first),
+            "The window does not fit.",
+        )
+
+    @property
+    def n_outcomes(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def width(self) -> int:
+        """How many symbols the state holds."""
+        return (len(self.layers.first) - 1) // self.layers.embeddings.shape[1]
+
+    @cached_property
+    def _classes(self) -> Array:
+        return class_of(self.bounds)
+
+    def start(self, n: int) -> State:
+        return (np.zeros((n, self.width), np.int32),)
+
+    def advance(self, state: State, batch: Batch) -> Reading:
+        reading, windows = Reading.blank(len(batch.tokens)), slide(self.inputs, batch, state[0])
+        for part in slices(len(windows), TOKENS_AT_ONCE):
+            *_, hidden, class_weights = activate(self.layers, windows[part])
+            _read(
+                class_weights, hidden, self.layers.within, self.bounds, self._classes,
+                batch.tokens[part], reading.probabilities[part], reading.cues[part],
+            )  # fmt: skip
+        return reading
+
+    def distribution(self, state: State) -> Array:
+        *_, hidden, class_weights = activate(self.layers, state[0])
+        weights = np.ones((len(hidden), self.n_outcomes))
+        if len(self.layers.within):
+            logits = _affine(hidden, self.layers.within.T)
+            weights = np.exp(np.clip(logits, LEAST_LOGIT, -LEAST_LOGIT))
+        return two_level_distribution(class_weights, weights, self.bounds)
+
+
+def slide(inputs: Array, batch: Batch, states: Array) -> Array:
+    """Return the window before each token, newest input first, and move the states on."""
+    windows = np.empty((len(batch.tokens), states.shape[1]), np.int32)
+    _slide(inputs, *batch, states, windows)
+    return windows
+
+
+@kernel
+def _slide(inputs: Array, tokens: Array, offsets: Array, states: Array, windows: Array) -> None:
+    for i in range(len(states)):
+        for place in range(offsets[i], offsets[i + 1]):
+            newer = inputs[tokens[place]]
+            for j in range(states.shape[1]):
+                windows[place, j] = states[i, j]
+                states[i, j], newer = newer, states[i, j]
+
+
+@kernel
+def weigh_class(hidden: Array, row: int, within: Array, start: int, stop: int, out: Array) -> float:
+    """Put the weights of the outcomes start..stop-1 in `out`, and return their sum."""
+    total = 0.0
+    for outcome in range(np.uint64(start), np.uint64(stop)):
+        logit = within[outcome, -1]
+        for j in range(hidden.shape[1]):
+            logit += hidden[row, j] * within[outcome, j]
+        out[outcome] = np.exp(min(max(logit, LEAST_LOGIT), -LEAST_LOGIT))
+        total += out[outcome]
+    return total
+
+
+@kernel
+def _read(
+    class_weights: Array,
+    hidden: Array,
+    within: Array,
+    bounds: Array,
+    classes: Array,
+    tokens: Array,
+    probabilities: Array,
+    cues: Array,
+) -> None:
+    weights = np.empty(len(within))
+    for i in range(len(tokens)):
+        group, total, squares = classes[tokens[i]], 0.0, 0.0
+        for other in range(class_weights.shape[1]):
+            total += class_weights[i, other]
+            squares += class_weights[i, other] ** 2
+        probabilities[i] = class_weights[i, group] / total
+        cues[i, 0], cues[i, 1] = 1 / total, squares / total**2
+        if bounds[group + 1] - bounds[group] > 1:
+            total = weigh_class(hidden, i, within, bounds[group], bounds[group + 1], weights)
+            probabilities[i] *= weights[tokens[i]] / total

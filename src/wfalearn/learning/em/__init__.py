@@ -1,0 +1,1 @@
+"""Probabilistic automata by expectation-maximisation."""
