@@ -79,7 +79,7 @@ def default_quality():
         part = wl.SpectralModel(alphabet=corpus.alphabet).fit(train)
         trigram = kneser_ney(
             SubstringTrie(encode_sample(train, corpus.alphabet, True)[1]), 3
-        ).automaton
+        ).predictor
         predictors = part.predictor_, part.predictor_.members[0], trigram
         losses = [bits(with_predictor(part, each), test) for each in predictors]
         yield [problem, model.n_states_, f"{seconds:.1f} s", *(f"{x:.3f}" for x in scores + losses)]

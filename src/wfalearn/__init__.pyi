@@ -14,9 +14,13 @@ from .data.examples import example_tickets as example_tickets
 from .formats.sequences import read_sequences as read_sequences
 from .formats.spice import read_solution as read_solution
 from .formats.spice import read_targets as read_targets
+from .models.em import EMModel as EMModel
+from .models.ngram import NGramModel as NGramModel
+from .models.sequence import SequenceModel as SequenceModel
 from .models.spectral import SpectralModel as SpectralModel
 from .models.storage import load as load
 from .models.storage import save as save
+from .models.window import WindowModel as WindowModel
 from .runtime.errors import InputError as InputError
 from .runtime.errors import LimitError as LimitError
 from .runtime.errors import ModelFileError as ModelFileError

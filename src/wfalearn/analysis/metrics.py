@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from wfalearn.automata.predictor import at_each_token, log_probabilities
+from wfalearn.automata.predictor import State, at_each_token, log_probabilities
 from wfalearn.data.alphabet import UNKNOWN
 from wfalearn.data.corpus import Sequences
 from wfalearn.formats.spice import Target
@@ -32,14 +32,15 @@ def evaluate(model: SequenceEstimator, sequences: Sequences) -> dict[str, float]
     require(len(batch.tokens), "There are no symbols to evaluate on.")
     column_of = np.argsort(encoding.columns)
 
-    def place_of_truth(distributions: Array, tokens: Array) -> Array:
+    def place_of_truth(state: State, tokens: Array) -> Array:
+        distributions = model.predictor_.distribution(state)
         own = encoding.without_unknown(distributions)[np.arange(len(tokens)), tokens][:, None]
         wins_ties = column_of < column_of[tokens][:, None]
         places = ((distributions > own) | ((distributions == own) & wins_ties)).sum(axis=1)
-        return np.where(tokens == unknown, NDCG_DEPTH, np.minimum(places, NDCG_DEPTH))
+        return np.where(tokens == unknown, NDCG_DEPTH, np.minimum(places, NDCG_DEPTH))[:, None]
 
     with threads(model.n_jobs):
-        places = at_each_token(model.predictor_, batch, place_of_truth).astype(int)
+        places = at_each_token(model.predictor_, batch, place_of_truth)[:, 0].astype(int)
         logs = log_probabilities(model.predictor_, batch)
     shares = np.bincount(places, np.repeat(copies, batch.lengths), NDCG_DEPTH + 1)
     bits = float(-(logs @ copies) / shares.sum() / np.log(2))

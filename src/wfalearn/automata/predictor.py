@@ -99,13 +99,13 @@ def after_each(
 
 
 def at_each_token(
-    predictor: Predictor, batch: Batch, function: Callable[[Array, Array], Array]
+    predictor: Predictor, batch: Batch, function: Callable[[State, Array], Array], width: int = 1
 ) -> Array:
-    """Return `function(distributions, tokens)` for every token. Pays for the whole alphabet."""
+    """Return `function(states, tokens)`, a row of `width` values, for the state before each token."""
 
     def measure(chunk: Batch) -> Array:
         pieces, starts = _resumable_pieces(predictor, chunk)
-        order, values = longest_first(pieces), np.empty(len(chunk.tokens))
+        order, values = longest_first(pieces), np.empty((len(chunk.tokens), width))
 
         def walk(group: slice) -> None:
             rows = order[group]
@@ -117,13 +117,13 @@ def at_each_token(
             for position in range(lengths[0]):
                 here = places[lengths > position] + position
                 state = tuple(part[: len(here)] for part in state)
-                values[here] = function(predictor.distribution(state), chunk.tokens[here])
+                values[here] = function(state, chunk.tokens[here])
                 predictor.advance(state, one_each(chunk.tokens[here]))
 
         parallel_do(walk, slices(pieces.size, _rows_at_once(predictor)))
         return values
 
-    out = np.empty(len(batch.tokens))
+    out = np.empty((len(batch.tokens), width))
     for rows, values in map_chunks(measure, batch):
         out[batch.positions(rows)] = values
     return out

@@ -57,19 +57,25 @@ def backward(
     finals: Array,
     keep: bool = False,
     cutoff: float = -1.0,
+    into: Any = None,
 ) -> Backward:
     """Run back over a kept forward pass. Costs two steps a token.
 
     States that the forward pass weighted at most `cutoff` are taken to be unreachable. A negative
-    cutoff gives the exact gradient, at weights of zero too.
+    cutoff gives the exact gradient, at weights of zero too. `into` is a gradient to add to.
     """
     result = Backward(
         np.array(finals, reached.states.dtype, order="C"),
-        operators._replace(**{k: np.zeros_like(v) for k, v in weights_of(operators).items()}),
+        zeros_like(operators) if into is None else into,
         np.empty_like(reached.trellis[: None if keep else 0]),
     )
     _backward(operators, *batch, reached.trellis, reached.norms, *result, cutoff)
     return result
+
+
+def zeros_like(operators: Any) -> Any:
+    """Return operators of the same structure with every weight zero."""
+    return operators._replace(**{k: np.zeros_like(v) for k, v in weights_of(operators).items()})
 
 
 @kernel
@@ -118,13 +124,13 @@ def _forward(
 
 @kernel
 def _backward(
-    operators: Operators,
+    operators: Any,
     tokens: Array,
     offsets: Array,
     trellis: Array,
     norms: Array,
     betas: Array,
-    gradient: Operators,
+    gradient: Any,
     kept: Array,
     cutoff: float,
 ) -> None:

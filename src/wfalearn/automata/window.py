@@ -47,16 +47,12 @@ class Activity(NamedTuple):
     class_weights: Array
 
 
-def activate(layers: Layers, windows: Array, masks: tuple[Array, Array] | None = None) -> Activity:
-    """Run the network on rows of inputs. `masks` drop inputs and hidden units in training."""
+def activate(layers: Layers, windows: Array) -> Activity:
+    """Run the network on rows of inputs."""
     inputs = layers.embeddings.take(windows, axis=0).reshape(len(windows), -1)
-    if masks:
-        inputs *= masks[0]
     first = np.maximum(_affine(inputs, layers.first), 0)
     second = np.maximum(_affine(first, layers.second), 0)
     hidden = first + second
-    if masks:
-        hidden *= masks[1]
     return Activity(inputs, first, second, hidden, _exponentiated(_affine(hidden, layers.classes)))
 
 
@@ -73,7 +69,7 @@ def _exponentiated(logits: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class WindowAutomaton:
-    """The predictor. `inputs` gives each outcome's embedding; embedding 0 stands before the start."""
+    """`inputs` gives each outcome's embedding; embedding 0 stands before the start."""
 
     layers: Layers
     inputs: Array

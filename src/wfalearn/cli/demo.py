@@ -33,7 +33,7 @@ def demo(*, output: Annotated[Path | None, Parameter(name=["--output", "-o"])] =
         return
     say(f"Generated {len(tickets):,} support tickets, such as: {' '.join(tickets[0])}")
     with working("Learning (the first run also compiles)"):
-        model = wl.SpectralModel().fit(tickets)
+        model = wl.SequenceModel().fit(tickets)
         symbols, probabilities = model.rank([ticket.split() for ticket in OPEN_TICKETS], 3)
     say(model.summary())
     guesses = (

@@ -4,15 +4,24 @@ from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from time import perf_counter
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import wfalearn as wl
 from wfalearn.cli.console import say, working
 from wfalearn.cli.options import DEFAULT_READING, Data, Jobs, ReadOptions, check_output
-from wfalearn.runtime.errors import require
+from wfalearn.runtime.errors import InputError, require
 
+if TYPE_CHECKING:
+    from wfalearn.models.base import SequenceEstimator
+
+ESTIMATORS = {
+    "auto": "SequenceModel",
+    "em": "EMModel",
+    "ngram": "NGramModel",
+    "spectral": "SpectralModel",
+}
 Spectral = Parameter(group="Spectral method")
 
 
@@ -21,8 +30,10 @@ def fit(
     /,
     *,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
-    method: Literal["auto", "spectral"] = "auto",
+    method: Literal["auto", "spectral", "em", "ngram"] = "auto",
+    effort: Literal["quick", "normal", "thorough"] | None = None,
     states: int | None = None,
+    order: int | None = None,
     no_ends: bool = False,
     hankel: Annotated[
         Literal["string", "prefix", "substring", "trajectory"] | None, Spectral
@@ -38,8 +49,10 @@ def fit(
 
     Args:
         output: The model file. By default a new file here, named after the data.
-        method: The learner.
-        states: The number of states. Chosen on held-out data by default.
+        method: The learner. auto fits several kinds of automata and mixes them.
+        effort: How hard auto works: seconds, up to half a minute (the default), or minutes.
+        states: The number of states of one automaton: by em, unless the method is spectral.
+        order: The order of an n-gram.
         no_ends: The sequences are stretches of a process that never stops.
         hankel: What the Hankel block counts.
         basis: Which strings index the block.
@@ -51,14 +64,16 @@ def fit(
     require(str(output) != "-", "A model cannot be written to standard output; name a file.")
     check_output(output, data)
     chosen = {
+        "effort": effort,
         "n_states": states,
+        "order": order,
         "hankel": hankel,
         "basis": basis,
         "basis_length": basis_length,
         "max_memory": max_memory,
     }
-    model = wl.SpectralModel(ends=not no_ends, random_state=seed, n_jobs=jobs)
-    model.set_params(**{name: value for name, value in chosen.items() if value is not None})
+    model = _estimator(method, {name: value for name, value in chosen.items() if value is not None})
+    model.set_params(ends=not no_ends, random_state=seed, n_jobs=jobs)
     corpus = wl.read_sequences(data, **asdict(reading))
     say(f"Read {corpus.summary()}")
     began = perf_counter()
@@ -67,6 +82,16 @@ def fit(
     say(model.summary())
     wl.save(model, output)
     say(f"Learned in {perf_counter() - began:.1f} s and saved to {output}")
+
+
+def _estimator(method: str, options: dict[str, Any]) -> "SequenceEstimator":
+    """Return the method's estimator. For auto, that is the first which takes all the options."""
+    for name in ESTIMATORS if method == "auto" else [method]:
+        model = getattr(wl, ESTIMATORS[name])()
+        if options.keys() <= model.get_params().keys():
+            return model.set_params(**options)
+    flags = " and ".join("--" + name.removeprefix("n_").replace("_", "-") for name in options)
+    raise InputError(f"--method {method} cannot take {flags}.")
 
 
 def _unused_name(data: str) -> Path:

@@ -24,10 +24,11 @@ NEGLIGIBLE_GAIN = 3e-4
 class NGramFit(NamedTuple):
     """A model of all the data. `held` is how the model of the training part read the rest."""
 
-    automaton: BackoffAutomaton
+    predictor: BackoffAutomaton
     order: int
     smoothing: Smoothing
-    held: Reading | None
+    held: Reading | None = None
+    held_loss: float | None = None
 
 
 class _Counts(NamedTuple):
@@ -42,7 +43,7 @@ def kneser_ney(trie: SubstringTrie, order: int) -> NGramFit:
     _grow(trie, order)
     counts = _adjust(trie, trie.counts, trie.depth)
     smoothing = _closed_form(trie, counts, trie.depth)
-    return NGramFit(_automaton(trie, counts, smoothing), trie.depth, smoothing, None)
+    return NGramFit(_automaton(trie, counts, smoothing), trie.depth, smoothing)
 
 
 def fit_ngram(split: Split, order: int | None, read_held: bool = False) -> NGramFit:
@@ -50,7 +51,7 @@ def fit_ngram(split: Split, order: int | None, read_held: bool = False) -> NGram
     trie = SubstringTrie(split.whole)
     if not split.is_real:
         fit = kneser_ney(trie, order or 3)
-        return fit._replace(held=read(fit.automaton, split.held.batch))
+        return fit._replace(held=read(fit.predictor, split.held.batch))
     _grow(trie, order)
     token_places = np.flatnonzero(trie.text.tokens != trie.start)
     held_weights = np.repeat(split.held_weights, split.pieces.batch.lengths)
@@ -67,11 +68,11 @@ def fit_ngram(split: Split, order: int | None, read_held: bool = False) -> NGram
     counts, smoothing, losses = fit_up_to(trie.depth)
     best = int(np.argmax(losses <= losses.min() * (1 + NEGLIGIBLE_GAIN))) + 1
     if order is None and best < trie.depth:
-        counts, smoothing, _ = fit_up_to(best)
+        counts, smoothing, losses = fit_up_to(best)
     order = len(smoothing.discounts)
     held = read(_automaton(trie, counts, smoothing), split.held.batch) if read_held else None
     automaton = _automaton(trie, _adjust(trie, trie.counts, order), smoothing)
-    return NGramFit(automaton, order, smoothing, held)
+    return NGramFit(automaton, order, smoothing, held, float(losses[-1]))
 
 
 def _grow(trie: SubstringTrie, order: int | None) -> None:

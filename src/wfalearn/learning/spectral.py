@@ -148,6 +148,13 @@ def estimate_automaton(
     return Estimate(recovered, factors.singular_values, blocks.shape)
 
 
+def quick_filter(sample: Sample, rank: int, rng: np.random.Generator) -> tuple[Filter, Array]:
+    """Return a predictor from one middling basis, with no search, and its singular values."""
+    settings, plan = SpectralSettings(size=5000), Plan((4, 4), LIGHT_DAMPING)
+    estimate = estimate_automaton(_candidates(sample, settings), settings, plan, rank, rng)
+    return as_filter(estimate.recovered, sample, settings), estimate.singular_values
+
+
 def as_filter(recovered: Recovered, sample: Sample, settings: SpectralSettings) -> Filter:
     """Read a recovered automaton as a predictor."""
     from_anywhere = settings.statistic == "trajectory" or not sample.has_starts
@@ -169,7 +176,7 @@ def _candidates(sample: Sample, settings: SpectralSettings) -> Candidates:
 
 def _fallback(candidates: Candidates) -> BackoffAutomaton:
     """Call this before choosing a basis, which prunes the trie."""
-    return kneser_ney(candidates.trie, FALLBACK_ORDER).automaton
+    return kneser_ney(candidates.trie, FALLBACK_ORDER).predictor
 
 
 def _plans(settings: SpectralSettings, sample: Sample) -> list[Plan]:

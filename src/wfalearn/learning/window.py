@@ -1,134 +1,147 @@
-"""Training the window automaton: Adam with dropout, and a running average of the weights."""
+"""Training the window automaton."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from wfalearn.automata.classes import class_of, frequency_classes
+from wfalearn.automata.predictor import read
 from wfalearn.automata.window import Layers, WindowAutomaton, activate, slide, weigh_class
-from wfalearn.data.sample import Sample
+from wfalearn.data.sample import Sample, Split
+from wfalearn.learning.adam import Adam, views
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import slices, stop_if_abandoned
 
-BATCH = 256
-LEAST_INPUT_COUNT = 3
-MOST_INPUTS = 4000
-MASK_POOL = 1 << 20
+RATE, DECAY, WITHIN_RATE = 0.008, 0.1, 0.07
+WARMING_STEPS, FEWEST_STEPS = 50, 150
+LEAST_INPUT_COUNT, MOST_INPUTS = 3, 4000
+MOST_EPOCHS = 12
+MOST_DRAWN = 1 << 22
+# A share of the steps is kept for a gentle last pass, which adds the held-out data.
+FINISHING_SHARE, FINISHING_PACE = 0.15, 0.15
+
+
+class WindowFit(NamedTuple):
+    predictor: WindowAutomaton
+    held_loss: float | None
 
 
 class Shape(NamedTuple):
-    width: int = 8
-    n_embedded: int = 32
-    n_hidden: int = 128
-    dropout: float = 0.1
-    rate: float = 4e-3
-    decay: float = 0.1
-    within_rate: float = 0.02
-    input_dropout: float = 0.1
+    width: int
+    n_embedded: int
+    n_hidden: int
+
+    def work(self, sample: Sample) -> float:
+        """Return the work of training on one token, in flops."""
+        n_classes = len(frequency_classes(sample.frequencies))
+        n_weights = self.n_hidden * (self.width * self.n_embedded + self.n_hidden + n_classes)
+        return 6.0 * n_weights + 150_000 + 150_000 * (n_classes <= sample.n_outcomes)
+
+
+def choose_shape(sample: Sample, work: float) -> Shape:
+    """Return the largest network that the data can fill, and the work can pass over it thrice."""
+    # A symbol of a small alphabet says little, so more of them are needed, in fewer numbers each.
+    n_embedded = 8 if sample.n_symbols < 8 else 20 if sample.n_symbols < 100 else 32
+    width = min(256 // n_embedded, 20)
+    shapes = [Shape(width, n_embedded, n) for n in (32, 64, 128, 192, 256, 384, 512)]
+    tokens = min(sample.n_tokens, 600_000)
+    fitting = [
+        s
+        for s in shapes
+        if 3 * tokens * s.work(sample) <= work and s.n_hidden**2 <= 2 * sample.n_tokens
+    ]
+    return fitting[-1] if fitting else shapes[0]
 
 
 class WindowTrainer:
-    """Holds a network between calls, so that training can go on, and on other data."""
+    """Learns from the training part of a split, and on request finishes on the whole."""
 
-    def __init__(self, sample: Sample, shape: Shape, rng: np.random.Generator) -> None:
-        self.shape, self.rng, self.n_steps = shape, rng, 0
+    def __init__(self, split: Split, work: float, rng: np.random.Generator) -> None:
+        sample = split.whole
+        self.split, self.rng, self.shape = split, rng, choose_shape(sample, work)
         self.bounds = frequency_classes(sample.frequencies)
         self.classes = class_of(self.bounds)
-        # Embedding 0 is the start, and 1 is shared by all the rare symbols.
-        n_own = min(
-            int((sample.counts[: sample.n_symbols] >= LEAST_INPUT_COUNT).sum()), MOST_INPUTS
-        )
+        # Embedding 0 stands before the start, and 1 is shared by all the rare symbols.
+        n_frequent = np.count_nonzero(sample.counts[: sample.n_symbols] >= LEAST_INPUT_COUNT)
         codes = np.arange(sample.n_outcomes, dtype=np.int32)
-        self.inputs = np.where(codes < n_own, codes + 2, 1).astype(np.int32)
-        n_inputs, n_hidden = shape.width * shape.n_embedded, shape.n_hidden
-        self.shapes = [
-            (n_own + 2, shape.n_embedded),
-            (n_inputs + 1, n_hidden),
+        self.inputs = np.where(codes < min(n_frequent, MOST_INPUTS), codes + 2, np.int32(1))
+        self._start(sample)
+        size = min(sample.mass, 2 * sample.n_tokens)
+        n_tokens = min(work / self.shape.work(sample), MOST_EPOCHS * size)
+        self.batch_size = int(np.clip(n_tokens / 2000, 64, 512))
+        self.n_steps = max(FEWEST_STEPS, int(n_tokens / self.batch_size))
+        self._train(split.train, 1 - FINISHING_SHARE, 1.0)
+        self.held = read(self.automaton(), split.held.batch)
+
+    def _start(self, sample: Sample) -> None:
+        width, n_embedded, n_hidden = self.shape
+        self.shapes: list[tuple[int, ...]] = [
+            (self.inputs.max() + 1, n_embedded),
+            (width * n_embedded + 1, n_hidden),
             (n_hidden + 1, n_hidden),
             (n_hidden + 1, len(self.bounds) - 1),
         ]
-        size = sum(rows * columns for rows, columns in self.shapes)
-        self.weights, self.slopes, self.momenta, self.squares = np.zeros((4, size), np.float32)
+        self.adam = Adam(sum(rows * columns for rows, columns in self.shapes))
         grouped = len(self.bounds) <= sample.n_outcomes
-        within = np.zeros((sample.n_outcomes * grouped, n_hidden + 1), np.float32)
-        self.layers, self.gradient = (
-            self._view(self.weights, within),
-            self._view(self.slopes, within),
-        )
-        self.layers.embeddings[:] = rng.normal(0, 0.3, self.shapes[0])
-        for matrix in self.layers[1:4]:
-            matrix[:-1] = rng.normal(0, len(matrix) ** -0.5, matrix[:-1].shape)
+        self.within = np.zeros((sample.n_outcomes * grouped, n_hidden + 1), np.float32)
+        layers = self._layers(self.adam.weights)
+        layers.embeddings[:] = self.rng.normal(0, 0.3, layers.embeddings.shape)
+        for matrix in layers[1:4]:
+            matrix[:-1] = self.rng.normal(0, len(matrix) ** -0.5, matrix[:-1].shape)
         shares = np.add.reduceat(sample.frequencies, self.bounds[:-1])
-        self.layers.classes[-1] = np.log(shares)
-        within[:, -1] = np.log(sample.frequencies / shares[self.classes])[: len(within)]
-        self.masks = [
-            (rng.random(MASK_POOL, np.float32) >= p) / np.float32(1 - p)
-            for p in (shape.input_dropout, shape.dropout)
-        ]
+        layers.classes[-1] = np.log(shares)
+        self.within[:, -1] = np.log(sample.frequencies / shares[self.classes])[: len(self.within)]
 
-    def _view(self, vector: Array, within: Array) -> Layers:
-        parts = np.split(vector, np.cumsum([rows * columns for rows, columns in self.shapes[:-1]]))
-        embeddings, first, second, classes = map(np.reshape, parts, self.shapes)
-        return Layers(embeddings, first, second, classes, within)
+    def _layers(self, vector: Array) -> Layers:
+        return Layers._make([*views(vector, self.shapes), self.within])
 
     def automaton(self) -> WindowAutomaton:
-        layers = Layers(*(part.astype(np.float64) for part in self.layers))
+        layers = Layers._make(part.astype(np.float64) for part in self._layers(self.adam.weights))
         return WindowAutomaton(layers, self.inputs, self.bounds)
 
-    def train(self, sample: Sample, epochs: float, first_pace: float, last_pace: float) -> None:
-        """Pass over a sample, with the learning rate moving from one share of its full to another."""
-        windows = slide(
-            self.inputs, sample.batch, np.zeros((sample.batch.size, self.shape.width), np.int32)
-        )
-        # Copies are drawn as such, but no more in all than twice what is distinct.
-        scale = min(1.0, 2 * sample.n_tokens / sample.mass)
-        cumulative = np.cumsum(sample.token_weights * scale)
-        n_steps, step = max(1, int(epochs * cumulative[-1] / BATCH)), 0
-        while step < n_steps:
-            places = np.searchsorted(cumulative, np.arange(self.rng.random(), cumulative[-1]))
+    def finish(self) -> WindowFit:
+        """Train on at a low rate, with the held-out data drawn more often to let it catch up."""
+        pieces = self.split.pieces
+        everything = replace(pieces, weights=pieces.weights + 3 * self.split.held_weights)
+        self._train(everything, FINISHING_SHARE, FINISHING_PACE)
+        loss = self.split.held.loss(self.held.probabilities) if self.split.is_real else None
+        return WindowFit(self.automaton(), loss)
+
+    def _train(self, sample: Sample, share: float, first_pace: float) -> None:
+        layers, gradient = self._layers(self.adam.weights), self._layers(self.adam.slopes)
+        paces = np.linspace(first_pace, 0, int(share * self.n_steps), endpoint=False)
+        batches = track(self._batches(sample), "Training the window automaton", len(paces))
+        for pace, (windows, tokens) in zip(paces.tolist(), batches, strict=False):
+            stop_if_abandoned()
+            inputs, first, second, hidden, errors = activate(layers, windows)
+            errors /= errors.sum(axis=1, keepdims=True)
+            errors[np.arange(len(tokens)), self.classes[tokens]] -= 1
+            errors = _pass_back(hidden, errors, layers.classes, gradient.classes)
+            if len(self.within):
+                rate = WITHIN_RATE * pace
+                _train_within(hidden, self.within, self.bounds, self.classes, tokens, rate, errors)
+            errors += _pass_back(first, errors * (second > 0), layers.second, gradient.second)
+            errors *= first > 0
+            errors = _pass_back(inputs, errors, layers.first, gradient.first)
+            _add_rows(errors.reshape(windows.size, -1), windows.ravel(), gradient.embeddings)
+            self.adam.step(RATE * pace * min(1, (self.adam.n_steps + 1) / WARMING_STEPS), DECAY)
+
+    def _batches(self, sample: Sample) -> Iterator[tuple[Array, Array]]:
+        """Yield windows and their next tokens for ever, each token in proportion to its weight."""
+        while True:
+            part = sample.thinned(MOST_DRAWN, self.rng)
+            before = np.zeros((part.batch.size, self.shape.width), np.int32)
+            windows = slide(self.inputs, part.batch, before)
+            n_drawn = max(int(min(part.mass, 2 * part.n_tokens)), 8 * self.batch_size)
+            marks = (np.arange(n_drawn) + self.rng.random()) * (part.mass / n_drawn)
+            places = np.searchsorted(np.cumsum(part.token_weights)[:-1], marks)
             self.rng.shuffle(places)
-            for part in slices(len(places), BATCH)[: n_steps - step]:
-                stop_if_abandoned()
-                pace = first_pace + (last_pace - first_pace) * step / n_steps
-                self._step(
-                    windows.take(places[part], axis=0), sample.batch.tokens[places[part]], pace
-                )
-                step += 1
-
-    def _mask(self, which: int, n_rows: int, n_columns: int) -> Array:
-        start = self.rng.integers(MASK_POOL - n_rows * n_columns)
-        return self.masks[which][start : start + n_rows * n_columns].reshape(n_rows, n_columns)
-
-    def _step(self, windows: Array, tokens: Array, pace: float) -> None:
-        layers, gradient, n_rows = self.layers, self.gradient, len(tokens)
-        masks = (
-            self._mask(0, n_rows, len(layers.first) - 1),
-            self._mask(1, n_rows, self.shape.n_hidden),
-        )
-        inputs, first, second, hidden, errors = activate(layers, windows, masks)
-        errors /= errors.sum(axis=1, keepdims=True)
-        errors[np.arange(n_rows), self.classes[tokens]] -= 1
-        hidden_errors = _pass_back(hidden, errors, layers.classes, gradient.classes)
-        if len(layers.within):
-            rate = np.float32(self.shape.within_rate * pace)
-            _train_within(
-                hidden, layers.within, self.bounds, self.classes, tokens, rate, hidden_errors
-            )
-        hidden_errors *= masks[1]
-        hidden_errors += _pass_back(
-            first, hidden_errors * (second > 0), layers.second, gradient.second
-        )
-        hidden_errors *= first > 0
-        input_errors = _pass_back(inputs, hidden_errors, layers.first, gradient.first)
-        input_errors *= masks[0]
-        _add_rows(input_errors.reshape(windows.size, -1), windows.ravel(), gradient.embeddings)
-        self.n_steps += 1
-        rate = self.shape.rate * pace * min(1.0, self.n_steps / 100)
-        _adam(
-            self.weights, self.slopes, self.momenta, self.squares,
-            np.float32(rate * np.sqrt(1 - 0.99**self.n_steps)), np.float32(1 - rate * self.shape.decay),
-        )  # fmt: skip
+            for rows in slices(n_drawn - n_drawn % self.batch_size, self.batch_size):
+                yield windows.take(places[rows], axis=0), part.batch.tokens[places[rows]]
 
 
 def _pass_back(rows: Array, errors: Array, matrix: Array, slopes: Array) -> Array:
@@ -157,26 +170,15 @@ def _train_within(
     errors: Array,
 ) -> None:
     """Take a plain gradient step on the rows of each token's class, and add to `errors`."""
-    weights = np.empty(len(within), np.float32)
+    weights = np.empty(len(within))
     for i in range(len(tokens)):
         start, stop = bounds[classes[tokens[i]]], bounds[classes[tokens[i]] + 1]
-        if stop - start > 1:
-            total = weigh_class(hidden, i, within, start, stop, weights)
-            for outcome in range(start, stop):
-                error = np.float32(weights[outcome] / total - (outcome == tokens[i]))
-                for j in range(hidden.shape[1]):
-                    errors[i, j] += error * within[outcome, j]
-                    within[outcome, j] -= rate * error * hidden[i, j]
-
-
-@kernel
-def _adam(
-    weights: Array, slopes: Array, momenta: Array, squares: Array, rate: float, kept: float
-) -> None:
-    """Take a step, and clear the slopes. The small constants keep clear of subnormal numbers."""
-    real = np.float32
-    for i in range(len(weights)):
-        momenta[i] = real(0.9) * momenta[i] + real(0.1) * slopes[i] + real(1e-20)
-        squares[i] = real(0.99) * squares[i] + real(0.01) * slopes[i] * slopes[i] + real(1e-8)
-        weights[i] = kept * weights[i] - rate * momenta[i] / np.sqrt(squares[i])
-        slopes[i] = 0
+        if stop - start == 1:
+            continue
+        total = weigh_class(hidden, i, within, start, stop, weights)
+        for outcome in range(start, stop):
+            error = np.float32(weights[outcome] / total - (outcome == tokens[i]))
+            move = np.float32(rate) * error
+            for j in range(hidden.shape[1]):
+                errors[i, j] += error * within[outcome, j]
+                within[outcome, j] -= move * hidden[i, j]

@@ -40,14 +40,18 @@ class SequenceEstimator(BaseEstimator, ABC):
         held_out_loss_: Bits per symbol on the data held out during `fit`, or None if none was.
     """
 
-    alphabet: Iterable[Symbol] | None
-    ends: bool
-    random_state: Any
-    n_jobs: int | None
     encoding_: Encoding
     predictor_: Predictor
     held_out_loss_: float | None
     reading_: dict[str, Any]
+
+    def __init__(
+        self, alphabet: Iterable[Symbol] | None, ends: bool, random_state: Any, n_jobs: int | None
+    ) -> None:
+        self.alphabet = alphabet
+        self.ends = ends
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
     @abstractmethod
     def _learn(

@@ -35,10 +35,8 @@ class SpectralModel(AutomatonEstimator):
         scale: Whether to even out the variance of rows and columns before factorising.
         basis_size: The most rows, and columns, in a frequent or matching basis.
         max_memory: Gigabytes above which a basis is refused before it is built.
-        alphabet: The symbols, if some may be absent from the training data.
-        ends: False for a process that never stops, such as one long text.
-        random_state: The seed. It gives the same model at any `n_jobs`.
-        n_jobs: The number of threads; -1 is every core.
+
+    The other arguments are those of `SequenceModel`.
 
     Attributes:
         basis_shape_, basis_length_: The size of the block, and its longest row and column.
@@ -74,10 +72,7 @@ class SpectralModel(AutomatonEstimator):
         self.scale = scale
         self.basis_size = basis_size
         self.max_memory = max_memory
-        self.alphabet = alphabet
-        self.ends = ends
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+        super().__init__(alphabet, ends, random_state, n_jobs)
 
     def _learn(
         self, sample: Sample, encoding: Encoding, rng: np.random.Generator

@@ -11,14 +11,24 @@ from sklearn.utils.validation import check_is_fitted
 from wfalearn.automata.backoff import BackoffAutomaton
 from wfalearn.automata.filtering import Filter
 from wfalearn.automata.mixture import Gate, Mixture
-from wfalearn.automata.operators import DenseOperators, FactoredOperators, HMMOperators
+from wfalearn.automata.operators import (
+    DenseOperators,
+    FactoredOperators,
+    HMMOperators,
+    SparseOperators,
+)
 from wfalearn.automata.wfa import WFA
+from wfalearn.automata.window import Layers, WindowAutomaton
 from wfalearn.data.alphabet import Alphabet
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.model_file import Kind, read_model, write_model
 from wfalearn.models.base import SequenceEstimator
+from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
+from wfalearn.models.ngram import NGramModel
+from wfalearn.models.sequence import SequenceModel
 from wfalearn.models.spectral import SpectralModel
+from wfalearn.models.window import WindowModel
 from wfalearn.runtime.errors import ModelFileError, require
 
 
@@ -57,20 +67,18 @@ def _estimator(cls: type[BaseEstimator]) -> Kind:
     return Kind(cls, take_apart, put_together)
 
 
+RECORDS = (
+    BackoffAutomaton, DenseOperators, Encoding, FactoredOperators, Filter, Gate, HMMOperators,
+    Layers, Mixture, SparseOperators, WindowAutomaton,
+)  # fmt: skip
+ESTIMATORS = (EMModel, NGramModel, SequenceModel, SpectralModel, WindowModel)
 KINDS = {
     "Alphabet": Kind(Alphabet, list, Alphabet),
     "WFA": Kind(
         WFA, lambda wfa: [wfa.initial, wfa.operators, wfa.final, wfa.alphabet], lambda p: WFA(*p)
     ),
-    "BackoffAutomaton": _record(BackoffAutomaton),
-    "DenseOperators": _record(DenseOperators),
-    "Encoding": _record(Encoding),
-    "FactoredOperators": _record(FactoredOperators),
-    "Filter": _record(Filter),
-    "Gate": _record(Gate),
-    "HMMOperators": _record(HMMOperators),
-    "Mixture": _record(Mixture),
-    "SpectralModel": _estimator(SpectralModel),
+    **{cls.__name__: _record(cls) for cls in RECORDS},
+    **{cls.__name__: _estimator(cls) for cls in ESTIMATORS},
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,12 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.sample import Sample
 from wfalearn.learning.em.machine import Machine
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.threads import parallel_map
+from wfalearn.runtime.threads import parallel_map, stop_if_abandoned
 
 # States believed in less than this are skipped, which is what makes many states affordable.
 CUTOFF = 1e-7
 LONGEST_PIECE = 400
-CHUNK_TOKENS = 6000
+CHUNK_TOKENS = 16_000
 
 
 class Chunk(NamedTuple):
@@ -50,22 +50,22 @@ class Pieces:
         order = np.argsort(batch.offsets[rows] - batch.offsets[rows + 1], kind="stable")
         return Chunk(batch.take(rows[order]), weights[order], resumed[rows[order]])
 
-    def chunks(self, size: int) -> list[Chunk]:
-        """Return everything, in chunks of like length."""
+    @cached_property
+    def chunks(self) -> list[Chunk]:
+        """Everything, in chunks of like length."""
         order = longest_first(self.whole.batch)
-        runs = self.whole.batch.take(order).runs(size, size)
+        runs = self.whole.batch.take(order).runs(CHUNK_TOKENS, CHUNK_TOKENS)
         return [self.take(order[run], self.whole.weights[order[run]]) for run in runs]
 
-    @cached_property
-    def all_chunks(self) -> list[Chunk]:
-        return self.chunks(max(CHUNK_TOKENS, min(self.sample.n_tokens // 8, 1 << 15)))
+    def n_batches(self, size: int) -> int:
+        return max(1, min(round(self.sample.n_tokens / size), self.whole.batch.size))
 
     def minibatches(
         self, size: int, n_chunks: int, rng: np.random.Generator
     ) -> Iterator[list[Chunk]]:
-        """Yield an epoch of random minibatches of about `size` tokens, each in `n_chunks` chunks."""
+        """Yield an epoch of random minibatches of about `size` tokens, each cut in `n_chunks`."""
         batch, weights, _ = self.whole
-        n_batches = max(1, min(round(len(batch.tokens) / size), batch.size))
+        n_batches = self.n_batches(size)
         # A sequence with many copies is shared among the minibatches, or it would swamp one.
         copies = np.clip(weights // (4 * weights.mean()), 1, n_batches).astype(np.int64)
         shuffled = rng.permutation(np.repeat(np.arange(batch.size), copies))
@@ -79,44 +79,47 @@ class Pieces:
             yield [self.take(part, weights[part] / copies[part]) for part in parts if len(part)]
 
 
-class Expectation(NamedTuple):
-    """Expected counts, the log-likelihood of the data behind them, and the work done in flops."""
-
-    counts: Machine
-    log_likelihood: float
-    work: float
-
-
 def run_chunk(
-    weights: Machine, chunk: Chunk, cutoff: float = CUTOFF, keep: bool = False
+    weights: Machine, chunk: Chunk, cutoff: float = CUTOFF, keep: bool = False, into: Any = None
 ) -> tuple[Forward, Backward]:
     """Run forward and back, for the derivatives of the weighted log-likelihood."""
     reached = forward(weights.operators, chunk.batch, weights.starts[chunk.resumed], True, CUTOFF)
     # The final weights are ones, and states are rescaled to sum to one, so each mantissa is 1.
     finals = np.broadcast_to(chunk.weights[:, None], reached.states.shape)
-    return reached, backward(weights.operators, chunk.batch, reached, finals, keep, cutoff)
+    return reached, backward(weights.operators, chunk.batch, reached, finals, keep, cutoff, into)
 
 
-def expect(weights: Machine, chunks: list[Chunk]) -> Expectation:
-    """Return the expected counts of some chunks under the weights."""
+def add_slopes(weights: Machine, chunks: list[Chunk], lanes: list[Machine]) -> float:
+    """Add the log-likelihood's gradient to `lanes[0]`, and return the work that it took.
 
-    def differentiate(chunk: Chunk) -> Expectation:
-        reached, slopes = run_chunk(weights, chunk)
-        starts = np.eye(2, dtype=np.float32)[:, chunk.resumed] @ slopes.initial
-        n_active = weights.n_states
-        if weights.is_dense:
-            glimpse = reached.trellis[::16]
-            n_active = 4 * np.count_nonzero(glimpse > CUTOFF) / len(glimpse)
-        work = (
-            6 * len(reached.trellis) * (weights.n_states + 16) * (n_active + 24) + 80 * weights.size
-        )
-        logs = np.where(reached.states.any(axis=1), reached.log_scales, reached.log_scales - 1000)
-        return Expectation(Machine(starts, slopes.operators), chunk.weights @ logs, work)
+    Each lane takes its share of the chunks on one thread. The others are left at zero again.
+    """
 
-    results = parallel_map(differentiate, chunks)
-    total, log_likelihood, work = next(results)
-    for result in results:
-        total.map(lambda table, other: np.add(table, other, out=table), result.counts)
-        log_likelihood, work = log_likelihood + result.log_likelihood, work + result.work
-    total.map(lambda table, other: np.multiply(table, other, out=table), weights)
-    return Expectation(total, float(log_likelihood), work)
+    def run_lane(lane: int) -> float:
+        work, slopes = 0.0, lanes[lane]
+        for chunk in chunks[lane :: len(lanes)]:
+            stop_if_abandoned()
+            reached, back = run_chunk(weights, chunk, into=slopes.operators)
+            slopes.starts[:] += np.eye(2, dtype=np.float32)[:, chunk.resumed] @ back.initial
+            work += _work(weights, reached)
+        return work
+
+    work = sum(parallel_map(run_lane, range(len(lanes))))
+    for other in lanes[1:]:
+        for total, table in zip(lanes[0].tables, other.tables, strict=True):
+            total += table
+            table.fill(0)
+    return work + 70 * weights.size
+
+
+def _work(weights: Machine, reached: Forward) -> float:
+    """Return the cost of a pass, as the flops that a matrix product does in the same time."""
+    n_tokens, n_states = reached.trellis.shape
+    glimpse = reached.trellis[::16]
+    n_active = np.count_nonzero(glimpse > CUTOFF) / len(glimpse)
+    if weights.is_sparse:
+        arcs_per_fan = weights.size / len(weights.operators.sources)
+        per_token = 300 * n_states + 400 * n_active * (arcs_per_fan + 4)
+    else:
+        per_token = 6 * (n_states + 16) * (24 + (4 * n_active if weights.is_dense else n_states))
+    return float(n_tokens * per_token + 2e7)

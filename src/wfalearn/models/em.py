@@ -1,0 +1,109 @@
+"""The estimator of probabilistic automata."""
+
+from collections.abc import Iterable
+from typing import Any, cast
+
+import numpy as np
+
+from wfalearn.automata.filtering import Filter
+from wfalearn.automata.operators import HMMOperators, weights_of
+from wfalearn.data.alphabet import Symbol
+from wfalearn.data.sample import Sample
+from wfalearn.learning.em.search import EMFit, EMSettings, fit_em
+from wfalearn.learning.em.updates import UPDATES
+from wfalearn.models.base import AutomatonEstimator, in_bits
+from wfalearn.models.encoding import Encoding
+from wfalearn.runtime.errors import check_choice, count_or_auto
+
+FAMILIES = {"auto": None, "dense": True, "factored": False}
+
+
+class EMModel(AutomatonEstimator):
+    """A probabilistic automaton, learned by stepwise expectation-maximisation.
+
+    Args:
+        n_states: The number of states, less any that go unused. `"auto"` splits and merges states
+            while the held-out loss falls.
+        operators: `"dense"` trains a matrix per symbol, and keeps the arcs that are used;
+            `"factored"` is a hidden Markov model.
+        max_epochs: The most passes over the data in a run.
+        early_stopping: Whether a run ends when its held-out loss stalls.
+        n_init: The number of independent runs for each kind of operators.
+        init: `"spectral"` or `"random"`. `"auto"` is spectral for dense operators.
+        optimizer: `"em"`, or `"gradient"` for Adam on the likelihood.
+
+    The other arguments are those of `SequenceModel`.
+
+    Attributes:
+        n_epochs_: The passes made by the run that was kept.
+        converged_: Whether that run ended because its held-out loss stalled, and not at a limit.
+        learning_curve_: Its `(epoch, held-out bits per symbol)` at each check.
+    """
+
+    converged_: bool
+
+    def __init__(
+        self,
+        n_states: int | str = "auto",
+        operators: str = "auto",
+        max_epochs: int | str = "auto",
+        early_stopping: bool = True,
+        n_init: int | str = "auto",
+        *,
+        init: str = "auto",
+        optimizer: str = "em",
+        alphabet: Iterable[Symbol] | None = None,
+        ends: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_states = n_states
+        self.operators = operators
+        self.max_epochs = max_epochs
+        self.early_stopping = early_stopping
+        self.n_init = n_init
+        self.init = init
+        self.optimizer = optimizer
+        super().__init__(alphabet, ends, random_state, n_jobs)
+
+    def _learn(
+        self, sample: Sample, encoding: Encoding, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        check_choice("operators", self.operators, FAMILIES)
+        check_choice("init", self.init, ("auto", "spectral", "random"))
+        check_choice("optimizer", self.optimizer, UPDATES)
+        settings = EMSettings(
+            n_states=count_or_auto("n_states", self.n_states),
+            dense=FAMILIES[self.operators],
+            max_epochs=count_or_auto("max_epochs", self.max_epochs),
+            early_stopping=bool(self.early_stopping),
+            n_init=count_or_auto("n_init", self.n_init),
+            init=self.init,
+            optimizer=self.optimizer,
+        )
+        return self._attributes(fit_em(sample, settings, rng))
+
+    @staticmethod
+    def _attributes(fit: EMFit) -> dict[str, Any]:
+        return {
+            "predictor_": fit.predictor,
+            "held_out_loss_": in_bits(fit.held_loss),
+            "n_epochs_": fit.history.n_epochs,
+            "converged_": fit.history.converged,
+            "learning_curve_": [(epoch, in_bits(loss)) for epoch, loss in fit.history.curve],
+        }
+
+    def _filter(self) -> Filter:
+        return cast(Filter, self.predictor_)
+
+    def _describe(self) -> str:
+        operators = self._filter().operators
+        asked = (
+            ""
+            if isinstance(self.n_states, str) or self.n_states == self.n_states_
+            else f" (of {self.n_states} asked for)"
+        )
+        if isinstance(operators, HMMOperators):
+            return f"Hidden Markov model with {self.n_states_} states{asked}"
+        n_arcs = sum(weights.size for weights in weights_of(operators).values())
+        return f"Probabilistic automaton with {self.n_states_} states{asked} and {n_arcs:,} arcs"

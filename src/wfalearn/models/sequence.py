@@ -1,0 +1,80 @@
+"""The default estimator."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from wfalearn.data.alphabet import Symbol
+from wfalearn.data.sample import Sample
+from wfalearn.learning.em.search import EMFit
+from wfalearn.learning.ensemble import EFFORTS, fit_ensemble
+from wfalearn.learning.ngram import NGramFit
+from wfalearn.learning.window import WindowFit
+from wfalearn.models.base import SequenceEstimator, in_bits
+from wfalearn.models.em import EMModel
+from wfalearn.models.encoding import Encoding
+from wfalearn.models.ngram import NGramModel
+from wfalearn.models.window import WindowModel
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import check_choice
+
+MEMBER_CLASSES: dict[type, Any] = {NGramFit: NGramModel, EMFit: EMModel, WindowFit: WindowModel}
+
+
+class SequenceModel(SequenceEstimator):
+    """A mixture of automata, chosen and sized from the data, with weights that follow the context.
+
+    Args:
+        effort: `"quick"`, `"normal"` or `"thorough"`: at most seconds, half a minute, or minutes.
+        alphabet: The symbols, if some may be absent from the training data.
+        ends: False for a process that never stops, such as one long text.
+        random_state: The seed. It gives the same model at any `n_jobs`.
+        n_jobs: The number of threads; -1 is every core.
+
+    Attributes:
+        members_: The fitted estimators that are mixed.
+        weights_: Each member's mean weight on the held-out data.
+    """
+
+    members_: list[SequenceEstimator]
+    weights_: Array
+
+    def __init__(
+        self,
+        effort: str = "normal",
+        *,
+        alphabet: Iterable[Symbol] | None = None,
+        ends: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.effort = effort
+        super().__init__(alphabet, ends, random_state, n_jobs)
+
+    def _learn(
+        self, sample: Sample, encoding: Encoding, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        check_choice("effort", self.effort, EFFORTS)
+        ensemble = fit_ensemble(sample, EFFORTS[self.effort], rng)
+
+        def as_estimator(fit: Any) -> SequenceEstimator:
+            cls = MEMBER_CLASSES[type(fit)]
+            member = cls(alphabet=self.alphabet, ends=self.ends, n_jobs=self.n_jobs)
+            return member._adopt(encoding, cls._attributes(fit), {})
+
+        return {
+            "predictor_": ensemble.predictor,
+            "held_out_loss_": in_bits(ensemble.held_loss),
+            "members_": [as_estimator(fit) for fit in ensemble.fits],
+            "weights_": ensemble.weights,
+        }
+
+    def _describe(self) -> str:
+        lines = ["weight  held-out bits  member"]
+        for weight, member in sorted(
+            zip(self.weights_, self.members_, strict=True), key=lambda pair: -pair[0]
+        ):
+            loss = "-" if member.held_out_loss_ is None else f"{member.held_out_loss_:.3f}"
+            lines.append(f"{weight:6.1%}  {loss:>13}  {member._describe()}")
+        return "\n".join(lines)
