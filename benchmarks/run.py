@@ -6,11 +6,21 @@ python benchmarks/run.py [SUITE ...] [--write]
 import argparse
 import re
 
+import em
+import mixture
+import ngram
 import spectral
 import startup
 from harness import ROOT
 
 SUITES = {
+    "spice": mixture.spice,
+    "thorough": mixture.thorough,
+    "truth": mixture.known_truth,
+    "long": mixture.long_sequences,
+    "hmmlearn": em.against_hmmlearn,
+    "starts": em.starts,
+    "kenlm": ngram.against_kenlm,
     "splearn": spectral.against_splearn,
     "spectral": spectral.default_quality,
     "spectral-rank": spectral.high_rank,

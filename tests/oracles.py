@@ -67,3 +67,22 @@ def substring_counts(strings, longest):
         for n in range(1, longest + 1)
         for start in range(len(string) - n + 1)
     )
+
+
+def kneser_ney(strings, order, discounts, n_outcomes):
+    """Return p(context, symbol) by the formulas of Chen and Goodman (1998)."""
+    raw = substring_counts([["^", *string, "$"] for string in strings], order)
+    del raw[("^",)]
+    preceded = Counter(gram[1:] for gram in raw)
+    counts = {g: n if len(g) == order or g[0] == "^" else preceded[g] for g, n in raw.items()}
+
+    def probability(context, symbol):
+        shorter = probability(context[1:], symbol) if context else 1 / n_outcomes
+        after = {gram[-1]: n for gram, n in counts.items() if gram[:-1] == context}
+        if not after:
+            return shorter
+        taken = {s: discounts[len(context)][min(n, 3) - 1] for s, n in after.items()}
+        kept = after.get(symbol, 0) - taken.get(symbol, 0)
+        return (kept + sum(taken.values()) * shorter) / sum(after.values())
+
+    return probability

@@ -22,8 +22,16 @@ import wfalearn as wl
 
 MAIN = {
     "spectral": wl.SpectralModel(),
+    "em": wl.EMModel(),
+    "ngram": wl.NGramModel(),
+    "mixture": wl.SequenceModel("quick"),
+    "window": wl.WindowModel("quick"),
 }
 VARIANTS = {
+    "em-factored": wl.EMModel(8, "factored", 60, early_stopping=False, n_init=1),
+    "em-gradient": wl.EMModel(6, "dense", init="random", optimizer="gradient"),
+    "em-factored-spectral": wl.EMModel(operators="factored", init="spectral", n_init=1),
+    "ngram-closed": wl.NGramModel(2, discounts="closed-form"),
     "spectral-fixed": wl.SpectralModel(6, basis="all", basis_length=2, scale=False),
     "spectral-prefix": wl.SpectralModel(hankel="prefix", basis="matching"),
     "spectral-string": wl.SpectralModel(hankel="string"),
@@ -252,7 +260,7 @@ def test_containers_are_interchangeable(make):
 
 
 def test_a_seed_gives_one_model_at_any_number_of_threads(make):
-    data = stochastic_machine(6, 8, seed=3, stop=0.05).draw(2500, np.random.default_rng(1))
+    data = stochastic_machine(6, 8, seed=3, stop=0.05).draw(900, np.random.default_rng(1))
     one, three = (make(n_jobs=n).fit(data).score_samples(data) for n in (1, 3))
     np.testing.assert_array_equal(one, three)
 

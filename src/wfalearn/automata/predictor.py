@@ -101,7 +101,7 @@ def after_each(
 def at_each_token(
     predictor: Predictor, batch: Batch, function: Callable[[State, Array], Array], width: int = 1
 ) -> Array:
-    """Return `function(states, tokens)`, a row of `width` values, for the state before each token."""
+    """Return `function(states, tokens)`, `width` values a row, for the state before each token."""
 
     def measure(chunk: Batch) -> Array:
         pieces, starts = _resumable_pieces(predictor, chunk)

@@ -163,12 +163,12 @@ class WFA:
             "Sampling needs weights that are not negative.",
         )
         ahead = self.star_matrix() @ self._final if ends else self._final
-        require(self._initial @ ahead > 0, "Every weight is zero, so there is nothing to sample.")
         readout = np.vstack([self._operators.times(ahead), 0 * ahead, self._final][: 2 + ends])
         require(
             np.allclose(readout.sum(axis=0), ahead),
             "This automaton is not a process that never stops, so leave out the length.",
         )
+        require(self._initial @ ahead > 0, "Every weight is zero, so there is nothing to sample.")
         start = self._initial / (self._initial @ ahead)
         restarts, uniform = (
             np.tile(start, (len(readout), 1)),

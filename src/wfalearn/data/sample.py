@@ -13,7 +13,6 @@ WANTED_HELD_OUT_TOKENS = 2_000
 MOST_HELD_OUT_TOKENS = 60_000
 FEWEST_PIECES = 200
 SHORTEST_PIECE = 50
-FEWEST_STARTS = 20
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Sample:
     weights: Array
     n_symbols: int
     ends: bool
+    has_starts: bool
+    """Whether the sample shows how sequences begin. A few endless recordings do not."""
 
     @property
     def end(self) -> int:
@@ -62,11 +63,6 @@ class Sample:
         """The distribution of outcomes, with some probability for those never seen."""
         smoothed = self.counts + 0.5
         return smoothed / smoothed.sum()
-
-    @property
-    def has_starts(self) -> bool:
-        """Whether the sample shows how sequences begin. A few endless recordings do not."""
-        return self.ends or self.weights.sum() >= FEWEST_STARTS
 
     def take(self, rows: Array) -> "Sample":
         return replace(self, batch=self.batch.take(rows), weights=self.weights[rows])

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.hankel.basis import Basis
 from wfalearn.runtime.arrays import Array, sum_by
-from wfalearn.runtime.threads import both
+from wfalearn.runtime.threads import run_jobs
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +60,9 @@ def count_blocks(trie: SubstringTrie, basis: Basis) -> Blocks:
         pairs, pair = _number(symbols * np.int64(n_pasts) + past, trie.start * n_pasts)
         return pairs, _tally(pair, future_at.take(places + 1), weights, (len(pairs), n_futures))
 
-    counted, cells = both(
-        count_shifted, lambda: _tally(past, future, weights, (n_pasts, n_futures))
+    (pairs, shifted), cells = run_jobs(
+        [count_shifted, lambda: _tally(past, future, weights, (n_pasts, n_futures))]
     )
-    pairs, shifted = counted
     opens = trie.text.tokens.take(places - 1) == trie.start
     first = sum_by(future[opens], weights[opens], n_futures)
     pair_symbols, pair_pasts = np.divmod(pairs, n_pasts)

@@ -7,7 +7,7 @@ from wfalearn.runtime.compiled import kernel
 
 
 class Adam:
-    """Moves a single-precision vector of `weights` against the `slopes` that the caller fills in."""
+    """Moves a float32 vector of `weights` against the `slopes` that the caller fills in."""
 
     def __init__(self, size: int) -> None:
         self.weights, self.slopes, self._momenta, self._squares = np.zeros((4, size), np.float32)

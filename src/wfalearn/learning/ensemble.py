@@ -16,7 +16,7 @@ from wfalearn.learning.ngram import fit_ngram
 from wfalearn.learning.window import WindowTrainer
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.progress import track
-from wfalearn.runtime.threads import parallel_map
+from wfalearn.runtime.threads import parallel_map, run_jobs
 
 
 class Effort(NamedTuple):
@@ -35,8 +35,8 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "quick": Effort(40e9, 130e9, 1, 4),
-    "normal": Effort(130e9, 1300e9, 1, 5),
-    "thorough": Effort(400e9, 7000e9, 4, 8),
+    "normal": Effort(130e9, 1450e9, 1, 5),
+    "thorough": Effort(400e9, 5000e9, 3, 8),
 }
 FEWEST_WINDOW_TOKENS = FEWEST_HMM_TOKENS = 3000
 LEAST_GAIN = 1e-4  # nats a token that a member must add
@@ -119,7 +119,7 @@ def fit_ensemble(sample: Sample, effort: Effort, rng: np.random.Generator) -> En
     streams = rng.spawn(len(kept))
     jobs = [partial(member.finish, stream) for member, stream in zip(kept, streams, strict=True)]
     gate_job = partial(fit_gate, [member.reading for member in kept], held, rng)
-    finished = parallel_map(lambda job: job(), [*jobs, gate_job])
+    finished = run_jobs([*jobs, gate_job])
     *fits, mixing = track(finished, "Finishing on all the data", len(jobs) + 1)
     predictor = Mixture(tuple(fit.predictor for fit in fits), mixing.gate)
     return Ensemble(predictor, fits, mixing.weights, mixing.loss if split.is_real else None)
@@ -142,7 +142,7 @@ def _families(split: Split, effort: Effort, rng: np.random.Generator) -> list[Fa
 
 
 def _run(jobs: list[Any], description: str) -> list[Candidate]:
-    results = track(parallel_map(lambda job: job(), jobs), description, len(jobs))
+    results = track(run_jobs(jobs), description, len(jobs))
     return [candidate for result in results for candidate in result]
 
 

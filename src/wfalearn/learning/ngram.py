@@ -19,6 +19,7 @@ HIGHEST_AUTO_ORDER = 32
 MOST_AUTO_NODES = 3_000_000
 MOST_BYTES = 8e9
 NEGLIGIBLE_GAIN = 3e-4
+NATS_PER_ORDER = 1.0  # about what fitting an order's smoothing gains by chance
 
 
 class NGramFit(NamedTuple):
@@ -66,7 +67,8 @@ def fit_ngram(split: Split, order: int | None, read_held: bool = False) -> NGram
         return counts, *fit_smoothing(evidence, evidence_weights, uniform, start)
 
     counts, smoothing, losses = fit_up_to(trie.depth)
-    best = int(np.argmax(losses <= losses.min() * (1 + NEGLIGIBLE_GAIN))) + 1
+    charged = losses + NATS_PER_ORDER * np.arange(len(losses)) / weights.sum()
+    best = int(np.argmax(charged <= charged.min() * (1 + NEGLIGIBLE_GAIN))) + 1
     if order is None and best < trie.depth:
         counts, smoothing, losses = fit_up_to(best)
     order = len(smoothing.discounts)
@@ -173,7 +175,7 @@ def _automaton(trie: SubstringTrie, counts: _Counts, smoothing: Smoothing) -> Ba
     n_arcs = np.bincount(trie.head[longer][is_arc], minlength=top.start)[states]
     n_arcs[0] = n_outcomes
     return BackoffAutomaton(
-        initial=int(state_of[_start_node(trie)]),
+        initial=int(state_of[_start_node(trie)]) if trie.sample.has_starts else 0,
         offsets=offsets_of(n_arcs),
         symbols=np.append(np.arange(n_outcomes, dtype=np.int32), trie.last[longer][is_arc]),
         probabilities=np.append(root_probabilities, probabilities[longer][is_arc]),

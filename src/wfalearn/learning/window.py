@@ -19,7 +19,7 @@ from wfalearn.runtime.threads import slices, stop_if_abandoned
 RATE, DECAY, WITHIN_RATE = 0.008, 0.1, 0.07
 WARMING_STEPS, FEWEST_STEPS = 50, 150
 LEAST_INPUT_COUNT, MOST_INPUTS = 3, 4000
-MOST_EPOCHS = 12
+EPOCHS, TOKENS_PER_EPOCH = (3, 12), 4000  # a small sample is soon learned by heart
 MOST_DRAWN = 1 << 22
 # A share of the steps is kept for a gentle last pass, which adds the held-out data.
 FINISHING_SHARE, FINISHING_PACE = 0.15, 0.15
@@ -66,12 +66,14 @@ class WindowTrainer:
         self.bounds = frequency_classes(sample.frequencies)
         self.classes = class_of(self.bounds)
         # Embedding 0 stands before the start, and 1 is shared by all the rare symbols.
-        n_frequent = np.count_nonzero(sample.counts[: sample.n_symbols] >= LEAST_INPUT_COUNT)
+        n_frequent = int((sample.counts[: sample.n_symbols] >= LEAST_INPUT_COUNT).sum())
         codes = np.arange(sample.n_outcomes, dtype=np.int32)
         self.inputs = np.where(codes < min(n_frequent, MOST_INPUTS), codes + 2, np.int32(1))
         self._start(sample)
         size = min(sample.mass, 2 * sample.n_tokens)
-        n_tokens = min(work / self.shape.work(sample), MOST_EPOCHS * size)
+        n_tokens = min(
+            work / self.shape.work(sample), size * np.clip(size / TOKENS_PER_EPOCH, *EPOCHS)
+        )
         self.batch_size = int(np.clip(n_tokens / 2000, 64, 512))
         self.n_steps = max(FEWEST_STEPS, int(n_tokens / self.batch_size))
         self._train(split.train, 1 - FINISHING_SHARE, 1.0)
@@ -136,6 +138,9 @@ class WindowTrainer:
             part = sample.thinned(MOST_DRAWN, self.rng)
             before = np.zeros((part.batch.size, self.shape.width), np.int32)
             windows = slide(self.inputs, part.batch, before)
+            if not sample.has_starts:  # a prefix may then begin anywhere, so some windows are cut
+                seen = self.rng.integers(10 * self.shape.width, size=(len(windows), 1))
+                windows *= np.arange(self.shape.width) < seen
             n_drawn = max(int(min(part.mass, 2 * part.n_tokens)), 8 * self.batch_size)
             marks = (np.arange(n_drawn) + self.rng.random()) * (part.mass / n_drawn)
             places = np.searchsorted(np.cumsum(part.token_weights)[:-1], marks)

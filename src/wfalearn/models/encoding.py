@@ -15,6 +15,8 @@ from wfalearn.data.sample import Sample
 from wfalearn.runtime.arrays import Array, check_indices, sum_by
 from wfalearn.runtime.errors import InputError, require
 
+FEWEST_STARTS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
@@ -91,7 +93,7 @@ def encode_sample(
     codes = np.argsort(np.lexsort((first_seen, -counts))).astype(np.int32)
     encoding = Encoding(alphabet, codes, ends)
     batch = encoding.closed(Batch(codes.take(batch.tokens), batch.offsets))
-    sample = Sample(batch, weights, len(alphabet), ends)
+    sample = Sample(batch, weights, len(alphabet), ends, ends or weights.sum() >= FEWEST_STARTS)
     return encoding, sample if batch.lengths.all() else sample.take(np.flatnonzero(batch.lengths))
 
 

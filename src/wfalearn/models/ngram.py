@@ -20,7 +20,7 @@ class NGramModel(SequenceEstimator):
 
     Args:
         order: The longest n-gram, up to 255.
-        discounts: `"fitted"` on held-out data, or `"closed-form"` as in KenLM, which needs an order.
+        discounts: `"fitted"` on held-out data, or `"closed-form"` as in KenLM, given an order.
 
     The other arguments are those of `SequenceModel`.
 

@@ -98,11 +98,9 @@ def parallel_do(function: Callable[[Item], object], items: Iterable[Item]) -> No
     deque(parallel_map(function, items), maxlen=0)
 
 
-def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
-    """Run two jobs side by side."""
-    jobs: list[Callable[[], Any]] = [first, second]
-    one, other = parallel_map(lambda job: job(), jobs)
-    return one, other
+def run_jobs(jobs: Iterable[Callable[[], Any]]) -> Iterator[Any]:
+    """Run different jobs side by side, and yield their results in order."""
+    return parallel_map(lambda job: job(), jobs)
 
 
 def stop_if_abandoned() -> None:

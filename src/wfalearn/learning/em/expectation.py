@@ -121,5 +121,7 @@ def _work(weights: Machine, reached: Forward) -> float:
         arcs_per_fan = weights.size / len(weights.operators.sources)
         per_token = 300 * n_states + 400 * n_active * (arcs_per_fan + 4)
     else:
-        per_token = 6 * (n_states + 16) * (24 + (4 * n_active if weights.is_dense else n_states))
+        per_token = (
+            6 * (n_states + 16) * (24 + (4 * n_active if weights.is_dense else 1.4 * n_states))
+        )
     return float(n_tokens * per_token + 2e7)

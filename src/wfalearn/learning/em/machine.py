@@ -79,9 +79,10 @@ class Machine(NamedTuple):
 
     def normalised(self, least: float = LEAST_WEIGHT) -> "Machine":
         """Return counts as distributions."""
+        counts = self._replace(starts=self.starts + least)  # a start never used becomes uniform
         tables = [
             table * (1 / np.maximum(total, 1e-30))
-            for table, total in zip(self.tables, self.totals(), strict=True)
+            for table, total in zip(counts.tables, counts.totals(), strict=True)
         ]
         return self.with_tables(*(np.maximum(table, least, out=table) for table in tables))
 

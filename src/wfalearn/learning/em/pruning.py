@@ -17,7 +17,7 @@ MOST_MERGE_TOKENS = 100_000
 
 
 def pruned(counts: Machine, ends: bool, least: float = UNUSED) -> Machine:
-    """Drop arcs expected less than `least` times, and unused states. Dense operators become sparse."""
+    """Drop unused states, and arcs used less than `least` times. Dense operators become sparse."""
     if isinstance(counts.operators, HMMOperators):
         used = counts.visits >= min(least, counts.visits.max())
         emissions, moves = (table.compress(used, axis=1) for table in counts.operators)

@@ -24,6 +24,7 @@ FIRST_DENSE_WEIGHTS, MOST_GROWN_WEIGHTS = 1.5e6, 16e6
 MOST_BYTES, BYTES_PER_WEIGHT = 8e9, 40
 FLOORS = 10.0 ** np.arange(-7, 0.1, 0.5)
 LEAST_GAIN = 1e-4
+MOST_STAMINA = 4
 COST_POWER = 1.4  # how the work of a run grows with its states
 USUAL_WORK = 900e9
 
@@ -80,7 +81,7 @@ class Lineage:
         held = Pieces(split.held) if settings.early_stopping and split.is_real else None
         self.course = Course(Pieces(sample), held, rng, n_chunks)
         self.attempts: list[Attempt] = []
-        self._failures = 0
+        self._failures, self._stamina = 0, 1
         self._trained_states, self._training_work = 0, 0.0
 
     @property
@@ -122,6 +123,9 @@ class Lineage:
                 )
             else:
                 weights = split_start(parent, min(largest, 2 * parent.n_states), sample, course.rng)
+            # Where there is work to spare, it goes into longer runs.
+            expected = self._training_work * (weights.n_states / self._trained_states) ** COST_POWER
+            self._stamina = int(np.clip(self._stamina * left / (2.5 * expected), 1, MOST_STAMINA))
             self._attempt(weights, left)
             gained = self.best.loss < least * (1 - LEAST_GAIN)
             self._failures = 0 if gained else self._failures + 1 + (not self.dense)
@@ -129,7 +133,7 @@ class Lineage:
     def _attempt(self, weights: Machine, most_work: float) -> None:
         course, settings, before = self.course, self.settings, self.course.work
         _check_size(weights.size)
-        epochs = settings.max_epochs or course.usual_epochs(weights)
+        epochs = settings.max_epochs or course.usual_epochs(weights) * self._stamina
         run = train(
             course, weights, settings.optimizer, epochs, most_work * (0.8 if self.dense else 0.95)
         )
@@ -147,7 +151,8 @@ class Lineage:
             unigram = whole.frequencies[held.batch.tokens]
             bare = np.maximum(reading.probabilities * (1 + floor) - floor * unigram, 0)
             floors = FLOORS[min(1 / whole.mass, 0.1) <= FLOORS]
-            floor = float(min(floors, key=lambda x: held.loss((bare + x * unigram) / (1 + x))))
+            losses = np.array([held.loss((bare + x * unigram) / (1 + x)) for x in floors])
+            floor = float(floors[np.argmax(losses <= losses.min() + 1 / held.mass)])
             reading = read(as_filter(counts, whole, floor), held.batch)
         loss = held.loss(reading.probabilities)
         self.attempts.append(Attempt(counts, is_tidy, floor, reading, loss, run.history))
@@ -182,7 +187,7 @@ def finish(attempt: Attempt, split: Split, rng: np.random.Generator) -> EMFit:
 
 
 def fit_em(sample: Sample, settings: EMSettings, rng: np.random.Generator) -> EMFit:
-    """Train each family that the settings allow, and keep the smallest machine as good as the best."""
+    """Train each family allowed, and keep the smallest machine that is as good as the best."""
     families = (
         [settings.dense]
         if settings.dense is not None

@@ -63,7 +63,7 @@ def spectral_start(sample: Sample, n_states: int, dense: bool, rng: np.random.Ge
 def split_start(
     counts: Machine, n_states: int, sample: Sample, rng: np.random.Generator
 ) -> Machine:
-    """Copy the busiest states until there are `n_states`, and share the arcs unevenly among twins."""
+    """Copy the busiest states up to `n_states`, and share the arcs unevenly among twins."""
     busiest = np.argsort(-counts.visits, kind="stable")
     origin = np.resize(busiest, n_states)
     shares = 1 / np.bincount(origin, minlength=counts.n_states).astype(np.float32)[origin]

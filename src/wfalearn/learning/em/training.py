@@ -16,7 +16,7 @@ from wfalearn.runtime.threads import parallel_map
 
 SLOWING_SHARE = 0.4
 STEPS_PER_CHECK = 15
-STALL = 2e-4
+PATIENCE, OVERFIT = 3, 3e-3
 SPARSITY = 0.5
 SHARPENING_BATCHES, SHARPENING_STEP = 16, 0.7
 
@@ -59,7 +59,7 @@ class Course:
         return [weights.map(np.zeros_like) for _ in range(self.n_chunks)]
 
     def batch_size(self, machine: Machine) -> int:
-        """Small batches learn in fewer passes, until updating the tables costs more than they do."""
+        """Small batches learn in fewer passes, until the updates cost more than they do."""
         usual = min(max(self.train.sample.n_tokens // 40, 1000), 4000 if machine.is_dense else 8000)
         usual *= self.n_chunks
         return max(usual, machine.size // (3 * machine.n_states))
@@ -69,7 +69,7 @@ class Course:
 
     def usual_epochs(self, machine: Machine) -> int:
         """Enough for some hundreds of updates. An HMM needs more of them."""
-        n_steps, fewest, most = (450, 3, 10) if machine.is_dense else (1200, 4, 25)
+        n_steps, fewest, most = (450, 3, 20) if machine.is_dense else (1200, 4, 40)
         n_batches = self.n_batches(machine)
         epochs_per_check = math.ceil(STEPS_PER_CHECK / n_batches)
         return max(fewest, min(n_steps // n_batches, most * epochs_per_check))
@@ -100,11 +100,16 @@ def train(
         if course.held and (epoch % epochs_per_check == 0 or epoch == stop):
             curve.append((epoch, _loss(update.weights, course.held)))
             losses = [loss for _, loss in curve]
-            if losses[-1] == min(losses):
+            # The loss is noisy, so an earlier iterate is kept only if later ones clearly overfit.
+            if losses[-1] <= min(losses) * (1 + OVERFIT):
                 best = update.weights.map(np.copy), update.counts.map(np.copy)
-            if len(losses) > 4 and min(losses[-2:]) > min(losses[:-2]) * (1 - STALL):
-                converged = converged or epoch + max(1, epoch // 3) < stop
-                stop = min(stop, epoch + max(1, epoch // 3))
+            patience = max(PATIENCE, len(losses) // 2)
+            has_stalled = (
+                len(losses) >= 2 * PATIENCE
+                and min(losses[-patience:]) > min(losses[:-patience]) - 1e-5
+            )
+            if has_stalled and not converged and 2 * epoch < stop:
+                converged, stop = True, 2 * epoch
         # Dense epochs cheapen quickly as beliefs grow sparse.
         next_work = (course.work - work_before) * (0.5 if weights.is_dense and epoch < 3 else 1)
         stop = int(min(stop, epoch + max(epoch < 3, (work_limit - course.work) / next_work)))

@@ -59,7 +59,7 @@ UPDATES: dict[str, type[StepwiseEM | GradientAscent]] = {
 
 @kernel
 def _blend(running: Array, slopes: Array, kept: float, added: float, weights: Array) -> None:
-    """Mix new counts, weight times slope, into the running ones, and write those as distributions."""
+    """Mix new counts, weight times slope, into the running ones, and normalise those."""
     real = np.float32
     n_outer, n_rows, n_inner = running.shape
     totals = np.empty(n_rows, real)

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+import wfalearn as wl
+
+
+def excess_loss(model, machine):
+    """Nats per sequence above the true machine's loss."""
+    test = machine.sample(3000, random_state=9)
+    return (machine.log_weights(test).logs - model.score_samples(test)).mean()
+
+
+def test_a_small_log_gives_its_own_small_machine():
+    model = wl.EMModel().fit(wl.example_tickets())
+    automaton = model.automaton_
+    assert (automaton.n_states, np.count_nonzero(automaton.transitions)) == (10, 15)
+    assert automaton.transitions.min() >= 0
+    assert automaton.total() == pytest.approx(1)
+    assert automaton(["open", "routine", "fix", "close"]) == pytest.approx(0.42, abs=0.03)
+
+
+@pytest.mark.parametrize("generate", [wl.random_pfa, wl.random_dpfa, wl.random_hmm])
+def test_known_machines_are_learned_far_better_than_by_counting(generate):
+    machine = generate(12, 6, mean_length=10)
+    data = machine.sample(2000)
+    counted = excess_loss(wl.NGramModel().fit(data), machine)
+    assert excess_loss(wl.EMModel(n_init=1).fit(data), machine) < counted / 2
+
+
+@pytest.mark.parametrize("optimizer", ["em", "gradient"])
+@pytest.mark.parametrize("init", ["spectral", "random"])
+@pytest.mark.parametrize("operators", ["dense", "factored"])
+def test_every_start_and_optimizer_learns(operators, init, optimizer):
+    machine = wl.random_hmm(4, 6, mean_length=10)
+    model = wl.EMModel(16, operators, n_init=1, init=init, optimizer=optimizer)
+    assert excess_loss(model.fit(machine.sample(2000)), machine) < 0.15
+
+
+def test_an_endless_hmm_from_one_run():
+    machine = wl.random_hmm(5, 6, mean_length=None)
+    model = wl.EMModel(ends=False).fit(machine.sample(1, length=40_000))
+    test = machine.sample(1, length=20_000, random_state=1)
+    assert model.score(test) > machine.log_weights(test).logs[0] / 20_000 - 0.005
+    assert model.automaton_.weights([[s] for s in model.symbols_[:-1]]).sum() == pytest.approx(1)
+
+
+def test_the_epoch_limit_is_never_called_convergence():
+    data = wl.random_pfa(5, 4).sample(1000)
+    for early_stopping in (True, False):
+        model = wl.EMModel(8, "factored", 3, early_stopping, n_init=1).fit(data)
+        assert (model.n_epochs_, model.converged_) == (3, False)
+    model = wl.EMModel(8, "factored", 500, n_init=1).fit(data)
+    assert model.converged_
+    assert model.n_epochs_ < 500
+
+
+def test_more_states_than_the_data_can_use_are_capped_and_shown():
+    model = wl.EMModel(500).fit(["ab", "abb"] * 20)
+    assert model.n_states_ <= 7
+    assert "500 asked for" in model.summary()
+
+
+def test_too_many_dense_weights_are_refused_before_allocating():
+    with pytest.raises(wl.LimitError, match="factored"):
+        wl.EMModel(200, "dense").fit(np.arange(50_000).reshape(-1, 10))
+
+
+@pytest.mark.parametrize("name", ["operators", "init", "optimizer", "max_epochs", "n_init"])
+def test_bad_settings_are_named(name):
+    with pytest.raises(wl.InputError, match=name):
+        wl.EMModel(**{name: "other"}).fit(["ab"])
