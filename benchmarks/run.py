@@ -7,6 +7,7 @@ import argparse
 import re
 
 import em
+import logs
 import mixture
 import ngram
 import spectral
@@ -18,6 +19,9 @@ SUITES = {
     "thorough": mixture.thorough,
     "truth": mixture.known_truth,
     "long": mixture.long_sequences,
+    "logs": logs.event_logs,
+    "hdfs": logs.hdfs,
+    "reading": logs.reading,
     "hmmlearn": em.against_hmmlearn,
     "starts": em.starts,
     "kenlm": ngram.against_kenlm,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
+import wfalearn as wl
 from wfalearn.cli.main import run
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -50,5 +51,16 @@ def cli(tmp_path, monkeypatch):
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             status = run([str(argument) for argument in arguments])
         return Outcome(status, out.getvalue(), err.getvalue())
+
+    return call
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Writes a file and reads it back as a corpus."""
+
+    def call(content, name="data.txt", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return wl.read_sequences(tmp_path / name, **options)
 
     return call

@@ -33,7 +33,9 @@ def test_known_machines_are_learned_far_better_than_by_counting(generate):
 def test_every_start_and_optimizer_learns(operators, init, optimizer):
     machine = wl.random_hmm(4, 6, mean_length=10)
     model = wl.EMModel(16, operators, n_init=1, init=init, optimizer=optimizer)
-    assert excess_loss(model.fit(machine.sample(2000)), machine) < 0.15
+    data = machine.sample(2000)
+    unigram = excess_loss(wl.NGramModel(1).fit(data), machine)
+    assert excess_loss(model.fit(data), machine) < unigram / 10
 
 
 def test_an_endless_hmm_from_one_run():
@@ -69,3 +71,8 @@ def test_too_many_dense_weights_are_refused_before_allocating():
 def test_bad_settings_are_named(name):
     with pytest.raises(wl.InputError, match=name):
         wl.EMModel(**{name: "other"}).fit(["ab"])
+
+
+def test_copies_of_a_few_variants_get_the_states_that_they_need():
+    variants = ["abcdefghij", "abcdxyzhij", "abklmj", "anopqrstj", "auvwj"]
+    assert wl.EMModel().fit(variants * 1000).automaton_.weights(variants).sum() > 0.99

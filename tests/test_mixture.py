@@ -69,3 +69,9 @@ def test_fit_chooses_the_method_that_its_options_need(cli):
         assert "Held-out loss" in cli("fit", "tickets.txt", "-o", "m.wfa", *options).err
         assert type(wl.load("m.wfa")) is kind
     assert "--states" in cli("fit", "tickets.txt", "--method", "ngram", "--states", 3).error
+
+
+def test_a_few_long_sequences_keep_how_they_begin():
+    rng = np.random.default_rng(1)
+    data = ["HELLO" + "".join(rng.choice(list("ab"), 2000)) for _ in range(10)]
+    assert wl.SequenceModel("quick").fit(data).predict(["", "HEL"]) == ["H", "L"]

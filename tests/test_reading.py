@@ -5,15 +5,6 @@ import wfalearn as wl
 SPICE = "3 5\n2 0 1\n0\n3 2 2 1\n"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def call(content, name="data.txt", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return wl.read_sequences(tmp_path / name, **options)
-
-    return call
-
-
 @pytest.mark.parametrize(
     "content",
     [
@@ -42,7 +33,7 @@ def test_spice_as_people_save_it(read, content):
         ("3 5\n2 0 1\n\n3 1\n0\n", "line 4: the length says 3 symbols, but 1 follow"),
         ("2 2\n2 0 1\n1 2\n", "line 3: symbol 2 is past the declared alphabet of 2"),
         ("2 2\n2 0 1\n1 -1\n", "line 3: '-1' is not a whole number"),
-        ("1 99999999999\n1 0\n", "over the limit"),
+        ("1 99999999999\n1 5\n", "over the limit"),
         ("1 0\n2 0 1\n0\n1 1\n3 0 0 0\n2 1 1\n", "line 2: symbol 0 is past"),
         ("2 0 1\n0\n1 1\n3 0 0 0\n2 1 1\n", "begins with two numbers"),
         ("0 3\n", "holds no sequences"),
@@ -103,3 +94,40 @@ def test_a_model_reads_files_as_it_read_its_own(read, tmp_path):
     assert list(model.read(tmp_path / "new")) == [["1,2"]]
     (tmp_path / "new").write_text("2 4\n2 3 3\n1 3\n")
     assert list(model.read(tmp_path / "new")) == [["3", "3"], ["3"]]
+
+
+def test_fasta(read):
+    corpus = read("; note\n>one first\r\nacGT\r\nAC\r\n\r\n>two\n>three\nNN")
+    assert (corpus.ids, list(corpus)) == (["one", "two", "three"], [list("ACGTAC"), [], ["N", "N"]])
+    with pytest.raises(wl.InputError, match="line 3: '4' is not a residue"):
+        read(">x\nAC\nA4\n")
+
+
+def test_abbadingo_and_stamina(read):
+    for text in ("3 2\n1 2 0 1\n0 0\n-1 1 1\n", "+ 0 1\n-\n? 1\n"):
+        corpus = read(text)
+        assert (list(corpus), corpus.labels) == ([[0, 1], [], [1]], [1, 0, None])
+    assert read("2 2\nok 2 a b\nbad 1 a\n").labels == ["ok", "bad"]
+    with pytest.raises(wl.InputError, match="both as SPiCe and as Abbadingo"):
+        read("2 2\n2 1 0\n2 1 1\n")
+    with pytest.raises(wl.InputError, match="line 7: expected a label"):
+        read("6 2\n" + "1 2 0 1\n" * 5 + "1 3 0\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "format", "size"),
+    [
+        ("long/moby-dick.txt", "text", 1),
+        ("long/lambda_virus.fa.gz", "fasta", 1),
+        ("events/hdfs_train", "words", 4855),
+        ("formats/abbadingo/train.a", "abbadingo", 607),
+        ("formats/stamina/16_test.txt", "stamina", 1500),
+        ("pairs/spelling_words.txt", "characters", None),
+        ("labelled/surnames_dev.csv", "csv", None),
+        ("labelled/splice_dev.csv", "csv", None),
+    ],
+)
+def test_public_files_need_no_options(public_data, name, format, size):
+    corpus = wl.read_sequences(public_data / name)
+    assert corpus.reading["format"] == format
+    assert len(corpus) == size if size else len(corpus.alphabet) < 100

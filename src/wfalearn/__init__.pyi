@@ -1,3 +1,7 @@
+from .analysis.anomalies import Watch as Watch
+from .analysis.anomalies import anomalies as anomalies
+from .analysis.forecasts import continuations as continuations
+from .analysis.forecasts import outlook as outlook
 from .analysis.metrics import evaluate as evaluate
 from .analysis.metrics import pautomac_score as pautomac_score
 from .analysis.metrics import spice_score as spice_score
@@ -21,6 +25,13 @@ from .models.spectral import SpectralModel as SpectralModel
 from .models.storage import load as load
 from .models.storage import save as save
 from .models.window import WindowModel as WindowModel
+from .report.diagram import draw as draw
+from .report.page import html_report as html_report
+from .report.plots import plot_bases as plot_bases
+from .report.plots import plot_hankel as plot_hankel
+from .report.plots import plot_learning_curve as plot_learning_curve
+from .report.plots import plot_ranks as plot_ranks
+from .report.plots import plot_singular_values as plot_singular_values
 from .runtime.errors import InputError as InputError
 from .runtime.errors import LimitError as LimitError
 from .runtime.errors import ModelFileError as ModelFileError

@@ -1,5 +1,6 @@
 """Random machines with known answers, for tests and experiments."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,10 @@ def random_pfa(
     """Return a sparse probabilistic automaton: a distribution over all strings.
 
     Every state can be reached, emits `symbols_per_state` symbols, and has `targets_per_symbol`
-    next states for each. A third of the states may stop.
+    next states for each. A third of the states may stop, so a mean length below about 10 may not be
+    reached.
     """
     check_count("targets_per_symbol", targets_per_symbol)
-    require(mean_length > 0, f"mean_length must be positive; got {mean_length!r}.")
     rng = _generator(n_states, n_symbols, random_state)
     emissions = _sparse_rows(n_states, n_symbols, symbols_per_state, rng)
     states, symbols = np.nonzero(emissions)
@@ -40,7 +41,7 @@ def random_pfa(
 
 
 def random_dpfa(n_states: int, n_symbols: int, **options: Any) -> WFA:
-    """Return a deterministic probabilistic automaton. The options are those of `random_pfa`."""
+    """Return a deterministic probabilistic automaton. Other options are as in `random_pfa`."""
     return random_pfa(n_states, n_symbols, targets_per_symbol=1, **options)
 
 
@@ -62,7 +63,6 @@ def random_hmm(
     hmm = WFA.from_hmm(np.eye(n_states)[0], moves, emissions)
     if mean_length is None:
         return hmm
-    require(mean_length > 0, f"mean_length must be positive; got {mean_length!r}.")
     return _stopping(hmm.initial, hmm.transitions, mean_length, rng)
 
 
@@ -89,7 +89,9 @@ def _sparse_rows(
 def _stopping(
     initial: Array, transitions: Array, mean_length: float, rng: np.random.Generator
 ) -> WFA:
-    """Let a third of the states stop, as often as gives about the mean length."""
+    """Let a third of the states stop, as often as gives the mean length, or as near as they can."""
+    is_length = isinstance(mean_length, Real) and mean_length > 0
+    require(is_length, f"mean_length must be a positive number; got {mean_length!r}.")
     n_states, total = len(initial), transitions.sum(axis=0)
     eagerness = rng.uniform(0.5, 1, n_states) * (rng.permutation(n_states) % 3 == 0)
     rate = 1 / mean_length

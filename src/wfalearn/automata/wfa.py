@@ -52,7 +52,9 @@ class WFA:
             transitions = DenseOperators(_floats("transitions", transitions))
         transitions.check(self.n_states)
         self._operators = transitions
-        self._alphabet = Alphabet(range(transitions.n_symbols) if alphabet is None else alphabet)
+        self._alphabet: Alphabet = Alphabet(
+            range(transitions.n_symbols) if alphabet is None else alphabet
+        )
         require(
             len(self._alphabet) == transitions.n_symbols,
             f"The alphabet has {len(self._alphabet)} symbols, "

@@ -9,6 +9,7 @@ import wfalearn as wl
 from wfalearn.cli.console import say, working
 from wfalearn.cli.options import check_output
 from wfalearn.cli.tables import show_table, writing
+from wfalearn.data.examples import as_event_log
 
 OPEN_TICKETS = [
     "open",
@@ -23,13 +24,17 @@ def demo(*, output: Annotated[Path | None, Parameter(name=["--output", "-o"])] =
     """Learn from generated support tickets and show predictions.
 
     Args:
-        output: Only write the tickets to this file, to try the other commands on.
+        output: Only write the tickets to this file, to try the other commands on: an event log
+            if it is a .csv file, and otherwise a ticket a line.
     """
     check_output(output)
     tickets = wl.example_tickets()
     if output:
         with writing(output) as stream:
-            stream.writelines(" ".join(ticket) + "\n" for ticket in tickets)
+            is_log = output.suffix.lower() == ".csv"
+            stream.writelines(
+                as_event_log(tickets) if is_log else (" ".join(x) + "\n" for x in tickets)
+            )
         return
     say(f"Generated {len(tickets):,} support tickets, such as: {' '.join(tickets[0])}")
     with working("Learning (the first run also compiles)"):

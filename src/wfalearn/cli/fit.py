@@ -1,7 +1,6 @@
 """wfalearn fit"""
 
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -10,7 +9,7 @@ from cyclopts import Parameter
 
 import wfalearn as wl
 from wfalearn.cli.console import say, working
-from wfalearn.cli.options import DEFAULT_READING, Data, Jobs, ReadOptions, check_output
+from wfalearn.cli.options import DEFAULT_READING, Data, Jobs, ReadOptions, check_output, unused_name
 from wfalearn.runtime.errors import InputError, require
 
 if TYPE_CHECKING:
@@ -22,6 +21,7 @@ ESTIMATORS = {
     "ngram": "NGramModel",
     "spectral": "SpectralModel",
 }
+SHORTEST_RUN = 200
 Spectral = Parameter(group="Spectral method")
 
 
@@ -60,7 +60,7 @@ def fit(
         max_memory: Gigabytes above which a basis is refused.
         seed: The same seed gives the same model.
     """
-    output = output or _unused_name(data)
+    output = output or unused_name(data, ".wfa")
     require(str(output) != "-", "A model cannot be written to standard output; name a file.")
     check_output(output, data)
     chosen = {
@@ -73,9 +73,13 @@ def fit(
         "max_memory": max_memory,
     }
     model = _estimator(method, {name: value for name, value in chosen.items() if value is not None})
-    model.set_params(ends=not no_ends, random_state=seed, n_jobs=jobs)
+    model.set_params(random_state=seed, n_jobs=jobs)
     corpus = wl.read_sequences(data, **asdict(reading))
     say(f"Read {corpus.summary()}")
+    is_one_run = len(corpus) == 1 and len(corpus.batch.tokens) >= SHORTEST_RUN
+    model.set_params(ends=not (no_ends or is_one_run))
+    if is_one_run:
+        say("One long sequence is learned as a process that never stops.")
     began = perf_counter()
     with working("Learning"):
         model.fit(corpus)
@@ -92,9 +96,3 @@ def _estimator(method: str, options: dict[str, Any]) -> "SequenceEstimator":
             return model.set_params(**options)
     flags = " and ".join("--" + name.removeprefix("n_").replace("_", "-") for name in options)
     raise InputError(f"--method {method} cannot take {flags}.")
-
-
-def _unused_name(data: str) -> Path:
-    stem = "model" if data == "-" else Path(data).stem
-    names = (Path(f"{stem}.wfa" if n == 1 else f"{stem}-{n}.wfa") for n in count(1))
-    return next(name for name in names if not name.exists())

@@ -7,13 +7,16 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from wfalearn import __version__
+from wfalearn.cli.anomalies import anomalies
 from wfalearn.cli.console import say, showing_progress
 from wfalearn.cli.demo import demo
 from wfalearn.cli.evaluate import evaluate
 from wfalearn.cli.fit import fit
 from wfalearn.cli.predict import predict
+from wfalearn.cli.report import report
 from wfalearn.cli.sample import sample
 from wfalearn.cli.score import score
+from wfalearn.cli.show import show
 from wfalearn.runtime.errors import InputError
 
 app = App(
@@ -25,7 +28,17 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_none",
 )
-COMMANDS: list[Callable[..., None]] = [demo, fit, predict, score, evaluate, sample]
+COMMANDS: list[Callable[..., None]] = [
+    demo,
+    fit,
+    predict,
+    anomalies,
+    report,
+    show,
+    score,
+    evaluate,
+    sample,
+]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 

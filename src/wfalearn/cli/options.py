@@ -1,6 +1,7 @@
 """The arguments that several commands share, and the files that they name."""
 
 from dataclasses import asdict, dataclass
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,13 +29,26 @@ class ReadOptions:
     """How to read the data.
 
     Args:
-        format: spice, words or characters. Found from the file by default.
-        separator: What stands between symbols, if it is not white space.
+        format: csv, excel, parquet, jsonl, xes, fasta, spice, abbadingo, stamina, words, characters
+            or text. Found from the file by default, like all of these.
+        case: The column that names each event's case, or none if all the rows are one sequence.
+        symbol: The column of activities, or several as A,B.
+        time: The column to sort each case by, or none to keep the file's order.
+        sequence: The column that holds a whole sequence in each row.
+        date_order: dmy, mdy or ymd, where the dates leave it open.
+        separator: What stands between cells, or between words if it is not white space.
+        sheet: The sheet of a workbook.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
     """
 
     format: str | None = None
+    case: str | None = None
+    symbol: str | None = None
+    time: str | None = None
+    sequence: str | None = None
+    date_order: str | None = None
     separator: str | None = None
+    sheet: str | None = None
     encoding: str | None = None
 
 
@@ -50,6 +64,13 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
     for source in filter(None, inputs):
         same = output.is_file() and Path(source).exists() and output.samefile(source)
         require(not same, f"{output} is an input of this command; choose another output.")
+
+
+def unused_name(source: str | Path, suffix: str) -> Path:
+    """Return a name in this folder, after a source's, that no file has."""
+    stem = "sequences" if source == "-" else Path(Path(source).name.removesuffix(".gz")).stem
+    names = (Path(f"{stem}{suffix}" if n == 1 else f"{stem}-{n}{suffix}") for n in count(1))
+    return next(name for name in names if not name.exists())
 
 
 def load_model(path: Path, jobs: int = -1) -> "SequenceEstimator":

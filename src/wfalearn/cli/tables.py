@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -36,9 +36,19 @@ def write_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], output: P
         show_table(columns, rows)
         return
     with writing(output) as stream:
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows([_inert(cell) for cell in row] for row in rows)
+        _write_csv(stream, chain([columns], rows))
+
+
+def stream_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write CSV to standard output, a row as soon as it comes."""
+    with writing(None) as stream:
+        for row in chain([columns], rows):
+            _write_csv(stream, [[printable(c) if isinstance(c, str) else c for c in row]])
+            stream.flush()
+
+
+def _write_csv(stream: TextIO, rows: Iterable[Sequence[Any]]) -> None:
+    csv.writer(stream, lineterminator="\n").writerows(map(_inert, row) for row in rows)
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -63,7 +63,14 @@ class Batch(NamedTuple):
         tokens = np.frombuffer(bytearray().join(numbers), np.int32)
         return Batch(tokens, offsets_of(lengths)), inverse
 
-    def cut(self, longest: int) -> tuple["Batch", Array]:
+    def without_heavy_repeats(self) -> tuple["Batch", Array]:
+        """Like `distinct`, but skips the work where a glimpse shows few repeats."""
+        glimpse = self.take(np.arange(0, self.size, max(1, self.size // 1000)))
+        if self.size > 2000 and len(glimpse.distinct()[0].tokens) > 0.9 * len(glimpse.tokens):
+            return self, np.arange(self.size)
+        return self.distinct()
+
+    def cut(self, longest: int | Array) -> tuple["Batch", Array]:
         """Cut sequences into even pieces of at most `longest`; also return each one's source."""
         lengths = self.lengths
         n_pieces = np.maximum(1, -(-lengths // longest))

@@ -101,9 +101,12 @@ class Corpus(Sequence[list[Symbol]]):
             self.reading,
         )
 
+    def describe_reading(self) -> str:
+        return ", ".join(f"{key} {value!r}" for key, value in self.reading.items() if value)
+
     def summary(self) -> str:
         """Return the corpus's size, and how it was read."""
-        how = ", ".join(f"{key} {value!r}" for key, value in self.reading.items() if value)
+        how = self.describe_reading()
         return (
             f"{len(self):,} sequences: {len(self.batch.tokens):,} symbols "
             f"from an alphabet of {len(self.alphabet):,}{f' ({how})' if how else ''}"

@@ -1,6 +1,7 @@
 """A small made-up data set to try the library on."""
 
 import random
+from datetime import datetime, timedelta
 
 from wfalearn.runtime.errors import check_count
 
@@ -30,3 +31,17 @@ def example_tickets(n: int = 2000, random_state: int = 0) -> list[list[str]]:
             events.append(event)
         tickets.append(events)
     return tickets
+
+
+def as_event_log(tickets: list[list[str]]) -> list[str]:
+    """Return the lines of a CSV export of tickets, with a row per event, in order of time."""
+    began = datetime(2026, 1, 5, 9)
+    events = sorted(
+        (began + timedelta(minutes=37 * number + 95 * step), f"T{number:04}", event)
+        for number, ticket in enumerate(tickets, 1)
+        for step, event in enumerate(ticket)
+    )
+    return [
+        "Ticket,Activity,Timestamp\n",
+        *(f"{case},{name},{time}\n" for time, case, name in events),
+    ]

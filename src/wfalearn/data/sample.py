@@ -9,9 +9,9 @@ from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, sum_by
 
 LEAST_HELD_OUT_SHARE, MOST_HELD_OUT_SHARE = 0.1, 0.25
-WANTED_HELD_OUT_TOKENS = 2_000
+WANTED_HELD_OUT_TOKENS, WANTED_HELD_OUT_SEQUENCES = 2_000, 1_150
 MOST_HELD_OUT_TOKENS = 60_000
-FEWEST_PIECES = 200
+FEWEST_WHOLE, FEWEST_PIECES = 4, 200
 SHORTEST_PIECE = 50
 
 
@@ -67,7 +67,7 @@ class Sample:
     def take(self, rows: Array) -> "Sample":
         return replace(self, batch=self.batch.take(rows), weights=self.weights[rows])
 
-    def cut(self, longest: int) -> "Sample":
+    def cut(self, longest: int | Array) -> "Sample":
         """Return the same tokens, with long sequences cut into pieces."""
         batch, source = self.batch.cut(longest)
         return replace(self, batch=batch, weights=self.weights[source])
@@ -122,9 +122,17 @@ def hold_out(sample: Sample, rng: np.random.Generator) -> Split:
 
     A sequence that is a large part of the sample is first cut into pieces.
     """
-    longest = max(min(sample.mass, 10 * MOST_HELD_OUT_TOKENS) / FEWEST_PIECES, SHORTEST_PIECE)
-    pieces = sample.cut(int(longest))
-    share = np.clip(WANTED_HELD_OUT_TOKENS / sample.mass, LEAST_HELD_OUT_SHARE, MOST_HELD_OUT_SHARE)
+    searched, lengths = min(sample.mass, 10 * MOST_HELD_OUT_TOKENS), sample.batch.lengths
+    piece = int(max(searched / FEWEST_PIECES, SHORTEST_PIECE))
+    # Pieces lose how sequences begin, so where that matters only the very longest are cut.
+    longest = max(
+        piece, min(sample.mass / FEWEST_WHOLE, MOST_HELD_OUT_TOKENS / 2) * sample.has_starts
+    )
+    pieces = sample.cut(np.where(lengths > longest, piece, lengths))
+    wanted = WANTED_HELD_OUT_TOKENS / sample.mass
+    if sample.n_tokens < MOST_HELD_OUT_TOKENS / 2:  # a log: its p-values need many sequences
+        wanted = max(wanted, WANTED_HELD_OUT_SEQUENCES / sample.weights.sum())
+    share = np.clip(wanted, LEAST_HELD_OUT_SHARE, MOST_HELD_OUT_SHARE)
     share = min(share, MOST_HELD_OUT_TOKENS / sample.n_tokens)
     held = share_out(pieces.weights, share, rng)
     if not held.any() or (held == pieces.weights).all():

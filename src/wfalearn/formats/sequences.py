@@ -1,63 +1,118 @@
-"""`read_sequences`: finds a file's format and calls its reader."""
+"""`read_sequences`: finds an input's format and calls its reader."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wfalearn.data.corpus import Corpus
-from wfalearn.formats import spice, text
-from wfalearn.formats.files import PathLike, name_of, read_lines
-from wfalearn.runtime.errors import check_choice, require
+from wfalearn.formats import fasta, labelled, spice, text
+from wfalearn.formats.detection import find_format
+from wfalearn.formats.layout import Layout
+from wfalearn.formats.source import Source, open_source
+from wfalearn.formats.tables import sources
+from wfalearn.formats.tables.delimited import DelimitedTable, find_grid
+from wfalearn.formats.tables.events import read_table
+from wfalearn.formats.tables.table import Table, open_database
+from wfalearn.formats.tables.times import ORDERS
+from wfalearn.formats.xes import read_xes
+from wfalearn.runtime.errors import InputError, check_choice, require
 
-FORMATS = ("spice", "pautomac", "words", "characters")
+LINE_PARSERS = {
+    "spice": spice.parse_sample,
+    "abbadingo": labelled.parse_abbadingo,
+    "stamina": labelled.parse_stamina,
+    "fasta": fasta.parse_fasta,
+    "characters": lambda lines, _: text.parse_characters(lines),
+    "text": lambda lines, _: Corpus(["\n".join(lines).strip("\n")]),
+}
+TABLE_FORMATS = ("csv", "excel", "parquet", "jsonl", "xes")
+SYNONYMS = {"pautomac": "spice", "tsv": "csv", "xlsx": "excel"}
 
 
 def read_sequences(
-    path_or_frame: PathLike,
+    path_or_frame: Any,
     format: str | None = None,
     *,
+    case: str | None = None,
+    symbol: str | Sequence[str] | None = None,
+    time: str | None = None,
+    label: str | None = None,
+    sequence: str | None = None,
+    date_order: str | None = None,
     separator: str | None = None,
+    sheet: str | None = None,
     encoding: str | None = None,
     like: Mapping[str, Any] | None = None,
 ) -> Corpus:
-    """Read a file of sequences. `-` is standard input.
+    """Read sequences from a file, which may be gzipped, from `-`, or from a data frame.
+
+    Everything is found from the contents by default; the corpus's `reading` says what was found.
 
     Args:
-        format: `"spice"` (or `"pautomac"`), `"words"` or `"characters"`. Found from the contents
-            by default.
-        separator: What stands between symbols, if it is not white space.
+        format: `"csv"`, `"excel"`, `"parquet"`, `"jsonl"`, `"xes"`, `"fasta"`, `"spice"`,
+            `"abbadingo"`, `"stamina"`, `"words"`, `"characters"` or `"text"`.
+        case: The column that names each event's sequence, or `"none"` if all are one sequence.
+        symbol: The column of symbols, or several to join with `+`.
+        time: The column to sort each case by, or `"none"` to keep the file's order.
+        label: The column of labels.
+        sequence: The column that holds a whole sequence in each row.
+        date_order: `"dmy"`, `"mdy"` or `"ymd"`, where the dates leave it open.
+        separator: What stands between cells, or between words if it is not white space.
+        sheet: The sheet of a workbook.
         encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
-        like: The `reading` of an earlier corpus, or a model's `reading_`. It settles what the
-            file alone leaves open.
+        like: The `reading` of an earlier corpus. It settles what the file alone leaves open.
     """
-    name, like = name_of(path_or_frame), like or {}
-    lines = read_lines(path_or_frame, encoding)
-    require(any(map(str.strip, lines)), f"{name} is empty.")
-    require(not any("\0" in line for line in lines[:100]), f"{name} is not a text file.")
-    if format is None:
-        format = "words" if separator else _find_format(lines, Path(name), like)
-        if format == "words" and not separator:
-            separator = like["separator"] if "separator" in like else text.find_separator(lines)
-    check_choice("format", format, FORMATS)
-    reading: dict[str, Any] = {"format": format}
-    if format == "words":
-        corpus = text.parse_words(lines, separator)
-        reading["separator"] = separator
-    elif format == "characters":
-        corpus = text.parse_characters(lines)
-    else:
-        corpus = spice.parse_sample(lines, name)
-    require(len(corpus), f"{name} holds no sequences.")
-    corpus.reading = reading
+    separator = "\t" if separator in ("\\t", "tab") else separator
+    layout = Layout(case, symbol, time, label, sequence, date_order, separator, sheet, like or {})
+    if date_order is not None:
+        check_choice("date_order", date_order, ORDERS)
+    if hasattr(path_or_frame, "columns"):
+        with open_database() as database:
+            return _as(read_table(sources.frame_table(path_or_frame), database, layout), "frame")
+    with open_source(path_or_frame, encoding) as source:
+        if format is not None:
+            check_choice("format", format, [*TABLE_FORMATS, *LINE_PARSERS, "words", *SYNONYMS])
+        found = SYNONYMS.get(format, format) if format else find_format(source, layout)
+        require(
+            found in TABLE_FORMATS or not layout.names_columns,
+            f"{source.name} is read as {found}, which has no columns to name.",
+        )
+        if found in TABLE_FORMATS:
+            corpus = _read_table(source, found, layout)
+        elif found == "words":
+            if format is None and separator is None:
+                was_words = layout.like.get("format") == "words"
+                separator = (
+                    layout.like.get("separator")
+                    if was_words
+                    else text.find_separator(source.opening)
+                )
+            corpus = text.parse_words(source.lines(), separator)
+        else:
+            corpus = LINE_PARSERS[found](source.lines(), source.name)
+        require(len(corpus), f"{source.name} holds no sequences.")
+        return _as(corpus, found)
+
+
+def _as(corpus: Corpus, format: str) -> Corpus:
+    corpus.reading = {"format": format, **corpus.reading}
     return corpus
 
 
-def _find_format(lines: list[str], path: Path, like: Mapping[str, Any]) -> str:
-    if {".spice", ".pautomac"} & set(path.suffixes):
-        return "spice"
-    was_plain = like.get("format") in ("words", "characters")
-    if spice.looks_like_sample(lines, faultless=was_plain):
-        return "spice"
-    if was_plain:
-        return like["format"]
-    return "words" if like or text.looks_like_words(lines) else "characters"
+def _read_table(source: Source, format: str, layout: Layout) -> Corpus:
+    with open_database() as database:
+        table: Table
+        if format == "xes":
+            return read_xes(source, database, layout)
+        if format == "excel":
+            table = sources.excel_table(source, layout)
+        elif format == "parquet":
+            table = sources.ParquetTable(source, database)
+        elif format == "jsonl":
+            table = sources.json_lines_table(source)
+        else:
+            require(len(layout.separator or ",") == 1, "A table's separator is one character.")
+            grid = find_grid(source.opening, layout)
+            if grid is None:
+                raise InputError(f"{source.name} has no rows that read as a table.")
+            table = DelimitedTable(source, grid)
+        return read_table(table, database, layout)

@@ -10,7 +10,8 @@ import numpy as np
 from wfalearn.data.alphabet import END, Alphabet
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus
-from wfalearn.formats.files import PathLike, name_of, read_lines
+from wfalearn.formats.files import PathLike
+from wfalearn.formats.source import open_source
 from wfalearn.formats.words import number_words
 from wfalearn.runtime.arrays import Array, offsets_of
 from wfalearn.runtime.errors import InputError, LimitError, require
@@ -32,44 +33,49 @@ def fields_of(line: str) -> list[str]:
     return line.replace(",", " ").replace(";", " ").replace('"', " ").split()
 
 
-def _whole(word: str) -> int:
+def whole_number(word: str) -> int:
     """Return a word's value as a whole number, or -1."""
     return int(word) if word.isascii() and word.isdigit() and len(word) < 19 else -1
 
 
-def _header_line(lines: list[str]) -> int | None:
+def find_header(lines: list[str]) -> int | None:
     filled = (number for number, line in enumerate(lines) if fields_of(line))
     for number in islice(filled, MOST_TITLE_LINES + 1):
-        values = [_whole(word) for word in fields_of(lines[number])]
+        values = [whole_number(word) for word in fields_of(lines[number])]
         if min(values) >= 0:
             return number if len(values) == 2 else None
     return None
 
 
+def fitting_share(rows: list[list[str]]) -> float:
+    """Return the share of rows that read as `length s1 s2 ...`."""
+    return sum(whole_number(row[0]) == len(row) - 1 for row in rows) / max(len(rows), 1)
+
+
 def looks_like_sample(lines: list[str], faultless: bool = False) -> bool:
     """Tell whether lines are meant as a sample: even one with mistakes, unless `faultless`."""
-    header = _header_line(lines)
+    header = find_header(lines)
     body = lines if header is None else lines[header + 1 :]
     rows = list(islice(filter(None, map(fields_of, body)), LINES_INSPECTED))
-    n_fitting = sum(_whole(row[0]) == len(row) - 1 for row in rows)
+    share = fitting_share(rows)
     if header is None:  # lengths without a header must not pass for symbols
-        return not faultless and n_fitting == len(rows) >= 5 and len(set(map(len, rows))) > 1
+        return not faultless and share == 1 and len(rows) >= 5 and len(set(map(len, rows))) > 1
     declared = int(fields_of(lines[header])[0])
 
     def count_fits() -> bool:
         return declared == sum(1 for line in body if fields_of(line))
 
     if any(map(fields_of, lines[:header])):  # what is above the header would be dropped
-        return n_fitting == len(rows) >= 3
+        return share == 1 and len(rows) >= 3
     if faultless:
-        return n_fitting == len(rows) >= 2 and count_fits()
-    return 2 * n_fitting >= len(rows) > 0 or count_fits()
+        return share == 1 and len(rows) >= 2 and count_fits()
+    return share >= 0.5 or count_fits()
 
 
 def parse_sample(lines: list[str], name: str) -> Corpus:
     """Read the header `count alphabet_size`, then `length s1 s2 ...` on each line."""
     otherwise = "If this is plain text, use --format words."
-    header = _header_line(lines)
+    header = find_header(lines)
     if header is None:
         raise InputError(
             f"{name}, line 1: a SPiCe file begins with two numbers, the count of sequences and "
@@ -82,7 +88,7 @@ def parse_sample(lines: list[str], name: str) -> Corpus:
             f"of {LARGEST_ALPHABET:,}."
         )
     rows, words = number_words(map(fields_of, lines[header + 1 :]))
-    values = np.array([_whole(word) for word in words], np.int64).take(rows.tokens)
+    values = np.array([whole_number(word) for word in words], np.int64).take(rows.tokens)
     filled = np.flatnonzero(rows.lengths)
     starts, lengths = rows.offsets[filled], rows.lengths[filled] - 1
 
@@ -114,8 +120,10 @@ def parse_sample(lines: list[str], name: str) -> Corpus:
 
 
 def _number_rows(path: PathLike) -> Iterable[tuple[str, list[float]]]:
-    for number, line in enumerate(read_lines(path), 1):
-        place = f"{name_of(path)}, line {number}"
+    with open_source(path) as source:
+        lines = source.lines()
+    for number, line in enumerate(lines, 1):
+        place = f"{path}, line {number}"
         try:
             values = [float(word) for word in fields_of(line)]
         except ValueError:
@@ -148,10 +156,10 @@ def read_solution(path: PathLike) -> Array:
     for place, values in _number_rows(path):
         require(len(values) == 1 and values[0] >= 0, f"{place}: expected one number from 0.")
         numbers += values
-    require(numbers, f"{name_of(path)} is empty.")
+    require(numbers, f"{path} is empty.")
     require(
         numbers[0] == len(numbers) - 1,
-        f"{name_of(path)}, line 1: the count says {numbers[0]:g} probabilities, "
+        f"{path}, line 1: the count says {numbers[0]:g} probabilities, "
         f"but the file has {len(numbers) - 1}.",
     )
     return np.array(numbers[1:])
@@ -161,5 +169,7 @@ def format_rankings(rankings: Iterable[Iterable[Any]]) -> str:
     """Return SPiCe's ranking file: a line of symbols per prefix, with -1 for the end."""
     lines = [["-1" if symbol is END else str(symbol) for symbol in row] for row in rankings]
     for word in {word for line in lines for word in line} - {"-1"}:
-        require(_whole(word) >= 0, f"A SPiCe ranking holds numbered symbols, and {word!r} is not.")
+        require(
+            whole_number(word) >= 0, f"A SPiCe ranking holds numbered symbols, and {word!r} is not."
+        )
     return "".join(" ".join(line) + "\n" for line in lines)

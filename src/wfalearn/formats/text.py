@@ -1,5 +1,6 @@
 """Plain text: a sequence a line, of words or of characters. Blank lines are skipped."""
 
+import difflib
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
@@ -11,6 +12,7 @@ from wfalearn.runtime.errors import InputError
 
 LINES_INSPECTED = 2000
 SEPARATORS = "\t;,|"
+ARROWS = ("->", "→", " > ")
 
 
 def _inspected(lines: list[str]) -> list[str]:
@@ -44,13 +46,53 @@ def looks_like_words(lines: list[str]) -> bool:
     return n_spaced > 0 and (5 * n_spaced >= len(rows) or 4 * len(set(words)) < len(words))
 
 
-def parse_words(lines: list[str], separator: str | None) -> Corpus:
-    rows: Iterable[list[str]] = map(str.split, lines)
-    if separator:
-        rows = (list(filter(None, map(str.strip, line.split(separator)))) for line in lines)
-    batch, words = number_words(filter(None, rows))
+def looks_like_one_text(lines: list[str]) -> bool:
+    """Recognise prose that was wrapped at a margin, and one long line without spaces."""
+    seen = _inspected(lines)
+    if len(seen) < 50:
+        return (
+            len(seen) == 1
+            and len(seen[0]) > 1000
+            and len(set(seen[0].split())) * 5 > seen[0].count(" ")
+        )
+    margin = sorted(map(len, seen))[len(seen) * 19 // 20]
+    full = [line for line in seen if 0.8 * margin <= len(line) <= margin and line.count(" ") > 5]
+    n_punctuated = sum(", " in line or ". " in line for line in full)
+    return (
+        5 * len(full) > 2 * len(seen) and 3 * n_punctuated > len(full) and not find_separator(seen)
+    )
+
+
+def split_words(line: str, separator: str | None) -> list[str]:
+    return list(filter(None, map(str.strip, line.split(separator)))) if separator else line.split()
+
+
+def parse_words(lines: Iterable[str], separator: str | None, keep_empty: bool = False) -> Corpus:
+    rows = (split_words(line, separator) for line in lines)
+    batch, words = number_words(rows if keep_empty else filter(None, rows))
     alphabet = Alphabet(sorted(words))
-    return Corpus.from_codes(recode(batch, words, alphabet), alphabet)
+    return Corpus.from_codes(
+        recode(batch, words, alphabet), alphabet, reading={"separator": separator}
+    )
+
+
+def parse_cells(cells: list[str], like: Mapping[str, Any]) -> Corpus:
+    """Read a table's column of sequences: as words or characters, like lines of a file."""
+    arrow = next(
+        (mark for mark in ARROWS if 3 * sum(mark in c for c in cells[:200]) > len(cells[:200])),
+        None,
+    )
+    split = like.get("split") or {"words": "words", "characters": "characters"}.get(
+        like.get("format", "")
+    )
+    if (split or ("words" if arrow or looks_like_words(cells) else "characters")) == "characters":
+        corpus = Corpus(cells)
+        corpus.reading["split"] = "characters"
+        return corpus
+    separator = like["separator"] if "split" in like else arrow or find_separator(cells)
+    corpus = parse_words(cells, separator, keep_empty=True)
+    corpus.reading["split"] = "words"
+    return corpus
 
 
 def parse_characters(lines: list[str]) -> Corpus:
@@ -76,10 +118,14 @@ class Spelling:
         words = (
             filter(None, map(str.strip, line.split(self._separator))) if self._separator else line
         )
-        try:
-            return [self._symbols[word] for word in words]
-        except KeyError as error:
-            example = self.write(list(self._symbols)[:3])
+        return list(map(self.symbol, words))
+
+    def symbol(self, word: str) -> Symbol:
+        if word not in self._symbols:
+            close = (
+                difflib.get_close_matches(word, self._symbols, 3, 0.4) or list(self._symbols)[:3]
+            )
             raise InputError(
-                f"The model has no symbol {error.args[0]!r}. Write symbols like {example!r}."
-            ) from None
+                f"The model has no symbol {word!r}. It has, say, {self.write(close)!r}."
+            )
+        return self._symbols[word]

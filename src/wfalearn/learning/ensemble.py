@@ -11,6 +11,7 @@ from wfalearn.automata.mixture import Mixture
 from wfalearn.automata.predictor import Reading
 from wfalearn.data.sample import Sample, Split, hold_out
 from wfalearn.learning.em.search import EMSettings, Lineage, can_be_dense, finish
+from wfalearn.learning.judging import Verdict, verdict
 from wfalearn.learning.mixing import constant_weights, fit_gate
 from wfalearn.learning.ngram import fit_ngram
 from wfalearn.learning.window import WindowTrainer
@@ -54,7 +55,7 @@ class Ensemble(NamedTuple):
     predictor: Mixture
     fits: list[Any]
     weights: Array
-    held_loss: float | None
+    verdict: Verdict | None
 
 
 class Family(ABC):
@@ -104,7 +105,7 @@ def fit_ensemble(sample: Sample, effort: Effort, rng: np.random.Generator) -> En
     held, families = split.held, _families(split, effort, rng)
 
     def count_ngrams() -> list[Candidate]:
-        fit = fit_ngram(split, None, read_held=True)
+        fit = fit_ngram(split, None, rng)
         assert fit.held is not None
         return [Candidate("ngram", fit.held, lambda _: fit)]
 
@@ -122,7 +123,7 @@ def fit_ensemble(sample: Sample, effort: Effort, rng: np.random.Generator) -> En
     finished = run_jobs([*jobs, gate_job])
     *fits, mixing = track(finished, "Finishing on all the data", len(jobs) + 1)
     predictor = Mixture(tuple(fit.predictor for fit in fits), mixing.gate)
-    return Ensemble(predictor, fits, mixing.weights, mixing.loss if split.is_real else None)
+    return Ensemble(predictor, fits, mixing.weights, verdict(split, mixing.probabilities))
 
 
 def _families(split: Split, effort: Effort, rng: np.random.Generator) -> list[Family]:

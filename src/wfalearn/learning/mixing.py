@@ -21,11 +21,11 @@ FEWEST_TOKENS = 30
 
 
 class Mixing(NamedTuple):
-    """A gate, with the members' mean weights and the mixture's loss on the held-out data."""
+    """A gate, with the members' mean weights and the mixture's probabilities on held-out data."""
 
     gate: Gate
     weights: Array
-    loss: float
+    probabilities: Array
 
 
 def constant_weights(probabilities: Array, token_weights: Array) -> Array:
@@ -65,9 +65,7 @@ def fit_gate(readings: Sequence[Reading], held: Sample, rng: np.random.Generator
         gains = np.log(other.probabilities / run(start).probabilities)
         if aside @ gains > np.sqrt(aside @ gains**2):
             gate, result = flexible, other
-    return Mixing(
-        gate, held.token_weights @ result.weights / held.mass, held.loss(result.probabilities)
-    )
+    return Mixing(gate, held.token_weights @ result.weights / held.mass, result.probabilities)
 
 
 def _train(

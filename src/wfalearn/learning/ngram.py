@@ -1,23 +1,26 @@
 """Interpolated Kneser-Ney models, estimated as back-off automata."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from wfalearn.automata.backoff import BackoffAutomaton
 from wfalearn.automata.predictor import Reading, read
-from wfalearn.data.sample import Split
+from wfalearn.data.sample import Split, share_out
 from wfalearn.data.substrings import BYTES_PER_NODE, SubstringTrie
 from wfalearn.learning.discounts import Evidence, Smoothing, closed_form, fit_smoothing
+from wfalearn.learning.judging import Verdict, verdict
 from wfalearn.runtime.arrays import Array, offsets_of, sum_by
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import check_memory
-from wfalearn.runtime.threads import parallel_do, slices
+from wfalearn.runtime.threads import parallel_do, run_jobs, slices
 
 HIGHEST_ORDER = 255
 HIGHEST_AUTO_ORDER = 32
 MOST_AUTO_NODES = 3_000_000
 MOST_BYTES = 8e9
+SMALL_SAMPLE, MORE_PARTS, MORE_SHARE = 30_000, 3, 0.2
 NEGLIGIBLE_GAIN = 3e-4
 NATS_PER_ORDER = 1.0  # about what fitting an order's smoothing gains by chance
 
@@ -29,7 +32,7 @@ class NGramFit(NamedTuple):
     order: int
     smoothing: Smoothing
     held: Reading | None = None
-    held_loss: float | None = None
+    verdict: Verdict | None = None
 
 
 class _Counts(NamedTuple):
@@ -40,41 +43,79 @@ class _Counts(NamedTuple):
 
 
 def kneser_ney(trie: SubstringTrie, order: int) -> NGramFit:
-    """Estimate a model with closed-form discounts, in a new trie. Costs O(order × tokens)."""
+    """Estimate a model with closed-form discounts. The trie must be no deeper than the order."""
     _grow(trie, order)
     counts = _adjust(trie, trie.counts, trie.depth)
     smoothing = _closed_form(trie, counts, trie.depth)
     return NGramFit(_automaton(trie, counts, smoothing), trie.depth, smoothing)
 
 
-def fit_ngram(split: Split, order: int | None, read_held: bool = False) -> NGramFit:
+def fit_ngram(split: Split, order: int | None, rng: np.random.Generator) -> NGramFit:
     """Fit the smoothing, and the order if it is None, on held-out data; then count everything."""
     trie = SubstringTrie(split.whole)
     if not split.is_real:
         fit = kneser_ney(trie, order or 3)
         return fit._replace(held=read(fit.predictor, split.held.batch))
     _grow(trie, order)
-    token_places = np.flatnonzero(trie.text.tokens != trie.start)
-    held_weights = np.repeat(split.held_weights, split.pieces.batch.lengths)
-    places, weights = token_places[held_weights > 0], held_weights[held_weights > 0]
-    remaining = trie.counts - trie.recount(places, weights)
-    remaining[remaining < 1e-9 * trie.counts] = 0
-
-    def fit_up_to(order: int) -> tuple[_Counts, Smoothing, Array]:
-        counts = _adjust(trie, remaining, order)
-        evidence, evidence_weights = _evidence(trie, counts, order, places, weights)
-        start, uniform = _closed_form(trie, counts, order), 1 / trie.sample.n_outcomes
-        return counts, *fit_smoothing(evidence, evidence_weights, uniform, start)
-
-    counts, smoothing, losses = fit_up_to(trie.depth)
-    charged = losses + NATS_PER_ORDER * np.arange(len(losses)) / weights.sum()
+    # One small part fits the smoothing badly, and further parts of a small sample cost little.
+    n_more = MORE_PARTS if split.whole.n_tokens < SMALL_SAMPLE else 0
+    shares = [share_out(split.pieces.weights, MORE_SHARE, rng) for _ in range(n_more)]
+    others = [replace(split, held_weights=weights) for weights in shares]
+    parts = [
+        _held_part(trie, each)
+        for each in (split, *others)
+        if each is split or (each.is_real and each.train.n_tokens)
+    ]
+    smoothing, losses = _fit_smoothing(trie, parts, trie.depth)
+    charged = losses + NATS_PER_ORDER * np.arange(len(losses)) / parts[0].weights.sum()
     best = int(np.argmax(charged <= charged.min() * (1 + NEGLIGIBLE_GAIN))) + 1
     if order is None and best < trie.depth:
-        counts, smoothing, losses = fit_up_to(best)
+        smoothing, _ = _fit_smoothing(trie, parts, best)
     order = len(smoothing.discounts)
-    held = read(_automaton(trie, counts, smoothing), split.held.batch) if read_held else None
-    automaton = _automaton(trie, _adjust(trie, trie.counts, order), smoothing)
-    return NGramFit(automaton, order, smoothing, held, float(losses[-1]))
+    counts = _adjust(trie, parts[0].remaining, order)
+    held, automaton = run_jobs(
+        [
+            lambda: read(_automaton(trie, counts, smoothing), split.held.batch),
+            lambda: _automaton(trie, _adjust(trie, trie.counts, order), smoothing),
+        ]
+    )
+    return NGramFit(automaton, order, smoothing, held, verdict(split, held.probabilities))
+
+
+class _HeldPart(NamedTuple):
+    """The places and weights of held-out tokens, and each node's count without them."""
+
+    places: Array
+    weights: Array
+    remaining: Array
+
+
+def _held_part(trie: SubstringTrie, split: Split) -> _HeldPart:
+    weights = np.repeat(split.held_weights, split.pieces.batch.lengths)
+    places, weights = (
+        np.flatnonzero(trie.text.tokens != trie.start)[weights > 0],
+        weights[weights > 0],
+    )
+    remaining = trie.counts - trie.recount(places, weights)
+    remaining[remaining < 1e-9 * trie.counts] = 0
+    return _HeldPart(places, weights, remaining)
+
+
+def _fit_smoothing(
+    trie: SubstringTrie, parts: list[_HeldPart], order: int
+) -> tuple[Smoothing, Array]:
+    """Return the mean over the parts of the best smoothing, and of the loss up to each order."""
+
+    def fit(part: _HeldPart) -> tuple[Smoothing, Array]:
+        counts = _adjust(trie, part.remaining, order)
+        evidence, weights = _evidence(trie, counts, order, part.places, part.weights)
+        start = _closed_form(trie, counts, order)
+        return fit_smoothing(evidence, weights, 1 / trie.sample.n_outcomes, start)
+
+    smoothings, losses = zip(*map(fit, parts), strict=True)
+    discounts, *positives = zip(*smoothings, strict=True)
+    means = np.exp(np.log(positives).mean(axis=1))
+    return Smoothing(np.mean(discounts, axis=0), *means), np.mean(losses, axis=0)
 
 
 def _grow(trie: SubstringTrie, order: int | None) -> None:

@@ -15,6 +15,7 @@ from wfalearn.hankel.basis import SMALLER_BASIS, Candidates
 from wfalearn.hankel.blocks import count_blocks, matching_basis
 from wfalearn.hankel.factorisation import factorisation_bytes, factorise
 from wfalearn.hankel.recovery import Recovered, operator_bytes, recover
+from wfalearn.learning.judging import Verdict, verdict
 from wfalearn.learning.mixing import constant_weights, fit_gate
 from wfalearn.learning.ngram import kneser_ney
 from wfalearn.runtime.arrays import Array
@@ -78,7 +79,7 @@ class SpectralFit(NamedTuple):
     estimate: Estimate
     plan: Plan
     fallback_share: float
-    held_loss: float | None
+    verdict: Verdict | None
     trials: list[Trial]
 
 
@@ -86,21 +87,21 @@ def fit_spectral(
     sample: Sample, settings: SpectralSettings, rng: np.random.Generator
 ) -> SpectralFit:
     """Choose what the settings leave open, then learn from the whole sample."""
-    plans, trials, mixing, loss = _plans(settings, sample), [], None, None
+    plans, trials, mixing, judged = _plans(settings, sample), [], None, None
     plan, rank = plans[0], settings.rank
     if rank is None or len(plans) > 1:
         split = hold_out(sample, rng)
         search = _Search(split, settings, rng)
         plan, rank, reading = search.run(plans)
         mixing, trials = fit_gate([reading, search.fallback], search.held, rng), search.trials
-        loss = mixing.loss if split.is_real else None
+        judged = verdict(split, mixing.probabilities, search.held)
     candidates = _candidates(sample, settings)
     fallback = _fallback(candidates)
     estimate = estimate_automaton(candidates, settings, plan, rank, rng)
     members = as_filter(estimate.recovered, sample, settings), fallback
     share = float(mixing.weights[1]) if mixing else _share_from_training(members, sample, rng)
     gate = mixing.gate if mixing else Gate.constant([1 - share, share])
-    return SpectralFit(Mixture(members, gate), estimate, plan, share, loss, trials)
+    return SpectralFit(Mixture(members, gate), estimate, plan, share, judged, trials)
 
 
 def _share_from_training(

@@ -11,6 +11,7 @@ from wfalearn.automata.predictor import read
 from wfalearn.automata.window import Layers, WindowAutomaton, activate, slide, weigh_class
 from wfalearn.data.sample import Sample, Split
 from wfalearn.learning.adam import Adam, views
+from wfalearn.learning.judging import Verdict, verdict
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.progress import track
@@ -27,7 +28,7 @@ FINISHING_SHARE, FINISHING_PACE = 0.15, 0.15
 
 class WindowFit(NamedTuple):
     predictor: WindowAutomaton
-    held_loss: float | None
+    verdict: Verdict | None
 
 
 class Shape(NamedTuple):
@@ -109,9 +110,10 @@ class WindowTrainer:
         """Train on at a low rate, with the held-out data drawn more often to let it catch up."""
         pieces = self.split.pieces
         everything = replace(pieces, weights=pieces.weights + 3 * self.split.held_weights)
+        if pieces.batch.size > self.split.whole.batch.size:  # pieces would teach false starts
+            everything = self.split.whole
         self._train(everything, FINISHING_SHARE, FINISHING_PACE)
-        loss = self.split.held.loss(self.held.probabilities) if self.split.is_real else None
-        return WindowFit(self.automaton(), loss)
+        return WindowFit(self.automaton(), verdict(self.split, self.held.probabilities))
 
     def _train(self, sample: Sample, share: float, first_pace: float) -> None:
         layers, gradient = self._layers(self.adam.weights), self._layers(self.adam.slopes)

@@ -1,7 +1,7 @@
 """What every model of sequences does, written once over the predictor protocol."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,7 +17,8 @@ from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.sample import Sample
-from wfalearn.formats.sequences import read_sequences
+from wfalearn.learning.baselines import baseline_losses
+from wfalearn.learning.judging import Calibration, Verdict
 from wfalearn.models.cursor import Cursor
 from wfalearn.models.encoding import Encoding, checked_weights, encode_sample
 from wfalearn.runtime.arrays import Array
@@ -38,11 +39,15 @@ class SequenceEstimator(BaseEstimator, ABC):
     Attributes:
         symbols_: The columns of `predict_proba`: the alphabet, `UNKNOWN`, then `END`.
         held_out_loss_: Bits per symbol on the data held out during `fit`, or None if none was.
+        baseline_losses_: The same for counting the last 0, 1 and 2 symbols, where it was measured.
+        reading_: How the training file was read.
     """
 
     encoding_: Encoding
     predictor_: Predictor
     held_out_loss_: float | None
+    baseline_losses_: list[float]
+    calibration_: Calibration | None
     reading_: dict[str, Any]
 
     def __init__(
@@ -57,7 +62,7 @@ class SequenceEstimator(BaseEstimator, ABC):
     def _learn(
         self, sample: Sample, encoding: Encoding, rng: np.random.Generator
     ) -> dict[str, Any]:
-        """Return the fitted attributes, with `predictor_` and `held_out_loss_` among them."""
+        """Return the fitted attributes, with `predictor_` and `held_out_attributes` among them."""
 
     @abstractmethod
     def _describe(self) -> str:
@@ -89,10 +94,22 @@ class SequenceEstimator(BaseEstimator, ABC):
 
     def read(self, source: Any, **options: Any) -> Corpus:
         """Read a file as the training data was read. Options are those of `read_sequences`."""
-        alphabet, like = self._encoding().alphabet, self.reading_
-        if not like and not all(isinstance(s, str) and len(s) == 1 for s in alphabet):
-            like = {"format": "symbols"}
-        return read_sequences(source, like=like, **options).spelled_as(alphabet)
+        from wfalearn.formats.sequences import read_sequences  # loads DuckDB, which fit never needs
+
+        alphabet = self._encoding().alphabet
+        return read_sequences(source, like=self._like(), **options).spelled_as(alphabet)
+
+    def follow(self, source: Any, **options: Any) -> Iterator[tuple[Any, Symbol]]:
+        """Yield `(case, symbol)` from a stream as its lines arrive. Options are as for `read`."""
+        from wfalearn.formats.live import follow
+
+        by_name = {str(symbol): symbol for symbol in self._encoding().alphabet}
+        for case, symbol in follow(source, self._like(), **options):
+            yield case, by_name.get(symbol, symbol)
+
+    def _like(self) -> dict[str, Any]:
+        is_text = all(isinstance(s, str) and len(s) == 1 for s in self.encoding_.alphabet)
+        return self.reading_ or ({} if is_text else {"format": "symbols"})
 
     def unknown_symbols(self, X: Sequences) -> list[Symbol]:
         """Return the symbols of X that are outside the model's alphabet."""
@@ -141,7 +158,7 @@ class SequenceEstimator(BaseEstimator, ABC):
     def surprise(self, X: Sequences) -> list[Array]:
         """Return for each sequence the bits of surprise at each position, and then at its end."""
         batch = self._encoding().closed(self.encoding_.prefixes(X))
-        distinct, inverse = batch.distinct()
+        distinct, inverse = batch.without_heavy_repeats()
         with threads(self.n_jobs):
             bits = -np.log2(protocol.read(self.predictor_, distinct).probabilities)
         return batch.split(bits[distinct.positions(inverse)])
@@ -188,14 +205,14 @@ class SequenceEstimator(BaseEstimator, ABC):
     def _after_each(
         self, prefixes: Sequences, function: Callable[[State], Array], width: int
     ) -> Array:
-        distinct, inverse = self.encoding_.prefixes(prefixes).distinct()
+        distinct, inverse = self.encoding_.prefixes(prefixes).without_heavy_repeats()
         with threads(self.n_jobs):
             chunks = protocol.after_each(self.predictor_, distinct, function)
             values = protocol.gather(chunks, np.empty((distinct.size, width)))
         return values if distinct.size == len(inverse) else values[inverse]
 
     def _score(self, sequences: Sequences) -> tuple[Array, Array]:
-        distinct, inverse = self._encoding().prefixes(sequences).distinct()
+        distinct, inverse = self._encoding().prefixes(sequences).without_heavy_repeats()
         batch = self.encoding_.closed(distinct)
         with threads(self.n_jobs):
             logs = protocol.log_probabilities(self.predictor_, batch)
@@ -250,5 +267,15 @@ class AutomatonEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequ
         return self._after_each(X, lambda state: state[0], self.n_states_)
 
 
-def in_bits(nats: float | None) -> float | None:
-    return None if nats is None else nats / float(np.log(2))
+def in_bits(nats: float) -> float:
+    return nats / float(np.log(2))
+
+
+def held_out_attributes(verdict: Verdict | None, with_baselines: bool = True) -> dict[str, Any]:
+    """Return what a model keeps of its held-out data. Baselines would double a quick fit."""
+    losses = baseline_losses(verdict) if verdict and with_baselines else []
+    return {
+        "held_out_loss_": in_bits(verdict.loss) if verdict else None,
+        "baseline_losses_": list(map(in_bits, losses)),
+        "calibration_": Calibration.of(verdict) if verdict else None,
+    }

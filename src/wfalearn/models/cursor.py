@@ -1,5 +1,6 @@
 """Following one live sequence."""
 
+import copy
 import math
 from typing import Any
 
@@ -33,6 +34,12 @@ class Cursor:
         if symbol is END:
             self._state = self._predictor.start(1)
         return -math.log2(probability)
+
+    def copy(self) -> "Cursor":
+        """Return a cursor at the same place, which moves on its own."""
+        twin = copy.copy(self)
+        twin._state, twin._token = tuple(part.copy() for part in self._state), one_each(np.zeros(1))
+        return twin
 
     def predict_proba(self) -> Array:
         """Return the distribution of the next outcome, in the order of the model's `symbols_`."""

@@ -11,9 +11,9 @@ from wfalearn.data.alphabet import Symbol
 from wfalearn.data.sample import Sample
 from wfalearn.learning.em.search import EMFit, EMSettings, fit_em
 from wfalearn.learning.em.updates import UPDATES
-from wfalearn.models.base import AutomatonEstimator, in_bits
+from wfalearn.models.base import AutomatonEstimator, held_out_attributes, in_bits
 from wfalearn.models.encoding import Encoding
-from wfalearn.runtime.errors import check_choice, count_or_auto
+from wfalearn.runtime.errors import check_choice, check_count, count_or_auto
 
 FAMILIES = {"auto": None, "dense": True, "factored": False}
 
@@ -29,6 +29,7 @@ class EMModel(AutomatonEstimator):
         max_epochs: The most passes over the data in a run.
         early_stopping: Whether a run ends when its held-out loss stalls.
         n_init: The number of independent runs for each kind of operators.
+        max_states: The most states that `"auto"` may use.
         init: `"spectral"` or `"random"`. `"auto"` is spectral for dense operators.
         optimizer: `"em"`, or `"gradient"` for Adam on the likelihood.
 
@@ -50,6 +51,7 @@ class EMModel(AutomatonEstimator):
         early_stopping: bool = True,
         n_init: int | str = "auto",
         *,
+        max_states: int | None = None,
         init: str = "auto",
         optimizer: str = "em",
         alphabet: Iterable[Symbol] | None = None,
@@ -62,6 +64,7 @@ class EMModel(AutomatonEstimator):
         self.max_epochs = max_epochs
         self.early_stopping = early_stopping
         self.n_init = n_init
+        self.max_states = max_states
         self.init = init
         self.optimizer = optimizer
         super().__init__(alphabet, ends, random_state, n_jobs)
@@ -78,16 +81,19 @@ class EMModel(AutomatonEstimator):
             max_epochs=count_or_auto("max_epochs", self.max_epochs),
             early_stopping=bool(self.early_stopping),
             n_init=count_or_auto("n_init", self.n_init),
+            max_states=None
+            if self.max_states is None
+            else check_count("max_states", self.max_states),
             init=self.init,
             optimizer=self.optimizer,
         )
-        return self._attributes(fit_em(sample, settings, rng))
+        return self._attributes(fit_em(sample, settings, rng), with_baselines=True)
 
     @staticmethod
-    def _attributes(fit: EMFit) -> dict[str, Any]:
+    def _attributes(fit: EMFit, with_baselines: bool = False) -> dict[str, Any]:
         return {
             "predictor_": fit.predictor,
-            "held_out_loss_": in_bits(fit.held_loss),
+            **held_out_attributes(fit.verdict, with_baselines),
             "n_epochs_": fit.history.n_epochs,
             "converged_": fit.history.converged,
             "learning_curve_": [(epoch, in_bits(loss)) for epoch, loss in fit.history.curve],

@@ -16,6 +16,7 @@ from wfalearn.runtime.arrays import Array, check_indices, sum_by
 from wfalearn.runtime.errors import InputError, require
 
 FEWEST_STARTS = 20
+HEAVIEST = 1e12
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,5 +112,8 @@ def checked_weights(sample_weight: ArrayLike | None, n_sequences: int) -> Array:
     bad = ~(np.isfinite(weights) & (weights >= 0))
     require(not bad.any(), f"sample_weight[{bad.argmax()}] is negative or not finite.")
     require(weights.any(), "Every sample_weight is zero.")
+    require(
+        weights.max() <= HEAVIEST, f"sample_weight counts copies, and cannot pass {HEAVIEST:g}."
+    )
     # Weights are counts. Ones that are shares of a whole would read as almost no data.
     return weights / min(1.0, weights[weights > 0].mean())

@@ -10,7 +10,7 @@ from wfalearn.data.alphabet import Symbol
 from wfalearn.data.sample import Sample, hold_out
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.learning.ngram import HIGHEST_ORDER, NGramFit, fit_ngram, kneser_ney
-from wfalearn.models.base import SequenceEstimator, in_bits
+from wfalearn.models.base import SequenceEstimator, held_out_attributes
 from wfalearn.models.encoding import Encoding
 from wfalearn.runtime.errors import check_choice, count_or_auto, require
 
@@ -54,7 +54,7 @@ class NGramModel(SequenceEstimator):
         )
         check_choice("discounts", self.discounts, ("fitted", "closed-form"))
         if self.discounts == "fitted":
-            return self._attributes(fit_ngram(hold_out(sample, rng), order))
+            return self._attributes(fit_ngram(hold_out(sample, rng), order, rng))
         require(order, 'discounts="closed-form" holds nothing out, so it needs an order.')
         return self._attributes(kneser_ney(SubstringTrie(sample), cast(int, order)))
 
@@ -62,7 +62,7 @@ class NGramModel(SequenceEstimator):
     def _attributes(fit: NGramFit) -> dict[str, Any]:
         return {
             "predictor_": fit.predictor,
-            "held_out_loss_": in_bits(fit.held_loss),
+            **held_out_attributes(fit.verdict, with_baselines=False),
             "order_": fit.order,
             "discounts_": np.ascontiguousarray(fit.smoothing.discounts),
         }

@@ -11,7 +11,7 @@ from wfalearn.learning.em.search import EMFit
 from wfalearn.learning.ensemble import EFFORTS, fit_ensemble
 from wfalearn.learning.ngram import NGramFit
 from wfalearn.learning.window import WindowFit
-from wfalearn.models.base import SequenceEstimator, in_bits
+from wfalearn.models.base import SequenceEstimator, held_out_attributes
 from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
 from wfalearn.models.ngram import NGramModel
@@ -65,7 +65,7 @@ class SequenceModel(SequenceEstimator):
 
         return {
             "predictor_": ensemble.predictor,
-            "held_out_loss_": in_bits(ensemble.held_loss),
+            **held_out_attributes(ensemble.verdict),
             "members_": [as_estimator(fit) for fit in ensemble.fits],
             "weights_": ensemble.weights,
         }

@@ -22,6 +22,7 @@ from wfalearn.automata.window import Layers, WindowAutomaton
 from wfalearn.data.alphabet import Alphabet
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.model_file import Kind, read_model, write_model
+from wfalearn.learning.judging import Calibration
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
@@ -68,8 +69,8 @@ def _estimator(cls: type[BaseEstimator]) -> Kind:
 
 
 RECORDS = (
-    BackoffAutomaton, DenseOperators, Encoding, FactoredOperators, Filter, Gate, HMMOperators,
-    Layers, Mixture, SparseOperators, WindowAutomaton,
+    BackoffAutomaton, Calibration, DenseOperators, Encoding, FactoredOperators, Filter, Gate,
+    HMMOperators, Layers, Mixture, SparseOperators, WindowAutomaton,
 )  # fmt: skip
 ESTIMATORS = (EMModel, NGramModel, SequenceModel, SpectralModel, WindowModel)
 KINDS = {

@@ -15,6 +15,7 @@ from wfalearn.learning.em.machine import Machine, as_filter
 from wfalearn.learning.em.pruning import FAINT, pruned, tidied
 from wfalearn.learning.em.starts import random_start, spectral_start, split_start
 from wfalearn.learning.em.training import Course, History, Run, sparser, train
+from wfalearn.learning.judging import Verdict, verdict
 from wfalearn.runtime.errors import check_memory
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map
@@ -40,12 +41,13 @@ class EMSettings:
     n_init: int | None = None
     init: str = "auto"
     optimizer: str = "em"
+    max_states: int | None = None
 
 
 class EMFit(NamedTuple):
     predictor: Filter
     history: History
-    held_loss: float | None
+    verdict: Verdict | None
 
 
 class Attempt(NamedTuple):
@@ -95,9 +97,7 @@ class Lineage:
     def begin(self, most_work: float = math.inf) -> None:
         """Train from a fresh start, with fewer states where the work would not stretch to more."""
         sample = self.course.train.sample
-        n_states = min(
-            FIRST_STATES[self.dense], _most_states(sample, self.dense, FIRST_DENSE_WEIGHTS)
-        )
+        n_states = min(FIRST_STATES[self.dense], self._most_states(FIRST_DENSE_WEIGHTS))
         n_states = int(min(n_states, max(16, most_work / sample.n_tokens / 6000)))
         self._attempt(fresh_weights(self.course, n_states, self.dense, self.settings), most_work)
 
@@ -109,7 +109,7 @@ class Lineage:
             # The latest tidy machine has shed its redundant states, even if its loss is no lower.
             parent, least, left = self.attempts[-1].counts, self.best.loss, limit - course.work
             affordable = self._trained_states * (left / self._training_work) ** (1 / COST_POWER)
-            largest = int(min(affordable, _most_states(sample, self.dense, MOST_GROWN_WEIGHTS)))
+            largest = int(min(affordable, self._most_states(MOST_GROWN_WEIGHTS)))
             if largest < 1.2 * parent.n_states:
                 return
             if (
@@ -129,6 +129,15 @@ class Lineage:
             self._attempt(weights, left)
             gained = self.best.loss < least * (1 - LEAST_GAIN)
             self._failures = 0 if gained else self._failures + 1 + (not self.dense)
+
+    def _most_states(self, most_weights: float) -> int:
+        """As many as the data could fill, and as tables of bounded size can hold."""
+        sample = self.course.train.sample
+        per_outcome = most_weights / sample.n_outcomes
+        by_size = per_outcome**0.5 if self.dense else min(per_outcome, most_weights**0.5)
+        # Copies of a few sequences can fill a state for each of their positions.
+        by_data = max(1.2 * sample.n_tokens**0.5, min(sample.n_tokens, 1.2 * sample.mass**0.5, 128))
+        return min(max(2, int(min(by_size, by_data))), self.settings.max_states or 1 << 30)
 
     def _attempt(self, weights: Machine, most_work: float) -> None:
         course, settings, before = self.course, self.settings, self.course.work
@@ -182,8 +191,8 @@ def finish(attempt: Attempt, split: Split, rng: np.random.Generator) -> EMFit:
     counts = pruned(counts, whole.ends, FAINT)
     if attempt.is_tidy and whole.n_tokens <= 2e6:
         counts = tidied(course, counts, merge=False)
-    loss = attempt.loss if split.is_real else None
-    return EMFit(as_filter(counts, whole, attempt.floor), attempt.history, loss)
+    judged = verdict(split, attempt.reading.probabilities)
+    return EMFit(as_filter(counts, whole, attempt.floor), attempt.history, judged)
 
 
 def fit_em(sample: Sample, settings: EMSettings, rng: np.random.Generator) -> EMFit:
@@ -232,13 +241,6 @@ def _fit_once(sample: Sample, dense: bool, settings: EMSettings, rng: np.random.
     counts = pruned(counts, sample.ends, FAINT)
     floor = min(1.0, 0.1 * counts.size**0.5 / sample.mass**0.75)
     return EMFit(as_filter(counts, sample, floor), run.history, None)
-
-
-def _most_states(sample: Sample, dense: bool, most_weights: float) -> int:
-    """As many as the data could fill, and as tables of bounded size can hold."""
-    per_outcome = most_weights / sample.n_outcomes
-    by_size = per_outcome**0.5 if dense else min(per_outcome, most_weights**0.5)
-    return max(2, int(min(by_size, 1.2 * sample.n_tokens**0.5)))
 
 
 def _check_size(n_weights: int) -> None:

@@ -134,7 +134,7 @@ def sparser(counts: Machine) -> Machine:
 
     Like a sparse Dirichlet prior, this starves an arc unless the data has no other way through.
     """
-    return counts.map(lambda table: table * table / (table + np.float32(SPARSITY))).normalised()
+    return counts.map(lambda table: table * (table / (table + np.float32(SPARSITY)))).normalised()
 
 
 def sharpen(course: Course, counts: Machine, n_epochs: int) -> Machine:

@@ -1,0 +1,113 @@
+"""Event logs: prediction, anomalies, and the speed of reading."""
+
+import tempfile
+from pathlib import Path
+
+import duckdb
+import numpy as np
+from harness import DATA, isolated, peak_megabytes, timed
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import KFold
+
+import wfalearn as wl
+
+ORDERS = range(1, 9)
+
+
+def folds(name):
+    corpus = wl.read_sequences(DATA / "events" / name)
+    for train, test in KFold(5, shuffle=True, random_state=0).split(corpus):
+        yield corpus[train], corpus[test]
+
+
+def damaged(case, symbols, rng):
+    """Insert, drop or swap one event."""
+    while True:
+        changed, place, kind = list(case), rng.integers(len(case)), rng.integers(3)
+        if kind == 0:
+            changed.insert(rng.integers(len(case) + 1), symbols[rng.integers(len(symbols))])
+        elif kind == 1:
+            del changed[place]
+        else:
+            changed[place : place + 2] = changed[place : place + 2][::-1]
+        if changed != case:
+            return changed
+
+
+def judge(model, test, broken):
+    """Return the bits per event, the ROC area, and the share of alarms at two rates."""
+    found = sorted(wl.anomalies(model, [*test, *broken]))
+    area = roc_auc_score([a.id >= len(test) for a in found], [a.score for a in found])
+    p_values = np.array([a.p_value for a in found[: len(test)]])
+    return (
+        -model.score(test) / np.log(2),
+        area,
+        (p_values <= 0.01).mean(),
+        (p_values <= 0.05).mean(),
+    )
+
+
+def event_logs():
+    yield [
+        "log", "bits", "best Kneser-Ney", "ratio", "best `NGramModel`", "ROC area", "best n-gram",
+        "alarms at 1%", "at 5%",
+    ]  # fmt: skip
+    for name in ("helpdesk.csv", "sepsis.csv"):
+        rng, results = np.random.default_rng(0), []
+        closed = [wl.NGramModel(order, discounts="closed-form") for order in ORDERS]
+        models = [wl.SequenceModel(), *closed, *map(wl.NGramModel, ORDERS)]
+        for train, test in folds(name):
+            broken = [damaged(case, train.alphabet, rng) for case in test]
+            results.append([judge(model.fit(train), test, broken) for model in models])
+        ours, *others = np.mean(results, axis=0)
+        losses, areas = np.transpose(others)[:2]
+        plain, fitted = losses.reshape(2, -1).min(axis=1)
+        figures = ours[0], plain, ours[0] / plain, fitted, ours[1], areas.max()
+        yield [name, *(f"{x:.3f}" for x in figures), f"{ours[2]:.1%}", f"{ours[3]:.1%}"]
+
+
+def hdfs():
+    abnormal, normal_scores, abnormal_scores = (
+        wl.read_sequences(DATA / "events/hdfs_test_abnormal"),
+        [],
+        [],
+    )
+    for train, test in folds("hdfs_train"):
+        model = wl.SequenceModel().fit(train)
+        normal_scores += [anomaly[1:3] for anomaly in wl.anomalies(model, test)]
+        abnormal_scores += [anomaly[1:3] for anomaly in wl.anomalies(model, abnormal)]
+    (normal, normal_p), (odd, odd_p) = np.transpose(normal_scores), np.transpose(abnormal_scores)
+    yield ["rate", "caught at that true rate", "asked for: false alarms", "caught"]
+    for rate in (0.01, 0.001):
+        caught = (odd > np.quantile(normal, 1 - rate, method="higher")).mean()
+        asked = [
+            f"{(p <= rate).mean():.2%}" if odd_p.min() <= rate else "refused"
+            for p in (normal_p, odd_p)
+        ]
+        yield [f"{rate:.1%}", f"{caught:.2%}", *asked]
+
+
+def read_log(path):
+    read = wl.read_sequences
+    corpus, seconds = timed(read, path)
+    return len(corpus.batch.tokens), seconds, peak_megabytes()
+
+
+def reading():
+    yield ["events", "dates", "time", "process peak"]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "log.csv"
+        for size, spelling in [
+            (10**6, "%Y-%m-%d %H:%M:%S"),
+            (10**7, "%Y-%m-%d %H:%M:%S"),
+            (10**7, "%d/%m/%Y %H:%M:%S"),
+        ]:
+            duckdb.sql(
+                f"""SELECT 'case ' || hash(i) % {size // 10} AS "Case ID",
+                    'Activity number ' || hash(i + 1, 1) % 30 AS Activity,
+                    strftime(TIMESTAMP '2020-01-01' + to_seconds(hash(i, 2) % 90000000),
+                        '{spelling}') AS Timestamp
+                FROM range({size}) AS t(i)"""
+            ).write_csv(str(path))
+            n_events, seconds, peak = isolated("logs", "read_log", str(path))
+            yield [f"{n_events:,}", f"`{spelling}`", f"{seconds:.1f} s", f"{peak:,.0f} MB"]

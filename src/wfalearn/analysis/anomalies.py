@@ -1,0 +1,200 @@
+"""Which sequences are odd, where, and how sure one can be."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from wfalearn.data.alphabet import END, Symbol
+from wfalearn.data.batch import Batch
+from wfalearn.data.corpus import Corpus, Sequences
+from wfalearn.learning.judging import Calibration
+from wfalearn.models.base import SequenceEstimator
+from wfalearn.runtime.arrays import Array, offsets_of, spans
+from wfalearn.runtime.errors import InputError, require
+
+RUNNER_UP_SHARE = 0.5
+MOST_OPEN_CASES = 100_000
+
+
+class Anomaly(NamedTuple):
+    """A sequence, and its most surprising position.
+
+    Attributes:
+        score: In bits: the largest surprise, plus half the next largest.
+        p_value: The share of ordinary sequences that score as high. NaN if that is not known.
+        position: From 0. The sequence's length stands for its end.
+        observed, expected: What was at that position, and what the model thought likeliest.
+    """
+
+    id: Any
+    score: float
+    p_value: float
+    position: int
+    observed: Any
+    expected: Any
+
+
+def _peaks(bits: Array, offsets: Array) -> tuple[Array, Array]:
+    """Return each sequence's score, and the first position of its largest surprise.
+
+    A total would find long sequences odd, and a mean would let length hide one bad event.
+    """
+    padded = Batch(bits, offsets).followed_by(0)
+    starts = padded.offsets[:-1]
+    largest = np.maximum.reduceat(padded.tokens, starts)
+    places = np.flatnonzero(padded.tokens == np.repeat(largest, padded.lengths))
+    places = places[np.searchsorted(places, starts)]
+    padded.tokens[places] = 0
+    second = np.maximum.reduceat(padded.tokens, starts)
+    return largest + RUNNER_UP_SHARE * second, places - starts
+
+
+class Reference:
+    """The scores of ordinary sequences, which turn a score into a p-value."""
+
+    def __init__(self, model: SequenceEstimator, normal: Sequences | None = None) -> None:
+        check_is_fitted(model)
+        calibration = model.calibration_
+        if normal is not None:
+            bits, offsets = _surprises(model, Corpus(normal))
+            calibration = Calibration(
+                bits.astype(np.float32), offsets, np.ones(len(offsets) - 1), False
+            )
+        self.size, self._stretch = 0.0, math.inf
+        if calibration is not None:
+            scores, _ = _peaks(calibration.bits.astype(np.float64), calibration.offsets)
+            order = np.argsort(scores)
+            self._scores, self.size = scores[order], float(calibration.weights.sum())
+            self._at_least = np.append(np.cumsum(calibration.weights[order][::-1])[::-1], 0)
+            if calibration.is_cut:
+                self._stretch = float(np.diff(calibration.offsets).mean())
+
+    def p_values(self, scores: Array, lengths: Array) -> Array:
+        if not self.size:
+            return np.full(len(scores), np.nan)
+        at_least = self._at_least[np.searchsorted(self._scores, scores - 1e-5)]
+        # A sequence as long as several of the reference's stretches has as many chances to be odd.
+        chances = np.maximum(lengths / self._stretch, 1)
+        return 1 - (1 - (at_least + 1) / (self.size + 1)) ** chances
+
+    def check_rate(self, rate: float) -> None:
+        require(0 < rate < 1, f"The false-alarm rate must lie between 0 and 1; got {rate!r}.")
+        if rate * (self.size + 1) < 1:
+            raise InputError(
+                f"A false-alarm rate of {rate:g} needs {math.ceil(1 / rate) - 1:,} ordinary "
+                f"sequences to calibrate on, and there are {self.size:,.0f}. Ask for a higher "
+                "rate, or give more that the model did not learn from with --normal."
+            )
+
+
+def anomalies(
+    model: SequenceEstimator,
+    X: Sequences,
+    false_alarm_rate: float | None = None,
+    *,
+    normal: Sequences | None = None,
+    finished: bool = True,
+) -> list[Anomaly]:
+    """Rank sequences, oddest first.
+
+    Args:
+        false_alarm_rate: Keep only those so odd that this share of ordinary ones would be kept.
+        normal: Ordinary sequences that the model did not learn from, to calibrate on. By default
+            those that were held out during `fit`.
+        finished: False for sequences still in progress, whose end is not judged.
+    """
+    reference, corpus = (
+        Reference(model, normal),
+        X if isinstance(X, Corpus) else _as_corpus(model, X),
+    )
+    if false_alarm_rate is not None:
+        reference.check_rate(false_alarm_rate)
+    bits, offsets = _surprises(model, corpus)
+    if model.ends and not finished:
+        bits[offsets[1:] - 1] = 0
+    scores, positions = _peaks(bits, offsets)
+    p_values = reference.p_values(scores, np.diff(offsets))
+    rows = np.argsort(-scores, kind="stable")
+    if false_alarm_rate is not None:
+        rows = rows[p_values[rows] <= false_alarm_rate * (1 + 1e-9)]
+    positions = positions[rows]
+    starts, batch = corpus.batch.offsets[rows], corpus.batch
+    before = Batch(batch.tokens[spans(starts, positions)], offsets_of(positions))
+    expected = model.predict(Corpus.from_codes(before, corpus.alphabet))
+    is_end = positions == batch.lengths[rows]
+    found = np.where(
+        is_end, len(corpus.alphabet) + 1, np.append(batch.tokens, 0)[starts + positions]
+    )
+    columns = scores[rows].tolist(), p_values[rows].tolist(), positions.tolist()
+    ids = (corpus.ids[row] for row in rows)
+    return list(map(Anomaly, ids, *columns, corpus.alphabet.decode(found), expected))
+
+
+class Watch:
+    """Follows many live sequences, and reports each once, as soon as it becomes odd.
+
+    A score only rises as a sequence grows, so looking at every step adds no false alarms.
+    """
+
+    def __init__(
+        self,
+        model: SequenceEstimator,
+        false_alarm_rate: float = 0.01,
+        *,
+        normal: Sequences | None = None,
+    ) -> None:
+        self._model, self._rate = model, false_alarm_rate
+        self._reference = Reference(model, normal)
+        self._reference.check_rate(false_alarm_rate)
+        self._cases: dict[Any, _Case] = {}
+
+    def step(self, case: Any, symbol: Symbol) -> Anomaly | None:
+        """Read the next symbol of a case. `END` closes the case and frees its memory."""
+        state = self._cases.pop(case, None) or _Case(self._model)
+        if symbol is not END:
+            self._cases[case] = state
+            if len(self._cases) > MOST_OPEN_CASES:
+                del self._cases[next(iter(self._cases))]  # the one idle for longest
+        if state.is_reported or (symbol is END and not self._model.ends):
+            return None
+        before = state.cursor.copy()
+        bits = state.cursor.step(symbol)
+        if bits > state.largest:
+            state.worst = state.length, symbol, before
+        *_, state.second, state.largest = sorted([bits, state.second, state.largest])
+        state.length += 1
+        score = state.largest + RUNNER_UP_SHARE * state.second
+        p_value = float(self._reference.p_values(np.array([score]), np.array([state.length]))[0])
+        if p_value > self._rate * (1 + 1e-9):
+            return None
+        state.is_reported = True
+        position, observed, cursor = state.worst
+        return Anomaly(case, score, p_value, position, observed, cursor.top_k(1)[0])
+
+
+class _Case:
+    def __init__(self, model: SequenceEstimator) -> None:
+        self.cursor = model.start()
+        self.largest, self.second, self.length, self.is_reported = 0.0, 0.0, 0, False
+        self.worst: tuple[int, Symbol, Any] = (0, END, self.cursor)
+
+
+def _as_corpus(model: SequenceEstimator, sequences: Sequences) -> Corpus:
+    """Number plain sequences from 0, as Python does."""
+    rows = (
+        sequences
+        if isinstance(sequences, str) or not isinstance(sequences, Iterable)
+        else list(sequences)
+    )
+    model.encoding_.prefixes(rows)  # refuses strings that cannot be meant as characters
+    corpus = Corpus(rows)
+    corpus.ids = list(range(len(corpus)))
+    return corpus
+
+
+def _surprises(model: SequenceEstimator, corpus: Corpus) -> tuple[Array, Array]:
+    lengths = corpus.batch.lengths + bool(model.ends)
+    return np.concatenate([np.empty(0), *model.surprise(corpus)]), offsets_of(lengths)

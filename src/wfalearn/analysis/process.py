@@ -1,0 +1,124 @@
+"""The heavy paths of a model: a few dozen arcs that a person can take in."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+
+from wfalearn.analysis.readable import readable_automaton
+from wfalearn.automata.operators import Arcs, SparseOperators, weights_of
+from wfalearn.automata.wfa import WFA
+from wfalearn.models.base import SequenceEstimator
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import check_count, require
+
+FAINTEST_SHARE = 0.01
+
+
+class Link(NamedTuple):
+    """An arc. None as its source is the start, and as its target is the end."""
+
+    source: int | None
+    target: int | None
+    symbol: Any
+    weight: float
+    traffic: float
+
+
+class Process(NamedTuple):
+    """Links, and the share of all traffic that they carry.
+
+    `is_probabilistic` says whether weights are probabilities and traffic is expected use.
+    """
+
+    links: list[Link]
+    coverage: float
+    is_probabilistic: bool
+
+
+def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
+    """Return the busiest arcs, each with a likely path from the start and on to the end."""
+    check_count("max_edges", max_edges)
+    require(isinstance(obj, SequenceEstimator | WFA), f"Cannot draw a {type(obj).__name__}.")
+    wfa: WFA = obj if isinstance(obj, WFA) else readable_automaton(obj)
+    start, end = wfa.n_states, wfa.n_states + 1
+    arcs, traffic, is_probabilistic = _all_arcs(wfa)
+    sizes = np.abs(arcs.values) / max(np.abs(arcs.values).max(initial=0), 1)
+    # Between two states the heaviest arc stands for the rest.
+    by_size = np.argsort(sizes, kind="stable")
+    pairs = zip(arcs.sources[by_size].tolist(), arcs.targets[by_size].tolist(), strict=True)
+    heaviest = dict(zip(pairs, by_size.tolist(), strict=True))
+    main = np.array(list(heaviest.values()), int)
+    ends = arcs.sources[main].astype(np.int32), arcs.targets[main].astype(np.int32)
+    costs = sparse.csr_array((1e-9 - np.log(sizes[main]), ends), (end + 1, end + 1))
+    before = dijkstra(costs, indices=start, return_predecessors=True)[1]
+    after = dijkstra(costs.T, indices=end, return_predecessors=True)[1]
+
+    def with_paths(arc: int) -> set[int]:
+        path, state = {arc}, arcs.sources[arc]
+        while before[state] >= 0 and not any(
+            arcs.targets[a] == state != arcs.sources[a] for a in shown
+        ):
+            path.add(heaviest[before[state], state])
+            state = before[state]
+        state = arcs.targets[arc]
+        while after[state] >= 0 and not any(
+            arcs.sources[a] == state != arcs.targets[a] for a in shown
+        ):
+            path.add(heaviest[state, after[state]])
+            state = after[state]
+        return path
+
+    shown: set[int] = set()
+    for arc in np.argsort(-traffic, kind="stable")[: 4 * max_edges].tolist():
+        if is_probabilistic and traffic[arc] < FAINTEST_SHARE * traffic.max():
+            break
+        path = with_paths(arc) - shown
+        if len(shown) + len(path) <= max_edges:
+            shown |= path
+    shown = shown or set(np.argsort(-traffic)[:max_edges].tolist())
+    links = [
+        Link(
+            None if source == start else int(source),
+            None if target == end else int(target),
+            wfa.alphabet[int(symbol)] if symbol >= 0 else None,
+            float(value),
+            float(traffic[arc]),
+        )
+        for arc in sorted(shown, key=lambda arc: (-traffic[arc], arc))
+        for symbol, source, target, value in [arcs.take(np.array(arc))]
+    ]
+    is_event = arcs.symbols >= 0
+    covered = sum(traffic[arc] for arc in shown if is_event[arc])
+    return Process(links, float(covered / (traffic[is_event].sum() or 1)), is_probabilistic)
+
+
+def _all_arcs(wfa: WFA) -> tuple[Arcs, Array, bool]:
+    """Return the arcs, with those from the start and to the end, and the traffic on each."""
+    n_states, total = wfa.n_states, wfa.operators.total()
+    if isinstance(wfa.operators, SparseOperators):
+        inner = wfa.operators.arcs()
+    else:
+        cells = np.nonzero(transitions := wfa.transitions)
+        inner = Arcs._make([*cells, transitions[cells]])
+    parts = wfa.initial, wfa.final, *weights_of(wfa.operators).values()
+    is_positive, leaving = all((part >= 0).all() for part in parts), total.sum(axis=1)
+    stops = is_positive and np.allclose(leaving + wfa.final, 1)
+    is_endless = is_positive and not stops and np.allclose(leaving, 1) and np.allclose(wfa.final, 1)
+    first, last = np.flatnonzero(wfa.initial), np.flatnonzero(wfa.final * (not is_endless))
+    outer = Arcs(
+        np.full(len(first) + len(last), -1),
+        np.append(np.full_like(first, n_states), last),
+        np.append(first, np.full_like(last, n_states + 1)),
+        np.append(wfa.initial[first], wfa.final[last]),
+    )
+    arcs = Arcs(*map(np.append, inner, outer))
+    arcs = arcs.take(arcs.values != 0)
+    if not (stops or is_endless):
+        return arcs, np.abs(arcs.values), False
+    # A slight discount keeps the visits finite where the process never stops.
+    visits = np.linalg.solve(
+        np.eye(n_states) - total.T * (1 - (1e-3 if is_endless else 1e-9)), wfa.initial
+    )
+    return arcs, np.append(visits, 1)[arcs.sources] * arcs.values, True

@@ -1,0 +1,77 @@
+"""wfalearn anomalies"""
+
+import math
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import wfalearn as wl
+from wfalearn.cli.console import say
+from wfalearn.cli.options import (
+    DEFAULT_READING,
+    Data,
+    Jobs,
+    Model,
+    Output,
+    ReadOptions,
+    check_output,
+    load_model,
+    read_for,
+)
+from wfalearn.cli.tables import stream_table, write_table
+from wfalearn.runtime.errors import check_count, require
+
+if TYPE_CHECKING:
+    from wfalearn.analysis.anomalies import Anomaly
+
+COLUMNS = ["id", "score", "p_value", "position", "observed", "expected"]
+USUAL_RATE = 0.01
+
+
+def anomalies(
+    model: Model,
+    data: Data,
+    /,
+    *,
+    rate: Annotated[float | None, Parameter(name=["--false-alarm-rate", "--rate"])] = None,
+    top: int | None = None,
+    normal: str | None = None,
+    unfinished: bool = False,
+    follow: bool = False,
+    output: Output = None,
+    jobs: Jobs = -1,
+    reading: ReadOptions = DEFAULT_READING,
+) -> None:
+    """Rank sequences, oddest first, and say where each went wrong.
+
+    Args:
+        rate: Keep only what is so odd that this share of ordinary ones, such as 0.01, would be.
+        top: Keep only this many.
+        normal: A file of ordinary sequences, not trained on, to calibrate the p-values with.
+        unfinished: The sequences are still in progress, so where they stop is not judged.
+        follow: Report each case of a live stream as soon as it is odd, at rate 0.01 by default.
+    """
+    check_output(output, model, data, normal)
+    fitted = load_model(model, jobs)
+    ordinary = read_for(fitted, normal, reading) if normal else None
+    if follow:
+        require(not (output or top), "--follow writes every alarm to standard output as it comes.")
+        watch = wl.Watch(fitted, USUAL_RATE if rate is None else rate, normal=ordinary)
+        events = fitted.follow(data, **asdict(reading))
+        alarms = (watch.step(*event) for event in events if not (unfinished and event[1] is wl.END))
+        stream_table(COLUMNS, map(_row, filter(None, alarms)))
+        return
+    corpus = read_for(fitted, data, reading)
+    found = wl.anomalies(fitted, corpus, rate, normal=ordinary, finished=not unfinished)
+    if rate is not None:
+        say(f"{len(found):,} of {len(corpus):,} are odd at a false-alarm rate of {rate:g}.")
+    write_table(
+        COLUMNS, map(_row, found[: None if top is None else check_count("--top", top)]), output
+    )
+
+
+def _row(anomaly: "Anomaly") -> tuple[Any, ...]:
+    """People count positions from 1."""
+    p_value: Any = "" if math.isnan(anomaly.p_value) else anomaly.p_value
+    return anomaly._replace(position=anomaly.position + 1, p_value=p_value)

@@ -1,0 +1,50 @@
+"""wfalearn report"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import wfalearn as wl
+from wfalearn.cli.console import say, working
+from wfalearn.cli.options import (
+    DEFAULT_READING,
+    Data,
+    Jobs,
+    Model,
+    ReadOptions,
+    check_output,
+    load_model,
+    read_for,
+    unused_name,
+)
+from wfalearn.cli.tables import writing
+
+
+def report(
+    model: Model,
+    data: Data,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    title: str | None = None,
+    jobs: Jobs = -1,
+    reading: ReadOptions = DEFAULT_READING,
+) -> None:
+    """Write one HTML page: the data, the model's quality, the process and the oddest cases.
+
+    Args:
+        output: The page. By default a new file here, named after the data.
+        title: The page's title. By default the name of the data.
+    """
+    output = output or unused_name(data, ".html")
+    check_output(output, model, data)
+    fitted = load_model(model, jobs)
+    corpus = read_for(fitted, data, reading)
+    with working("Writing the report"):
+        page = wl.html_report(
+            fitted, corpus, title=title or ("Sequences" if data == "-" else Path(data).name)
+        )
+    with writing(output) as stream:
+        stream.write(page)
+    say(f"Saved to {output}")

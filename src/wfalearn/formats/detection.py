@@ -1,0 +1,90 @@
+"""Telling a file's format from its contents, its name, and how a file before it was read."""
+
+import re
+from itertools import islice
+
+from wfalearn.formats import labelled, spice, text
+from wfalearn.formats.layout import Layout
+from wfalearn.formats.source import Source
+from wfalearn.formats.tables.delimited import find_grid
+from wfalearn.runtime.errors import InputError, require
+
+SIGNATURES = {b"PAR1": "parquet", b"\xd0\xcf\x11\xe0": "excel"}
+WORKBOOK_PARTS = (b"xl/", b"[Content_Types].xml", b"opendocument.spreadsheet")
+PLAIN_FORMATS = ("words", "characters", "text")
+
+
+def find_format(source: Source, layout: Layout) -> str:
+    head = source.head
+    if head[:4] in SIGNATURES:
+        return SIGNATURES[head[:4]]
+    if head.startswith(b"PK\3\4"):
+        is_workbook = source.suffixes & {".xlsx", ".xlsm", ".xlsb", ".ods"}
+        require(
+            is_workbook or any(part in head for part in WORKBOOK_PARTS),
+            f"{source.name} is not data but a zip archive or a model.",
+        )
+        return "excel"
+    lines = source.opening
+    filled = [line.strip() for line in lines if line.strip()]
+    require(filled, f"{source.name} is empty.")
+    require(not any("\0" in line for line in lines), f"{source.name} is not a text file.")
+    if ".xes" in source.suffixes or re.match(r"<(\?xml|!--|!DOCTYPE|log[\s>]|log$)", filled[0]):
+        return "xes"
+    if {".jsonl", ".ndjson", ".json"} & source.suffixes or re.match(
+        r'\{\s*"|\[\s*["{].*\]$', filled[0]
+    ):
+        return "jsonl"
+    is_fasta = next((line for line in filled if line[0] not in ";#"), "").startswith(">")
+    if {".fa", ".fasta", ".fna", ".faa"} & source.suffixes or (
+        is_fasta and not all(line[0] == ">" for line in filled)
+    ):
+        return "fasta"
+    if {".spice", ".pautomac"} & source.suffixes:
+        return "spice"
+    return _counted_format(source, layout) or _line_format(source, layout)
+
+
+def _counted_format(source: Source, layout: Layout) -> str | None:
+    """Recognise the competitions' formats. A row can fit two of them, so the whole file decides."""
+    before, header = layout.like.get("format"), spice.find_header(source.opening)
+    rows = list(islice(filter(None, map(spice.fields_of, source.opening)), 200))
+    if layout.names_columns:
+        return None
+    if labelled.looks_like_stamina(rows) and before not in PLAIN_FORMATS:
+        return "stamina"
+    lines = source.opening if header is None else source.lines()
+    if header is not None and labelled.abbadingo_share(rows[1:]) >= 0.5:
+        body = list(filter(None, map(spice.fields_of, lines[header + 1 :])))
+        ours, theirs = labelled.abbadingo_share(body), spice.fitting_share(body)
+        if ours == theirs == 1 and before not in ("spice", "abbadingo", "symbols"):
+            raise InputError(
+                f"{source.name} reads both as SPiCe and as Abbadingo; use --format spice or "
+                "--format abbadingo."
+            )
+        is_whole = (
+            ours == 1
+            and max(map(len, body)) > 2
+            and len(body) == int(spice.fields_of(lines[header])[0])
+        )
+        if (ours > theirs or before == "abbadingo") and (is_whole or len(body) >= 5):
+            return "abbadingo"
+    return "spice" if spice.looks_like_sample(lines, faultless=before in PLAIN_FORMATS) else None
+
+
+def _line_format(source: Source, layout: Layout) -> str:
+    before, lines = layout.like.get("format"), source.opening
+    grid = find_grid(lines, layout)
+    is_named_table = bool({".csv", ".tsv", ".tab"} & source.suffixes)
+    if layout.names_columns or (grid and grid.is_known and grid.looks_like_table(is_named_table)):
+        return "csv"
+    if before in PLAIN_FORMATS:
+        return before
+    if layout.separator is None and grid and grid.looks_like_table(is_named_table):
+        return "csv"
+    if not layout.like and not layout.separator and text.looks_like_one_text(lines):
+        return "text"
+    was_split = before and layout.like.get("split") != "characters" and before != "fasta"
+    return (
+        "words" if was_split or layout.separator or text.looks_like_words(lines) else "characters"
+    )

@@ -1,0 +1,1 @@
+"""Tables: where the cells come from, what their columns mean, and how rows become sequences."""

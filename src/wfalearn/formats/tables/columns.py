@@ -1,0 +1,207 @@
+"""Finding a table's header, and what each of its columns is for."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from wfalearn.formats.layout import NONE, Layout
+from wfalearn.formats.tables.times import looks_like_date, looks_like_time_of_day
+from wfalearn.runtime.errors import InputError
+
+MOST_TITLE_ROWS = 30
+# In order of preference, without case, spaces or punctuation.
+USUAL_NAMES = {
+    "case": "caseconceptname caseid case casenumber caseno casekey casename traceid trace ticketid "
+    "ticket ticketnumber sessionid session sequenceid processinstanceid instanceid incidentid "
+    "orderid blockid episodeid episode patientid visitid userid customerid user",
+    "symbol": "conceptname activity activityname eventconceptname event eventname eventtype action "
+    "symbol task taskname activityid",
+    "time": "timetimestamp completetimestamp timestamp datetime eventtime eventtimestamp "
+    "completetime endtimestamp endtime starttimestamp starttime time eventdate date ts",
+    "sequence": "sequence seq sequences peptide dna",
+    "label": "label class target",
+    "id": "id sequenceid seqid",
+}
+# These mean other things too, so the values must bear them out.
+DOUBTFUL_SEQUENCE_NAMES = "trace events activities text string sentence word name path"
+
+
+class Roles(NamedTuple):
+    """Column numbers. A table has either `symbol` columns or a `sequence` column."""
+
+    case: int | None = None
+    symbol: tuple[int, ...] = ()
+    time: tuple[int, ...] = ()
+    label: int | None = None
+    sequence: int | None = None
+
+    def named(self, columns: list[str]) -> dict[str, Any]:
+        """Return the choice as options of `read_sequences`."""
+        options: dict[str, Any] = {}
+        for role, chosen in self._asdict().items():
+            names = [
+                columns[i]
+                for i in (chosen if isinstance(chosen, tuple) else [chosen])
+                if i is not None
+            ]
+            if names:
+                options[role] = names[0] if len(names) == 1 else names
+        return options
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def _matching(columns: Sequence[str], name: str) -> list[int]:
+    exact = [i for i, column in enumerate(columns) if column == name]
+    return exact or [i for i, column in enumerate(columns) if plain(column) == plain(name) != ""]
+
+
+def _usual(columns: Sequence[str], names: str) -> list[int]:
+    plains = list(map(plain, columns))
+    first = next((name for name in names.split() if name in plains), None)
+    return [i for i, name in enumerate(plains) if name == first]
+
+
+def names_in(value: Any) -> list[str]:
+    return (
+        []
+        if value is None
+        else list(map(str, value))
+        if isinstance(value, list | tuple)
+        else [str(value)]
+    )
+
+
+def known_header(rows: list[list[str]], layout: Layout) -> int | None:
+    """Return the first row that has the names, usual or given, of the columns needed."""
+
+    def has(row: list[str], role: str) -> bool:
+        wanted = names_in(getattr(layout, role)) + names_in(layout.like.get(role))
+        return bool(_usual(row, USUAL_NAMES[role])) or any(_matching(row, name) for name in wanted)
+
+    for number, row in enumerate(rows[:MOST_TITLE_ROWS]):
+        if has(row, "symbol") and (has(row, "case") or has(row, "time")):
+            return number
+        is_full = len(row) >= max(map(len, rows[number : number + 5]))
+        if has(row, "sequence") and is_full and (number == 0 or len(row) > 1):
+            return number
+    return None
+
+
+def likely_header(rows: list[list[str]]) -> int:
+    """Return the first row that is as full as most rows are."""
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = Counter(filter(None, filled)).most_common(1)[0][0] if any(filled) else 0
+    return next((number for number, n in enumerate(filled) if n >= usual), 0)
+
+
+class _Finder:
+    def __init__(self, name: str, columns: list[str], preview: list[list[str]], layout: Layout):
+        self.name, self.columns, self.preview, self.layout = name, columns, preview, layout
+
+    def error(self, problem: str, remedy: str) -> InputError:
+        listed = ", ".join(f"{column:.40}" for column in self.columns[:60] if column)
+        return InputError(f"{self.name} {problem}. Its columns are {listed}; {remedy}.")
+
+    def values(self, column: int) -> list[str]:
+        return [row[column] for row in self.preview if column < len(row) and row[column]]
+
+    def is_mostly_distinct(self, column: int) -> bool:
+        return 2 * len(set(self.values(column))) > len(self.values(column))
+
+    def _only(self, found: list[int], role: str) -> int:
+        if len({tuple(self.values(column)) for column in found}) > 1:
+            problem = f'has {len(found)} columns called "{self.columns[found[0]]}"'
+            raise self.error(problem, f"give the number of one with --{role}, counting from 1")
+        return found[0]
+
+    def _by_name(self, name: str) -> list[int]:
+        is_number = name.isdecimal() and 0 < int(name) <= len(self.columns)
+        return _matching(self.columns, name) or ([int(name) - 1] if is_number else [])
+
+    def find(self, role: str) -> tuple[int, ...]:
+        """Return a role's columns: those given, or those used before, or one with a usual name."""
+        given = names_in(getattr(self.layout, role))
+        if len(given) == 1 and not self._by_name(given[0]):
+            given = [] if given[0].lower() == NONE else re.split("[,+]", given[0])
+            if not given:
+                return ()
+        for name in given:
+            if not self._by_name(name):
+                raise self.error(f'has no column "{name}"', f"name one with --{role}")
+        before = names_in(self.layout.like.get(role))
+        if before == [NONE] and not given:
+            return ()
+        missing = [name for name in before if not self._by_name(name)]
+        if missing and len(before) > 1 and role == "symbol" and not given:
+            problem = f'has no column "{missing[0]}", which is part of the model\'s symbols'
+            raise self.error(problem, "name the columns with --symbol")
+        names = given or ([] if missing else before)
+        if names:
+            return tuple(self._only(self._by_name(name), role) for name in names)
+        usual = _usual(self.columns, USUAL_NAMES[role])
+        return (self._only(usual, role),) if usual else ()
+
+    def one(self, role: str) -> int | None:
+        found = self.find(role)
+        if len(found) > 1:
+            raise self.error(f"was given several columns for --{role}", "name one")
+        return found[0] if found else None
+
+    def dated(self) -> list[int]:
+        columns = range(len(self.columns))
+        return [i for i in columns if self.values(i) and all(map(looks_like_date, self.values(i)))]
+
+    def time(self) -> tuple[int, ...]:
+        """Rows must not stay in file order only because their time column has an unusual name."""
+        found, dated = self.find("time"), self.dated()
+        if self.layout.declines("time") or len(found) > 1:
+            return found
+        clocks = [
+            i
+            for i in range(len(self.columns))
+            if self.values(i) and all(map(looks_like_time_of_day, self.values(i)))
+        ]
+        if len(dated) > 1 and (not found or found[0] in clocks):
+            raise self.error(
+                "has several columns of dates", "name one with --time, or use --time none"
+            )
+        found = found or tuple(dated) or tuple(clocks[:1])
+        if found and found[0] in clocks and dated:
+            return dated[0], found[0]
+        is_day_only = found and found[0] in dated and ":" not in "".join(self.values(found[0]))
+        return (
+            (*found, clocks[0])
+            if is_day_only and len(clocks) == 1 and not self.layout.time
+            else found
+        )
+
+
+def choose_roles(name: str, columns: list[str], preview: list[list[str]], layout: Layout) -> Roles:
+    """Decide whether rows are events or sequences, and which columns hold what."""
+    finder = _Finder(name, columns, preview, layout)
+    case, symbol, label = finder.one("case"), finder.find("symbol"), finder.one("label")
+    ids = _usual(columns, USUAL_NAMES["id"])
+    if case is None and symbol and ids and not layout.declines("case"):
+        values = finder.values(ids[0])
+        case = ids[0] if len(set(values)) < len(values) else None
+    if symbol and not layout.sequence and (case is not None or layout.declines("case")):
+        return Roles(case, symbol, finder.time(), label if layout.label else None)
+    sequence = finder.one("sequence")
+    if sequence is None or layout.symbol:
+        doubtful = symbol if layout.symbol else _usual(columns, DOUBTFUL_SEQUENCE_NAMES)
+        is_borne_out = len(doubtful) == 1 and finder.is_mostly_distinct(doubtful[0])
+        if is_borne_out and not finder.dated() and (layout.symbol or not symbol):
+            sequence = doubtful[0]
+    if sequence is not None and (layout.sequence or sequence in symbol or not symbol):
+        case = ids[0] if ids and not layout.case else None if case == sequence else case
+        return Roles(case=case, label=label, sequence=sequence)
+    if symbol:
+        remedy = "name one with --case, or use --case none if all the rows are one sequence"
+        raise finder.error("has no column for the case", remedy)
+    options = "--symbol" if case is not None else "--case and --symbol"
+    remedy = f"name {options} if a row is an event, or --sequence if it is a whole sequence"
+    raise finder.error("has no column for the activity", remedy)

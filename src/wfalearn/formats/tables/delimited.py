@@ -1,0 +1,134 @@
+"""CSV, TSV and their like."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import duckdb
+
+from wfalearn.formats.layout import Layout
+from wfalearn.formats.source import Source
+from wfalearn.formats.tables.columns import known_header, likely_header
+from wfalearn.formats.tables.table import PREVIEW_ROWS, Database, Table, csv_sql
+
+SEPARATORS = ",;\t|"
+BLANK_LINE = re.compile(r"\n[ \t,;|]+(?=\n)")
+
+
+class Grid(NamedTuple):
+    """The first rows of a file cut at one separator, and the line on which each row ends."""
+
+    separator: str
+    rows: list[list[str]]
+    lines: list[int]
+    header: int
+    is_known: bool
+
+    @property
+    def body(self) -> list[list[str]]:
+        return self.rows[self.header + 1 :]
+
+    @property
+    def regularity(self) -> tuple[bool, float, int]:
+        """Higher for the separator that makes the more table-like cut."""
+        width, n_rows = Counter(map(len, self.rows)).most_common(1)[0]
+        return self.is_known and width > 1, round(n_rows / len(self.rows), 1) * (width > 1), width
+
+    def looks_like_table(self, is_named_so: bool) -> bool:
+        """Tell a table from lines of symbols, whose first line is like the rest."""
+        header, cells = self.rows[self.header], {cell for row in self.body for cell in row}
+        if self.is_known and (is_named_so or len(header) > 1):
+            return True
+        has_names = len(header) > 1 and not cells.intersection(filter(None, header))
+        is_ragged = len({sum(map(bool, row)) for row in self.rows}) > 1
+        if is_named_so:
+            return len(header) > 1 and (has_names or not is_ragged)
+        return has_names and len(self.body) > 2 and {len(row) for row in self.body} == {len(header)}
+
+
+def records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the rows that are not blank, with the line on which each ends."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    for row in reader:
+        if any(cells := [cell.strip() for cell in row]):
+            yield reader.line_num, cells
+
+
+def find_grid(opening: list[str], layout: Layout) -> Grid | None:
+    """Find the separator and the header from a file's first lines."""
+    grids = []
+    for separator in layout.separator or SEPARATORS:
+        clipped = (line[: csv.field_size_limit() // 2] for line in opening)
+        try:
+            found = list(islice(records(clipped, separator), PREVIEW_ROWS))
+        except csv.Error:
+            continue
+        if found:
+            lines, rows = map(list, zip(*found, strict=True))
+            header = known_header(rows, layout)
+            row = likely_header(rows) if header is None else header
+            grids.append(Grid(separator, rows, lines, row, header is not None))
+    return max(grids, key=lambda grid: grid.regularity, default=None)
+
+
+class DelimitedTable(Table):
+    def __init__(self, source: Source, grid: Grid) -> None:
+        self.name, self._source, self._grid = source.name, source, grid
+        self.columns = grid.rows[grid.header]
+        self.preview = [row for row in grid.body if row != self.columns]
+        self._n_above = grid.lines[grid.header]
+        # Some programs end each row, or only the header, with one more separator.
+        widths = Counter(map(len, grid.body)).most_common(1)
+        n_named = max((i + 1 for i, name in enumerate(self.columns) if name), default=1)
+        is_padded = (
+            widths
+            and widths[0][0] >= n_named
+            and not any(any(row[len(self.columns) :]) for row in grid.body)
+        )
+        self._width = widths[0][0] if is_padded else len(self.columns)
+
+    def relation(self, database: Database, wanted: Sequence[int]) -> str:
+        """Copy the body as UTF-8 with LF, since DuckDB reads only one encoding and line end."""
+        path = database.folder / "table.csv"
+        with self._source.text() as reader, path.open("w", encoding="utf-8", newline="") as copy:
+            for _ in range(self._n_above):
+                reader.readline()
+            while text := reader.read(1 << 22):
+                text = (
+                    "\n" + (text + reader.readline()).removesuffix("\x1a").removesuffix("\n") + "\n"
+                )
+                copy.write(BLANK_LINE.sub("\n", text)[1:])
+        return csv_sql(path, range(self._width), self._grid.separator)
+
+    def is_blank_sql(self) -> str:
+        return f"trim(concat({', '.join(f'c{i}' for i in range(self._width))})) = ''"
+
+    def place(self, row: int) -> str:
+        with self._source.text() as reader:
+            body = islice(reader, self._n_above, None)
+            lines = (line if line.strip(" \t,;|\n") or self._width == 1 else "" for line in body)
+            rows = csv.reader(lines, delimiter=self._grid.separator)
+            ends = (rows.line_num for cells in rows if cells or self._width == 1)
+            return f"line {self._n_above + next(islice(ends, row, None), 0)}"
+
+    def explain(self, error: duckdb.Error) -> str:
+        with self._source.text() as reader:
+            body = islice(reader, self._n_above, None)
+            rows = csv.reader(body, delimiter=self._grid.separator, strict=True)
+            line = self._n_above + 1
+            try:
+                for cells in rows:
+                    if any(map(str.strip, cells)) and (
+                        len(cells) < self._width or any(cells[self._width :])
+                    ):
+                        return (
+                            f"{self.name}, line {line}: the row has {len(cells)} cells, "
+                            f"but the table has {self._width} columns."
+                        )
+                    line = self._n_above + rows.line_num + 1
+            except csv.Error:
+                return f"{self.name}, line {line}: a quotation mark is misplaced or never closed."
+        return super().explain(error)

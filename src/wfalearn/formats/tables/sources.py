@@ -1,0 +1,166 @@
+"""Tables that are not delimited text: Excel, Parquet, JSON Lines and data frames."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+import duckdb
+
+from wfalearn.formats.layout import Layout
+from wfalearn.formats.source import Source
+from wfalearn.formats.tables.columns import known_header, likely_header
+from wfalearn.formats.tables.table import (
+    PREVIEW_ROWS,
+    Database,
+    MemoryTable,
+    Table,
+    as_text,
+    quoted,
+)
+from wfalearn.runtime.errors import InputError, require
+
+MOST_COLUMNS = 2000
+
+
+class Records:
+    """Rows with named values, gathered by column."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, list[Any]] = {}
+        self.lines: list[int] = []
+
+    def add(self, record: dict[str, Any], line: int) -> None:
+        if not record.keys() <= self.values.keys():
+            self.values |= {
+                key: [None] * len(self.lines) for key in record if key not in self.values
+            }
+            require(
+                len(self.values) <= MOST_COLUMNS,
+                f"Line {line}: over {MOST_COLUMNS} different keys.",
+            )
+        for key, column in self.values.items():
+            column.append(record.get(key))
+        self.lines.append(line)
+
+    def table(self, name: str) -> Table:
+        columns = list(self.values.values())
+        return MemoryTable(
+            name,
+            list(self.values),
+            lambda i, n: columns[i][:n],
+            lambda row: f"line {self.lines[row]}",
+        )
+
+
+def parse_record(line: str, name: str, number: int) -> dict[str, Any]:
+    """Read a line of JSON Lines: an object, or the list of a sequence's symbols."""
+    try:
+        value = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", "it is too deep or too long")
+        raise InputError(f"{name}, line {number}: not valid JSON ({cause}).") from None
+    if isinstance(value, list) and dict not in map(type, value):
+        return {"sequence": value}
+    require(isinstance(value, dict), f"{name}, line {number}: JSON Lines has one object a line.")
+    return value
+
+
+def json_lines_table(source: Source) -> Table:
+    records = Records()
+    with source.text() as reader:
+        for number, line in enumerate(reader, 1):
+            if line.strip():
+                records.add(parse_record(line, source.name, number), number)
+    return records.table(source.name)
+
+
+def excel_table(source: Source, layout: Layout) -> Table:
+    """Take the sheet named, or the one sheet that has the columns needed."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        workbook = CalamineWorkbook.from_filelike(source.binary())
+        names = workbook.sheet_names
+        listed = f"Its sheets are {', '.join(names)}; name one with --sheet."
+        require(
+            layout.sheet in (None, *names), f'{source.name} has no sheet "{layout.sheet}". {listed}'
+        )
+        sheets = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            for name in ([layout.sheet] if layout.sheet else names)
+        }
+    except CalamineError as error:
+        raise InputError(f"{source.name} is not a whole Excel workbook ({error}).") from None
+    filled = {
+        name: [(n, row) for n, row in enumerate(rows, 1) if any(map(as_text, row))]
+        for name, rows in sheets.items()
+    }
+    tops = {
+        name: [list(map(as_text, row)) for _, row in rows[:PREVIEW_ROWS]]
+        for name, rows in filled.items()
+        if rows
+    }
+    require(tops, f"{source.name} is empty.")
+    usable = [name for name, top in tops.items() if known_header(top, layout) is not None] or list(
+        tops
+    )
+    require(len(usable) == 1, f"{source.name} has several sheets that could be meant. {listed}")
+    top = tops[usable[0]]
+    known = known_header(top, layout)
+    header = likely_header(top) if known is None else known
+    body = filled[usable[0]][header + 1 :]
+    return MemoryTable(
+        source.name,
+        top[header],
+        lambda i, n: [row[i] for _, row in body[:n]],
+        lambda row: f"row {body[row][0]}",
+    )
+
+
+def frame_table(native: Any) -> Table:
+    """Take a pandas, Polars or other data frame. Its values keep their types."""
+    import narwhals
+
+    try:
+        frame = narwhals.from_native(native)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The data frame cannot be read: {' '.join(str(error).split())}") from None
+    eager = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
+    return MemoryTable(
+        "The data frame",
+        list(map(str, eager.columns)),
+        lambda i, n: eager.get_column(eager.columns[i])[:n].to_list(),
+        lambda row: f"row {row} (counting from 0)",
+        keeps_types=True,
+    )
+
+
+class ParquetTable(Table):
+    def __init__(self, source: Source, database: Database) -> None:
+        self.name, path = source.name, database.folder / "table.parquet"
+        with path.open("wb") as copy:
+            shutil.copyfileobj(source.binary(), copy)
+        self._file = f"read_parquet({quoted(path)}, hive_partitioning = false)"
+        try:
+            described = database.rows(f"DESCRIBE FROM {self._file}")
+            self.columns, self._types = [row[0] for row in described], [row[1] for row in described]
+            everything = self.relation(database, range(len(self.columns)))
+            rows = database.rows(f"FROM {everything} LIMIT {PREVIEW_ROWS}")
+        except duckdb.Error:
+            raise InputError(f"{self.name} is a truncated or damaged Parquet file.") from None
+        self.preview = [list(map(as_text, row)) for row in rows]
+
+    def relation(self, database: Database, wanted: Sequence[int]) -> str:
+        def text(i: int) -> str:
+            if self._types[i] in ("DOUBLE", "FLOAT"):
+                return f"nullif(regexp_replace(#{i + 1}::VARCHAR, '\\.0$', ''), 'nan')"
+            return (
+                f"to_json(#{i + 1})::VARCHAR"
+                if self._types[i].endswith("]")
+                else f"#{i + 1}::VARCHAR"
+            )
+
+        return f"(SELECT {', '.join(f'{text(i)} AS c{i}' for i in wanted)} FROM {self._file})"

@@ -1,0 +1,52 @@
+"""What a learner saw on held-out data, and the part of that which a model keeps."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wfalearn.data.sample import Sample, Split
+from wfalearn.runtime.arrays import Array, check_array, check_offsets
+
+
+class Verdict(NamedTuple):
+    """The probability of each token of `held`, under a model of `split.train`."""
+
+    split: Split
+    held: Sample
+    probabilities: Array
+
+    @property
+    def loss(self) -> float:
+        return self.held.loss(self.probabilities)
+
+
+def verdict(split: Split, probabilities: Array, held: Sample | None = None) -> Verdict | None:
+    """Return None where nothing was really held out."""
+    return Verdict(split, held or split.held, probabilities) if split.is_real else None
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The surprise at each position of ordinary sequences that a model did not learn from.
+
+    Attributes:
+        weights: The number of copies of each sequence.
+        is_cut: Whether these are stretches of longer sequences.
+    """
+
+    bits: Array
+    offsets: Array
+    weights: Array
+    is_cut: bool
+
+    def __post_init__(self) -> None:
+        check_array("bits", self.bits, np.float32, None)
+        check_array("weights", self.weights, np.float64, None)
+        check_offsets("offsets", self.offsets, len(self.weights), len(self.bits))
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> "Calibration":
+        bits = -np.log2(verdict.probabilities).astype(np.float32)
+        is_cut = verdict.split.pieces.batch.size > 1.5 * verdict.split.whole.batch.size
+        return cls(bits, verdict.held.batch.offsets, verdict.held.weights, is_cut)

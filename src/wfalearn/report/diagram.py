@@ -1,0 +1,101 @@
+"""State diagrams."""
+
+from collections import defaultdict
+from itertools import count
+
+from wfalearn.analysis.process import Link, Process, heavy_paths
+from wfalearn.automata.wfa import WFA
+from wfalearn.models.base import SequenceEstimator
+from wfalearn.report.picture import Picture, plot_package, visible
+
+FONT = 'fontname="Helvetica,Arial,sans-serif"'
+TERMINAL = 'shape=box, style="rounded,filled", width=0.6, height=0.3, fillcolor="#3b6ea5"'
+
+
+def draw(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Picture:
+    """Return the state diagram of a model or an automaton, as SVG, PNG, PDF or DOT.
+
+    Only the heavy paths are drawn, with at most `max_edges` arcs. A model that is not one
+    probabilistic automaton is drawn through a small one that is learned from its samples.
+    """
+    dot = as_dot(heavy_paths(obj, max_edges))
+
+    def render(format: str) -> bytes:
+        if format == "dot":
+            return dot.encode()
+        graph = plot_package("pygraphviz").AGraph(string=dot)
+        return graph.draw(format=format, prog="dot", args="-Gdpi=120" if format == "png" else "")
+
+    return Picture(render, ("svg", "png", "pdf", "dot"))
+
+
+def percent(share: float) -> str:
+    return (
+        f"{share:.0%}"
+        if 0.0095 <= share <= 0.995 or share > 0.9995
+        else f"{share:.1%}"
+        if share >= 5e-4
+        else "<0.1%"
+    )
+
+
+def _escaped(text: str) -> str:
+    """Graphviz reads backslashes and entities in a label."""
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+
+
+def as_dot(process: Process) -> str:
+    links = process.links
+    starts = [link for link in links if link.source is None]
+    # Where there is one way in, that state is the start itself.
+    has_one_start = len(starts) == 1 and (process.is_probabilistic or starts[0].weight == 1)
+    numbers: dict[int, int] = defaultdict(count(1).__next__)
+    first = starts[0].target if has_one_start else None
+    edges: dict[tuple[str, str], list[Link]] = defaultdict(list)
+
+    def node(state: int | None, outside: str) -> str:
+        return outside if state is None else "start" if state == first else f"s{state}"
+
+    for link in links:
+        if not (has_one_start and link.source is None):
+            edges[node(link.source, "start"), node(link.target, "end")].append(link)
+    lines = [
+        "digraph automaton {",
+        f'graph [{FONT}, fontsize=11, fontcolor="#667085", nodesep=0.35, ranksep=0.3, pad=0.15];',
+        f"node [{FONT}, fontsize=10, shape=circle, style=filled, width=0.3, fixedsize=true,",
+        '      color="#3b6ea5", fillcolor="#e8f0fa", fontcolor="#3b6ea5"];',
+        f'edge [{FONT}, fontsize=11, arrowsize=0.6, fontcolor="#1d2939"];',
+    ]
+    if process.coverage < 0.995:
+        what = "events" if process.is_probabilistic else "weight"
+        lines.append(f'label="These arcs carry {process.coverage:.0%} of the {what}";')
+    pending, named = ["start"], {"start"}
+    for name in pending:  # breadth first, so that numbers rise down the page
+        onward = [target for source, target in edges if source == name and target not in named]
+        pending += onward
+        named.update(onward)
+    for name in dict.fromkeys([*pending, *(end for pair in edges for end in pair)]):
+        if name in ("start", "end"):
+            lines.append(f"{name} [label={name}, {TERMINAL}, fontcolor=white];")
+        else:
+            state = int(name[1:])
+            lines.append(f"{name} [label={numbers[state] if process.is_probabilistic else state}];")
+    busiest = max((sum(link.traffic for link in group) for group in edges.values()), default=1)
+    for (source, target), group in edges.items():
+        share = sum(link.traffic for link in group) / busiest
+        label = "".join(
+            f"  {_escaped(_caption(link, process.is_probabilistic))} \\l" for link in group
+        )
+        colour = "#3b6ea5" if share > 0.1 else "#98a2b3"
+        lines.append(
+            f'{source} -> {target} [label="{label}", penwidth={0.6 + 3.4 * share**0.6:.2f}, '
+            f'color="{colour}", weight={1 + round(20 * share)}];'
+        )
+    return "\n".join([*lines, "}", ""])
+
+
+def _caption(link: Link, is_probabilistic: bool) -> str:
+    weight = percent(link.weight) if is_probabilistic else f"{link.weight:.3g}"
+    if link.symbol is None:
+        return "" if weight == "100%" else weight
+    return visible(link.symbol) if weight == "100%" else f"{visible(link.symbol)} ({weight})"

@@ -1,0 +1,116 @@
+"""The HTML report."""
+
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from wfalearn.analysis.anomalies import Anomaly, Reference, anomalies
+from wfalearn.data.alphabet import END
+from wfalearn.data.corpus import Corpus, Sequences
+from wfalearn.formats.files import PathLike, replacing
+from wfalearn.models.base import SequenceEstimator
+from wfalearn.report.diagram import draw, percent
+from wfalearn.report.picture import plot_package, visible
+from wfalearn.runtime.errors import require
+
+BASELINES = ("Frequencies alone", "The last event", "The last two events")
+N_SYMBOLS, N_VARIANTS, N_ODD = 12, 5, 15
+EVENTS_SHOWN = 40
+DARKEST_BITS = 12
+
+
+def html_report(
+    model: SequenceEstimator,
+    X: Sequences,
+    path: PathLike | None = None,
+    *,
+    title: str = "Sequences",
+) -> str:
+    """Return one self-contained HTML page about some data and a model, and write it if asked."""
+    jinja2, _ = plot_package("jinja2"), plot_package("pygraphviz")
+    corpus = X if isinstance(X, Corpus) else Corpus(X)
+    require(len(corpus), "There are no sequences to report on.")
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"visible": visible, "percent": percent, "number": "{:,.0f}".format}
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    page = template.render(
+        title=title,
+        data=_data(corpus),
+        quality=_quality(model),
+        model=model.summary(),
+        diagram=draw(model)._repr_svg_(),
+        odd=_odd(model, corpus),
+    )
+    if path is not None:
+        with replacing(path) as stream:
+            stream.write(page.encode("utf-8", "replace"))
+    return page
+
+
+def _data(corpus: Corpus) -> dict[str, Any]:
+    batch = corpus.batch
+    distinct, inverse = batch.distinct()
+    copies, counts = np.bincount(inverse), np.bincount(batch.tokens, minlength=1)
+    commonest = np.argsort(-counts, kind="stable")[: min(N_SYMBOLS, np.count_nonzero(counts))]
+    variants = Corpus.from_codes(distinct, corpus.alphabet)
+    return {
+        "n_cases": len(corpus),
+        "n_events": len(batch.tokens),
+        "n_symbols": np.count_nonzero(counts),
+        "n_variants": distinct.size,
+        "lengths": np.quantile(batch.lengths, [0, 0.5, 1]),
+        "reading": corpus.describe_reading(),
+        "symbols": [
+            (corpus.alphabet[code], counts[code], counts[code] / counts.max()) for code in commonest
+        ],
+        "variants": [
+            (
+                variants[row][:EVENTS_SHOWN],
+                distinct.lengths[row] - EVENTS_SHOWN,
+                copies[row] / len(corpus),
+            )
+            for row in np.argsort(-copies, kind="stable")[:N_VARIANTS]
+            if copies[row] > 1
+        ],
+    }
+
+
+def _quality(model: SequenceEstimator) -> list[tuple[str, float]]:
+    if model.held_out_loss_ is None:
+        return []
+    guessing = "Guessing at random", float(np.log2(max(len(model.symbols_) - 1, 2)))
+    baselines = zip(BASELINES, model.baseline_losses_, strict=False)
+    return [guessing, *baselines, ("This model", model.held_out_loss_)]
+
+
+def _odd(model: SequenceEstimator, corpus: Corpus) -> dict[str, Any]:
+    """Show each distinct odd sequence once."""
+    ranked = anomalies(model, Corpus.from_codes(corpus.batch, corpus.alphabet, range(len(corpus))))
+    inverse = corpus.batch.distinct()[1]
+    copies = np.bincount(inverse)
+    first: dict[int, Anomaly] = {}
+    for anomaly in ranked:
+        if len(first) == N_ODD:
+            break
+        first.setdefault(inverse[anomaly.id], anomaly)
+    cases = []
+    for variant, anomaly in first.items():
+        sequence = corpus[anomaly.id]
+        (bits,) = model.surprise([sequence])
+        events = list(zip([*sequence, END], np.minimum(bits / DARKEST_BITS, 1), bits, strict=False))
+        start = max(0, min(anomaly.position - EVENTS_SHOWN // 2, len(events) - EVENTS_SHOWN))
+        cases.append(
+            {
+                "id": corpus.ids[anomaly.id],
+                "anomaly": anomaly,
+                "n_alike": copies[variant] - 1,
+                "start": start,
+                "events": events[start : start + EVENTS_SHOWN],
+                "n_after": len(events) - start - EVENTS_SHOWN,
+            }
+        )
+    n_reference = Reference(model).size
+    rate = 0.01 if n_reference >= 99 else 0.05 if n_reference >= 19 else None
+    n_flagged = sum(anomaly.p_value <= (rate or 0) for anomaly in ranked)
+    return {"cases": cases, "rate": rate, "n_flagged": n_flagged, "end": END}

@@ -1,0 +1,115 @@
+"""Plots of how a model was chosen and trained."""
+
+import io
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from wfalearn.data.corpus import Sequences
+from wfalearn.data.substrings import SubstringTrie
+from wfalearn.hankel.basis import STATISTICS, Candidates
+from wfalearn.hankel.blocks import count_blocks
+from wfalearn.models.base import SequenceEstimator
+from wfalearn.models.encoding import encode_sample
+from wfalearn.report.picture import Picture, plot_package, visible
+from wfalearn.runtime.errors import check_choice, check_count, require
+
+LOSS = "held-out loss, bits a symbol"
+
+
+def _axes(x_label: str, y_label: str, size: tuple[float, float] = (6.4, 4)) -> tuple[Any, Picture]:
+    figure = plot_package("matplotlib.figure").Figure(figsize=size, layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+
+    def render(format: str) -> bytes:
+        stream = io.BytesIO()
+        figure.savefig(stream, format=format, dpi=120)
+        return stream.getvalue()
+
+    return axes, Picture(render, ("svg", "png", "pdf"))
+
+
+def _recorded(model: SequenceEstimator, attribute: str, needs: str) -> Any:
+    values = getattr(model, attribute, [])
+    require(len(values), f"This plot needs {needs}.")
+    return values
+
+
+def _trials(model: SequenceEstimator) -> dict[str, list[dict[str, Any]]]:
+    by_basis = defaultdict(list)
+    for trial in _recorded(model, "search_", "a spectral model that chose its rank or basis"):
+        damping = f", damping {trial['damping']:g}" if trial["damping"] else ""
+        by_basis[f"length {max(trial['basis_length'])}{damping}"].append(trial)
+    return by_basis
+
+
+def plot_singular_values(model: SequenceEstimator) -> Picture:
+    """Plot the singular values of a spectral model's block. A drop shows the rank."""
+    values = _recorded(model, "singular_values_", "a spectral model")
+    axes, picture = _axes("rank", "singular value")
+    axes.semilogy(np.arange(1, len(values) + 1), values, ".-")
+    return picture
+
+
+def plot_ranks(model: SequenceEstimator) -> Picture:
+    """Plot held-out loss against the number of states, for each basis that was tried."""
+    axes, picture = _axes("states", LOSS)
+    for name, trials in _trials(model).items():
+        axes.semilogx(
+            [t["n_states"] for t in trials], [t["loss"] for t in trials], ".-", label=name
+        )
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.legend(frameon=False)
+    return picture
+
+
+def plot_bases(model: SequenceEstimator) -> Picture:
+    """Plot held-out loss against the size of each basis that was tried, at its best rank."""
+    axes, picture = _axes("rows and columns in the basis", LOSS)
+    for name, trials in _trials(model).items():
+        best = min(trials, key=lambda trial: trial["loss"])
+        label = f"{name}, {best['n_states']} states"
+        axes.plot(sum(best["basis_shape"]), best["loss"], "o", label=label)
+    axes.legend(frameon=False)
+    return picture
+
+
+def plot_learning_curve(model: SequenceEstimator) -> Picture:
+    """Plot held-out loss against epochs, for an EM model or a mixture's EM members."""
+    members: list[Any] = getattr(model, "members_", [model])
+    trained = [member for member in members if getattr(member, "learning_curve_", None)]
+    require(trained, "This plot needs a model trained by EM with held-out stopping.")
+    axes, picture = _axes("epoch", LOSS)
+    for member in trained:
+        axes.plot(
+            *zip(*member.learning_curve_, strict=True), ".-", label=f"{member.n_states_} states"
+        )
+    axes.legend(frameon=False)
+    return picture
+
+
+def plot_hankel(X: Sequences, size: int = 20, hankel: str = "substring") -> Picture:
+    """Plot the Hankel block of the most frequent strings. ^ is the start, and $ the end."""
+    check_choice("hankel", hankel, STATISTICS)
+    encoding, sample = encode_sample(X, None, ends=True)
+    trie = SubstringTrie(sample)
+    basis = Candidates(trie, hankel, np.inf).frequent((3, 3), check_count("size", size))
+    require(len(basis.columns), "The sequences are too long to show as a block of whole strings.")
+    names = [*(visible(symbol, 14) for symbol in encoding.coded), "?", "$", "^"]
+
+    def label(node: int) -> str:
+        return (
+            f"{label(trie.head[node]).removesuffix('ε')} {names[trie.last[node]]}" if node else "ε"
+        )
+
+    axes, picture = _axes("what follows", "what comes before", (8, 7))
+    counts = count_blocks(trie, basis).matrix().toarray()
+    image = axes.imshow(np.ma.masked_equal(counts, 0), norm="log", cmap="viridis_r")
+    text = {"fontsize": 7, "parse_math": False}
+    axes.set_xticks(range(len(basis.columns)), list(map(label, basis.columns)), rotation=90, **text)
+    axes.set_yticks(range(len(basis.rows)), list(map(label, basis.rows)), **text)
+    axes.figure.colorbar(image, label="count", shrink=0.7)
+    return picture

@@ -1,0 +1,232 @@
+"""Event logs, in every form that people save them."""
+
+import csv
+import datetime as dt
+import gzip
+import io
+import json
+
+import duckdb
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+
+import wfalearn as wl
+
+HEADER = ["Case ID", "Activity", "Complete Timestamp"]
+EVENTS = [
+    ("NA", "pay, in full", dt.datetime(2021, 2, 1, 13, 5)),
+    ("007", "open", dt.datetime(2021, 1, 2, 0, 10)),
+    ("NA", "open", dt.datetime(2021, 1, 20, 9, 0)),
+    ("7", "open", dt.datetime(2020, 12, 31, 12, 30)),
+    ("007", "réviser", dt.datetime(2021, 1, 2, 12, 10)),
+    ("007", "close", dt.datetime(2021, 1, 2, 12, 10)),
+    ("NA", "check", dt.datetime(2021, 2, 1, 9, 5)),
+]
+IDS = ["NA", "007", "7"]
+CASES = [["open", "check", "pay, in full"], ["open", "réviser", "close"], ["open"]]
+
+
+def as_csv(spelling="%Y-%m-%d %H:%M:%S", header=HEADER, **dialect):
+    stream = io.StringIO()
+    rows = [(case, name, time.strftime(spelling)) for case, name, time in EVENTS]
+    csv.writer(stream, lineterminator="\n", **dialect).writerows([header, *rows])
+    return stream.getvalue()
+
+
+def as_xes(traces):
+    def event(name, time):
+        return f"""<event><string key="concept:name" value="{name}">
+            <string key="concept:name" value="nested"/></string>
+            <date key="time:timestamp" value="{time.isoformat()}.000+01:00"/></event>"""
+
+    body = "".join(
+        f"\n<trace>{''.join(event(*e[1:]) for e in EVENTS if e[0] == name)}"
+        f'<string key="concept:name" value="{name}"/></trace>'
+        for name in traces
+    )
+    defaults = '<global scope="event"><string key="concept:name" value="?"/></global>'
+    return (
+        f'<?xml version="1.0"?>\n<log xmlns="http://www.xes-standard.org/">{defaults}{body}</log>'
+    )
+
+
+def assert_is_the_log(corpus):
+    assert (corpus.ids, list(corpus)) == (IDS, CASES)
+
+
+CLEAN = as_csv()
+SAVINGS = {
+    "clean": CLEAN,
+    "semicolons": as_csv(delimiter=";"),
+    "tabs": as_csv(delimiter="\t"),
+    "quoted": as_csv(quoting=csv.QUOTE_ALL),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "mixed ends": CLEAN.replace("\n", "\r\n", 3).strip(),
+    "title": "Ticket export,,\nmade on Monday\n\n" + CLEAN,
+    "excel hint": "sep=;\n" + as_csv(delimiter=";"),
+    "blank rows": CLEAN.replace("\n", "\n\n,,\n \n"),
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "spaces": as_csv(delimiter=";").replace(";", " ; "),
+    "joined files": CLEAN.replace("\n7,", "\n" + ",".join(HEADER) + "\n7,"),
+    "upper case": as_csv(header=["CASE_ID", "ACTIVITY", "TIMESTAMP"]),
+    "xes names": as_csv(header=["case:concept:name", "concept:name", "time:timestamp"]),
+    "odd time name": as_csv(header=["case", "event", "When"]),
+    "utf-16": CLEAN.encode("utf-16"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "jsonl": "\n".join(json.dumps(dict(zip(HEADER, map(str, e), strict=True))) for e in EVENTS),
+    "xes": as_xes(IDS),
+    "xes gzip": gzip.compress(as_xes(IDS).encode()),
+}
+
+
+@pytest.mark.parametrize("name", ["log[1].csv", "unnamed"])
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_a_log_as_people_save_it(read, saving, name):
+    assert_is_the_log(read(SAVINGS[saving], name))
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y/%m/%d %H:%M:%S.000", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M+0100", "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y %H:%M", "%d.%m.%y %H:%M", "%d-%b-%y %H:%M",
+        "%B %d, %Y %I:%M %p", "%a, %d %b %Y %H:%M:%S GMT", "%Y%m%d%H%M%S", "%Y-%m-%d %I:%M %p",
+        "%Y年%m月%d日 %H:%M",
+    ],
+)  # fmt: skip
+def test_dates_as_people_spell_them(read, spelling):
+    assert_is_the_log(read(as_csv(spelling)))
+
+
+def test_times_are_compared_as_instants_and_numbers(read):
+    zones = "case,event,time\n1,late,2021-01-01 09:00-05:00\n1,early,2021-01-01 12:00+01:00\n"
+    assert list(read(zones)) == [["early", "late"]]
+    assert list(read("case,event,time\n1,b,10\n1,a,9.5\n")) == [["a", "b"]]
+    split = (
+        "case,event,Date,Time\n1,c,2021-01-02,08:00\n1,b,2021-01-01,10:00\n1,a,2021-01-01,9:00\n"
+    )
+    assert list(read(split)) == [["a", "b", "c"]]
+    assert list(read(split, time="none")) == [["c", "b", "a"]]
+
+
+def test_equal_times_keep_the_files_order(read):
+    names = [f"e{n * 7919 % 1000}" for n in range(300_000)]
+    rows = "".join(f"{n % 3},{name},2021-01-01\n" for n, name in enumerate(names))
+    assert list(read("case,event,time\n" + rows)) == [names[0::3], names[1::3], names[2::3]]
+
+
+def test_an_ambiguous_date_order_is_named_and_then_remembered(read, tmp_path):
+    log = "case,event,time\n1,a,01/02/2021\n1,b,02/01/2021\n"
+    with pytest.raises(wl.InputError, match=r"line 2.*'01/02/2021' is ambiguous.*--date-order dmy"):
+        read(log)
+    assert list(read(log, date_order="mdy")) == [["a", "b"]]
+    model = wl.NGramModel().fit(read(log, date_order="dmy"))
+    assert list(model.read(tmp_path / "data.txt")) == [["b", "a"]]
+
+
+def test_workbooks_parquet_and_frames(read, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Log")
+    for row in [["Ticket export"], [], HEADER, *EVENTS[:3], [], *EVENTS[3:]]:
+        sheet.append([7 if cell == "7" else cell for cell in row])
+    book.save(tmp_path / "log.xlsx")
+    frame = pd.DataFrame(EVENTS, columns=HEADER)
+    duckdb.from_df(frame).write_parquet(str(tmp_path / "log.parquet"))
+    polars = pl.DataFrame(EVENTS, HEADER, orient="row")
+    for source in (tmp_path / "log.xlsx", tmp_path / "log.parquet", frame, polars, polars.lazy()):
+        assert_is_the_log(wl.read_sequences(source))
+    for name in ("log.xlsx", "log.parquet"):
+        with pytest.raises(wl.InputError, match=f"cut-{name} is"):
+            read((tmp_path / name).read_bytes()[:-40], "cut-" + name)
+
+
+def test_frames_keep_their_types():
+    corpus = wl.read_sequences(pd.DataFrame({"case": [5, 5, 6], "event": [10, 2, 2]}))
+    assert (corpus.ids, list(corpus)) == ([5, 6], [[10, 2], [2]])
+    corpus = wl.read_sequences(pl.DataFrame({"sequence": [[1, 2], []], "label": [True, False]}))
+    assert (list(corpus), corpus.labels) == ([[1, 2], []], [True, False])
+
+
+def test_named_and_joined_columns_are_remembered(read, tmp_path):
+    log = "Order,Step,State,Kind\n1,pay,start,x\n1,pay,done,x\n2,pay,start,y\n"
+    corpus = read(log, case="order", symbol=["Step", "State"], label="Kind")
+    assert (list(corpus), corpus.labels) == ([["pay+start", "pay+done"], ["pay+start"]], ["x", "y"])
+    wl.save(wl.NGramModel().fit(corpus), tmp_path / "m.wfa")
+    (tmp_path / "open.csv").write_text("state;order;step\nstart;9;pay\n")
+    assert list(wl.load(tmp_path / "m.wfa").read(tmp_path / "open.csv")) == [["pay+start"]]
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "id,sequence\nx,open pay\ny,open\n",
+        "ID;Trace\nx;open, pay\ny;open\n",
+        "id,sequence\nx,open -> pay\ny,open\n",
+        "id,sequence\nx,\"['open', 'pay']\"\ny,['open']\n",
+        '{"id": "x", "events": ["open", "pay"]}\n{"id": "y", "events": ["open"]}',
+    ],
+)
+def test_a_sequence_in_each_row(read, log):
+    corpus = read(log, "rows.csv")
+    assert (corpus.ids, list(corpus)) == (["x", "y"], [["open", "pay"], ["open"]])
+
+
+def test_rows_of_symbols_without_a_header(read):
+    assert list(read("open,pay,close\nopen,close,\nopen,,\n", "rows.csv"))[1] == ["open", "close"]
+
+
+def test_an_xes_trace_is_a_sequence_even_if_empty_or_named_twice(read):
+    corpus = read(as_xes(["7", "nothing", "7"]))
+    assert (corpus.ids, list(corpus)) == (["7", "nothing", "7"], [["open"], [], ["open"]])
+
+
+LONG = "case,event,time\n" + "1,a,2021-01-01\n" * 300
+BOMB = '<?xml version="1.0"?>\n<!DOCTYPE log [<!ENTITY a "aaaa">]>\n<log>&a;</log>'
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (
+            "Order,Step,When\n1,a,2\n",
+            {},
+            "Its columns are Order, Step, When; name --case and --symbol",
+        ),
+        ("Order,Activity\n1,a\n", {}, "no column for the case"),
+        (CLEAN, {"symbol": "step"}, 'no column "step". Its columns are Case ID, .*--symbol'),
+        ("case,event,event\n1,a,b\n", {}, '2 columns called "event"'),
+        ("case,event,made,seen\n1,a,2021-01-01,2021-01-02\n", {}, "several columns of dates"),
+        ("case,event\n", {}, "no rows below its header"),
+        ('Title\ncase,event\n\n1,"two\nlines"\n,b\n', {}, "line 6: the row has no case"),
+        (LONG + "\n2,,2021-01-01\n", {}, "line 303: the row has no activity"),
+        (LONG + "2,b,\n", {}, "line 302: the row has no time"),
+        (LONG + "2,b,soon\n", {}, "line 302: cannot read the time 'soon'"),
+        (LONG + "2,b", {}, "line 302: the row has 2 cells"),
+        (LONG + "2,b,c,2021-01-01\n" + LONG, {}, "line 302: the row has 4 cells"),
+        (LONG + '2,"b,2021-01-01\n', {}, "line 302: a quotation mark"),
+        (gzip.compress(LONG.encode())[:-9], {}, "truncated or damaged gzip"),
+        ('{"case": 1, "event": "a"}\n{"case": 1, "ev', {}, "line 2: not valid JSON"),
+        (as_xes(IDS)[:-30], {}, r"line \d+: truncated or malformed XML"),
+        (BOMB, {}, "line 2: .*entities are never expanded"),
+    ],
+    ids=range(17),
+)
+def test_mistakes_name_the_cause_and_the_place(read, content, options, message):
+    with pytest.raises(wl.InputError, match=f"log.csv.*{message}"):
+        read(content, "log.csv", **options)
+
+
+def test_public_logs(public_data):
+    def cases(name):
+        corpus = wl.read_sequences(public_data / "events" / name)
+        return dict(zip(corpus.ids, corpus, strict=True))
+
+    assert cases("roadtraffic100traces.csv") == cases("roadtraffic100traces.xes")
+    assert cases("helpdesk.csv") == cases("helpdesk.xes.gz")
+    sepsis = cases("sepsis.csv")
+    assert (len(sepsis), sum(map(len, sepsis.values())), "NA" in sepsis) == (1050, 15214, True)
