@@ -101,13 +101,15 @@ class _Reader:
         time = " || ' ' || ".join(map(_cell, roles.time or [None]))
         database.rows(
             f"""CREATE TABLE loaded AS
-            SELECT name, symbol, label, skipped, iso, CASE WHEN iso IS NULL THEN time END AS spelled
-            FROM (SELECT *, {times.iso_sql("time")} AS iso FROM (
+            SELECT name, symbol, label, skipped, iso, time[:cut - 1] AS day, time[cut:] AS clock
+            FROM (SELECT *, {times.iso_sql("time")} AS iso,
+                CASE WHEN iso IS NULL THEN {times.cut_sql("time")} END AS cut FROM (
                 SELECT {"'1'" if roles.case is None else _cell(roles.case)} AS name,
                     {symbol if len(roles.symbol) > 1 else _cell(roles.symbol[0])} AS symbol,
                     {_cell(roles.label)} AS label, {time} AS time, {self.is_skipped} AS skipped
                 FROM {self.relation}));
-            CREATE VIEW events AS SELECT rowid AS n, * FROM loaded WHERE NOT skipped"""
+            CREATE VIEW events AS
+            SELECT rowid AS n, *, day || clock AS spelled FROM loaded WHERE NOT skipped"""
         )
         if found := self.first("name IS NULL OR symbol IS NULL", "name"):
             column = roles.symbol[0] if found[1] else roles.case or 0
@@ -150,8 +152,8 @@ class _Reader:
 
     def _in_time_order(self) -> tuple[Array, dict[str, str]]:
         n_rows, n_iso, n_spelled, n_numbers = self.database.rows(
-            f"""SELECT count(*), count(iso), count(spelled),
-                count(*) FILTER (regexp_full_match(spelled, '{times.NUMBER}'))
+            f"""SELECT count(*), count(iso), count(day),
+                count(*) FILTER (regexp_full_match(day, '{times.NUMBER}'))
             FROM events"""
         )[0]
         if not n_iso + n_spelled:
@@ -163,7 +165,7 @@ class _Reader:
         if n_iso == n_rows:
             return self._sorted("iso, "), {}
         if n_numbers == n_rows:
-            return self._sorted(times.number_sql("spelled") + ", "), {}
+            return self._sorted(times.number_sql("day") + ", "), {}
         return self._in_spelled_order()
 
     def _in_spelled_order(self) -> tuple[Array, dict[str, str]]:
@@ -172,11 +174,14 @@ class _Reader:
             [self.layout.date_order] if self.layout.date_order else list(times.ORDERS)
         )
         readings = ", ".join(f"{times.spelled_sql('parts', order)} AS {order}" for order in orders)
+        sums = ", ".join(f"days.{o} + if(clock = '', 0, clocks.{o}) AS {o}" for o in orders)
         self.database.rows(
-            f"""CREATE TABLE dates AS SELECT spelled, {readings} FROM (
-                SELECT spelled, {times.parts_sql("spelled")} AS parts
-                FROM (SELECT DISTINCT spelled FROM events WHERE spelled IS NOT NULL));
-            CREATE VIEW dated AS FROM events LEFT JOIN dates USING (spelled)"""
+            f"""CREATE TABLE pieces AS SELECT piece, {readings} FROM (
+                SELECT piece, {times.parts_sql("piece")} AS parts
+                FROM (SELECT day AS piece FROM events UNION SELECT clock FROM events));
+            CREATE VIEW dated AS SELECT events.*, {sums} FROM events
+                LEFT JOIN pieces AS days ON day = days.piece
+                LEFT JOIN pieces AS clocks ON clock = clocks.piece"""
         )
         failures = {
             o: self.first(f"coalesce(iso, {o}) IS NULL", "spelled", "dated") for o in orders
@@ -192,7 +197,7 @@ class _Reader:
         if self.layout.like.get("date_order") in fitting:
             fitting = [self.layout.like["date_order"]]
         differ = f"{fitting[0]} <> {fitting[-1]} OR {fitting[0]} <> {fitting[len(fitting) // 2]}"
-        example = self.first(differ, "spelled", "dated")
+        example = self.first(differ, "spelled", "dated") if len(fitting) > 1 else None
         results = [
             self._sorted(f"coalesce(iso, {o}), ", "dated")
             for o in fitting[: None if example else 1]

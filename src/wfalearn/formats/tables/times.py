@@ -39,12 +39,19 @@ def iso_sql(text: str) -> str:
             THEN epoch_us(TRY_CAST({text} AS TIMESTAMPTZ)) END"""
 
 
+def cut_sql(text: str) -> str:
+    """Where the clock begins, or past the end. Days and clocks recur; whole times do not."""
+    colon = f"strpos({text}, ':')"
+    return f"""CASE WHEN {colon} > 3 AND {text}[{colon} - 3] = ' ' THEN {colon} - 2
+        WHEN {colon} > 3 AND {text}[{colon} - 2] = ' ' THEN {colon} - 1 ELSE 1000 END"""
+
+
 def number_sql(text: str) -> str:
     return f"TRY_CAST(replace({text}, ',', '.') AS DECIMAL(38, 12))"
 
 
 def parts_sql(text: str) -> str:
-    return f"regexp_extract(lower({text}), '{PATTERN}', {FIELDS})"
+    return f"regexp_extract(regexp_replace(lower({text}), ',? (at )?$', ''), '{PATTERN}', {FIELDS})"
 
 
 def spelled_sql(parts: str, order: str) -> str:
