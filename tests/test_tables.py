@@ -68,6 +68,7 @@ SAVINGS = {
     "excel hint": "sep=;\n" + as_csv(delimiter=";"),
     "blank rows": CLEAN.replace("\n", "\n\n,,\n \n"),
     "trailing commas": CLEAN.replace("\n", ",\n"),
+    "hard spaces": CLEAN.replace("in full", "in\u00a0full\u00a0"),
     "spaces": as_csv(delimiter=";").replace(";", " ; "),
     "joined files": CLEAN.replace("\n7,", "\n" + ",".join(HEADER) + "\n7,"),
     "upper case": as_csv(header=["CASE_ID", "ACTIVITY", "TIMESTAMP"]),

@@ -39,11 +39,10 @@ def _cell(column: int | None) -> str:
     """SQL for a cell without the space around it, or NULL. Few cells pay for the trimming."""
     if column is None:
         return "NULL::VARCHAR"
-    name, spaces = f"c{column}", quoted(" \t\u00a0")
-    is_padded = " OR ".join(
-        f"{end}({name}, '{space}')" for end in ("prefix", "suffix") for space in " \t\u00a0"
-    )
-    return f"nullif(CASE WHEN {is_padded} THEN trim({name}, {spaces}) ELSE {name} END, '')"
+    name = f"c{column}"
+    is_padded = " OR ".join(f"{end}({name}, '{s}')" for end in ("prefix", "suffix") for s in " \t")
+    cleaned = f"trim(replace({name}, '\u00a0', ' '), ' \t')"
+    return f"nullif(if({is_padded} OR contains({name}, '\u00a0'), {cleaned}, {name}), '')"
 
 
 class _Reader:
