@@ -43,10 +43,11 @@ def isolated(module, function, *arguments, python=sys.executable):
     return json.loads(output.splitlines()[-1])
 
 
-def peer_python(name, *requirements):
-    """Return the interpreter of an environment for a peer, making it on first use."""
-    python = PEERS / name / "bin" / "python"
+def splearn_python():
+    """Return the interpreter of scikit-splearn's own environment, making it on first use."""
+    python = PEERS / "splearn" / "bin" / "python"
     if not python.exists():
-        venv.create(PEERS / name, with_pip=True)
+        venv.create(PEERS / "splearn", with_pip=True)
+        requirements = ["scikit-splearn==1.2.1", "numpy<2", "scipy<1.14"]
         subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
     return python

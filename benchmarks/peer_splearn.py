@@ -1,7 +1,7 @@
 """scikit-splearn's side of the comparison. Runs in its own environment."""
 
 from harness import peak_megabytes, spice_file, timed
-from splearn import Spectral
+from splearn import Automaton, Spectral
 from splearn.datasets.base import load_data_sample
 
 
@@ -10,3 +10,8 @@ def fit(problem, length):
     model = Spectral(rank=20, lrows=length, lcolumns=length, version="factor", mode_quiet=True)
     before = peak_megabytes()
     return timed(model.fit, data)[1], peak_megabytes(), peak_megabytes() - before
+
+
+def minimise(path):
+    smallest, seconds = timed(Automaton.read(path).minimisation, 1e-8)
+    return int(smallest.nbS), seconds

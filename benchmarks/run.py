@@ -12,6 +12,7 @@ import mixture
 import ngram
 import spectral
 import startup
+import toolbox
 from harness import ROOT
 
 SUITES = {
@@ -28,6 +29,10 @@ SUITES = {
     "splearn": spectral.against_splearn,
     "spectral": spectral.default_quality,
     "spectral-rank": spectral.high_rank,
+    "operations": toolbox.operations,
+    "minimize": toolbox.against_splearn,
+    "queries": toolbox.queries,
+    "distil": toolbox.distillation,
     "startup": startup.command_times,
 }
 

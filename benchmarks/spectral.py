@@ -4,7 +4,7 @@ import copy
 from statistics import geometric_mean
 
 import numpy as np
-from harness import PROBLEMS, isolated, peak_megabytes, peer_python, spice_file, timed
+from harness import PROBLEMS, isolated, peak_megabytes, spice_file, splearn_python, timed
 
 import wfalearn as wl
 from wfalearn.data.substrings import SubstringTrie
@@ -39,7 +39,7 @@ def fit_block(problem, length):
 
 
 def against_splearn():
-    python = peer_python("splearn", "scikit-splearn==1.2.1", "numpy<2", "scipy<1.14")
+    python = splearn_python()
     yield [
         "problem / length", "scikit-splearn", "wfalearn", "speed-up",
         "process peak, theirs / ours", "added by `fit`, theirs / ours",

@@ -114,6 +114,35 @@ def test_times_are_compared_as_instants_and_numbers(read):
     assert list(read(split, time="none")) == [["c", "b", "a"]]
 
 
+@pytest.mark.parametrize(
+    "log",
+    [
+        "Case,Activity,Date,Time\n1,b,20240102,09:00:00\n1,a,20240101,15:00:00",
+        "Case,Activity,Date,Time\n1,b,2024-01-01 00:00:00,10:00\n1,a,2024-01-01 00:00:00,9:00",
+        "Case,Activity,Made\n1,b,20240102T090000\n1,a,20240101T150000",
+        "Case,Activity,Duration\n1,a,02:30:00\n1,b,00:10:00",
+        "Issue key,User,Action\nX-1,ann,a\nX-1,bo,b",
+    ],
+)
+def test_columns_are_not_taken_for_what_they_resemble(read, log):
+    assert list(read(log)) == [["a", "b"]]
+
+
+def test_encoding_and_separator_are_remembered(read, tmp_path):
+    log = "Case~Activity\n1~Přijato\n1~Uzavřeno\n".encode("cp1250")
+    model = wl.NGramModel().fit(read(log, "log.csv", encoding="cp1250", separator="~"))
+    assert list(model.read(tmp_path / "log.csv")) == [["Přijato", "Uzavřeno"]]
+
+
+@pytest.mark.parametrize(
+    "stream", ["Ticket,Activity\n1,open\n1,fix", "open,fix", '["open", "fix"]']
+)
+def test_a_model_fitted_in_python_follows_any_stream(tmp_path, stream):
+    (tmp_path / "stream").write_text(stream)
+    events = wl.NGramModel().fit(wl.example_tickets(9)).follow(tmp_path / "stream")
+    assert [symbol for _, symbol in events][:2] == ["open", "fix"]
+
+
 def test_equal_times_keep_the_files_order(read):
     names = [f"e{n * 7919 % 1000}" for n in range(300_000)]
     rows = "".join(f"{n % 3},{name},2021-01-01\n" for n, name in enumerate(names))
@@ -202,6 +231,10 @@ BOMB = '<?xml version="1.0"?>\n<!DOCTYPE log [<!ENTITY a "aaaa">]>\n<log>&a;</lo
         (CLEAN, {"symbol": "step"}, 'no column "step". Its columns are Case ID, .*--symbol'),
         ("case,event,event\n1,a,b\n", {}, '2 columns called "event"'),
         ("case,event,made,seen\n1,a,2021-01-01,2021-01-02\n", {}, "several columns of dates"),
+        ("case,event,made\n1,a,2021-01-02\n1,b,2021-01-01\n2,a,NULL\n", {}, "line 4: cannot read"),
+        ("case,event,Date,Time\n1,a,2021-01-01,1500\n", {}, "another column called time"),
+        ("Ticket,Status,Sequence\nX,b,2\nX,a,1\n", {}, "name --symbol"),
+        ("T1,open\nT1,close\nT2,open\n", {"case": "1", "symbol": "2"}, "has no header"),
         ("case,event\n", {}, "no rows below its header"),
         ('Title\ncase,event\n\n1,"two\nlines"\n,b\n', {}, "line 6: the row has no case"),
         (LONG + "\n2,,2021-01-01\n", {}, "line 303: the row has no activity"),
@@ -215,7 +248,7 @@ BOMB = '<?xml version="1.0"?>\n<!DOCTYPE log [<!ENTITY a "aaaa">]>\n<log>&a;</lo
         (as_xes(IDS)[:-30], {}, r"line \d+: truncated or malformed XML"),
         (BOMB, {}, "line 2: .*entities are never expanded"),
     ],
-    ids=range(17),
+    ids=range(21),
 )
 def test_mistakes_name_the_cause_and_the_place(read, content, options, message):
     with pytest.raises(wl.InputError, match=f"log.csv.*{message}"):

@@ -37,3 +37,16 @@ from .runtime.errors import LimitError as LimitError
 from .runtime.errors import ModelFileError as ModelFileError
 
 __version__: str
+from . import bounds as bounds
+from .hankel.exact import HankelBlock as HankelBlock
+from .hankel.exact import hankel_block as hankel_block
+from .hankel.exact import reconstruct as reconstruct
+from .learning.queries import LearnedWFA as LearnedWFA
+from .learning.queries import learn_function as learn_function
+from .models.exchange import from_hmmlearn as from_hmmlearn
+from .models.exchange import read_automaton as read_automaton
+from .models.exchange import to_hmmlearn as to_hmmlearn
+from .models.exchange import write_automaton as write_automaton
+from .models.given import as_model as as_model
+from .models.given import compress as compress
+from .runtime.errors import DivergenceError as DivergenceError

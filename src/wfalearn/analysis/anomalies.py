@@ -1,15 +1,14 @@
 """Which sequences are odd, where, and how sure one can be."""
 
 import math
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from wfalearn.data.alphabet import END, Symbol
+from wfalearn.data.alphabet import END, Alphabet, Symbol
 from wfalearn.data.batch import Batch
-from wfalearn.data.corpus import Corpus, Sequences
+from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.learning.judging import Calibration
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.runtime.arrays import Array, offsets_of, spans
@@ -59,7 +58,7 @@ class Reference:
         check_is_fitted(model)
         calibration = model.calibration_
         if normal is not None:
-            bits, offsets = _surprises(model, Corpus(normal))
+            bits, offsets = _surprises(model, as_corpus(model, normal))
             calibration = Calibration(
                 bits.astype(np.float32), offsets, np.ones(len(offsets) - 1), False
             )
@@ -108,7 +107,7 @@ def anomalies(
     """
     reference, corpus = (
         Reference(model, normal),
-        X if isinstance(X, Corpus) else _as_corpus(model, X),
+        as_corpus(model, X),
     )
     if false_alarm_rate is not None:
         reference.check_rate(false_alarm_rate)
@@ -182,17 +181,13 @@ class _Case:
         self.worst: tuple[int, Symbol, Any] = (0, END, self.cursor)
 
 
-def _as_corpus(model: SequenceEstimator, sequences: Sequences) -> Corpus:
+def as_corpus(model: SequenceEstimator, sequences: Sequences) -> Corpus:
     """Number plain sequences from 0, as Python does."""
-    rows = (
-        sequences
-        if isinstance(sequences, str) or not isinstance(sequences, Iterable)
-        else list(sequences)
-    )
-    model.encoding_.prefixes(rows)  # refuses strings that cannot be meant as characters
-    corpus = Corpus(rows)
-    corpus.ids = list(range(len(corpus)))
-    return corpus
+    if isinstance(sequences, Corpus):
+        return sequences
+    batch, symbols = number_symbols(sequences)
+    model.encoding_.check(symbols)
+    return Corpus.from_codes(batch, Alphabet(symbols), range(batch.size))
 
 
 def _surprises(model: SequenceEstimator, corpus: Corpus) -> tuple[Array, Array]:

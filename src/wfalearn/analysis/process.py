@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.linalg import spsolve
 
 from wfalearn.analysis.readable import readable_automaton
-from wfalearn.automata.operators import Arcs, SparseOperators, weights_of
+from wfalearn.automata.algebra import joined
+from wfalearn.automata.operators import Arcs
+from wfalearn.automata.sums import summed_transitions
 from wfalearn.automata.wfa import WFA
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.runtime.arrays import Array
@@ -96,14 +99,8 @@ def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
 
 def _all_arcs(wfa: WFA) -> tuple[Arcs, Array, bool]:
     """Return the arcs, with those from the start and to the end, and the traffic on each."""
-    n_states, total = wfa.n_states, wfa.operators.total()
-    if isinstance(wfa.operators, SparseOperators):
-        inner = wfa.operators.arcs()
-    else:
-        cells = np.nonzero(transitions := wfa.transitions)
-        inner = Arcs._make([*cells, transitions[cells]])
-    parts = wfa.initial, wfa.final, *weights_of(wfa.operators).values()
-    is_positive, leaving = all((part >= 0).all() for part in parts), total.sum(axis=1)
+    n_states, total = wfa.n_states, summed_transitions(wfa)
+    inner, is_positive, leaving = wfa.arcs(), not wfa.is_signed, total.sum(axis=1)
     stops = is_positive and np.allclose(leaving + wfa.final, 1)
     is_endless = is_positive and not stops and np.allclose(leaving, 1) and np.allclose(wfa.final, 1)
     first, last = np.flatnonzero(wfa.initial), np.flatnonzero(wfa.final * (not is_endless))
@@ -113,12 +110,13 @@ def _all_arcs(wfa: WFA) -> tuple[Arcs, Array, bool]:
         np.append(first, np.full_like(last, n_states + 1)),
         np.append(wfa.initial[first], wfa.final[last]),
     )
-    arcs = Arcs(*map(np.append, inner, outer))
+    arcs = joined(inner, outer)
     arcs = arcs.take(arcs.values != 0)
     if not (stops or is_endless):
         return arcs, np.abs(arcs.values), False
     # A slight discount keeps the visits finite where the process never stops.
-    visits = np.linalg.solve(
-        np.eye(n_states) - total.T * (1 - (1e-3 if is_endless else 1e-9)), wfa.initial
+    visits = spsolve(
+        sparse.eye_array(n_states, format="csr") - total.T * (1 - (1e-3 if is_endless else 1e-9)),
+        wfa.initial,
     )
     return arcs, np.append(visits, 1)[arcs.sources] * arcs.values, True

@@ -3,8 +3,7 @@
 Only the initial and final weights change, by a factor of I - Σ A[s] or its inverse.
 """
 
-import numpy as np
-
+from wfalearn.automata.sums import Series, summed_transitions
 from wfalearn.automata.wfa import WFA
 from wfalearn.runtime.errors import check_choice
 
@@ -18,7 +17,7 @@ KINDS = {
 
 
 def convert(wfa: WFA, source: str, target: str) -> WFA:
-    """Turn an automaton of one kind into the automaton of another. Costs O(states³).
+    """Turn an automaton of one kind into the automaton of another. Costs O(states³) at most.
 
     For a function f, the kinds compute: `"string"`, f(x); `"prefix"`, the sum of f(xy) over all y;
     `"suffix"`, the sum of f(yx); `"substring"`, the sum of f(yxz), which for a distribution is
@@ -26,9 +25,15 @@ def convert(wfa: WFA, source: str, target: str) -> WFA:
     """
     check_choice("source", source, KINDS)
     check_choice("target", target, KINDS)
-    identity = np.eye(wfa.n_states)
-    before, after = (
-        identity if had == has else wfa.star_matrix() if has else identity - wfa.operators.total()
-        for had, has in zip(KINDS[source], KINDS[target], strict=True)
-    )
-    return WFA(wfa.initial @ before, wfa.operators, after @ wfa.final, wfa.alphabet)
+    before, after = (has - had for had, has in zip(KINDS[source], KINDS[target], strict=True))
+    initial, final = wfa.initial, wfa.final
+    if 1 in (before, after):
+        series = Series(wfa)
+        wfa = series.wfa
+        initial = series.before if before == 1 else wfa.initial
+        final = series.after if after == 1 else wfa.final
+    if before == -1:
+        initial = initial - initial @ summed_transitions(wfa)
+    if after == -1:
+        final = final - summed_transitions(wfa) @ final
+    return WFA(initial, wfa.operators, final, wfa.alphabet)

@@ -36,6 +36,16 @@ def forward(
     return result
 
 
+def after_each_symbol(operators: Operators, state: Array) -> Array:
+    """Return `state @ A[s]` for every symbol."""
+    n_symbols = operators.n_symbols
+    batch = Batch(np.arange(n_symbols, dtype=np.int32), np.arange(n_symbols + 1, dtype=np.int64))
+    if not n_symbols:
+        return np.empty((0, len(state)))
+    reached = forward(operators, batch, state)
+    return reached.states * np.exp(reached.log_scales)[:, None]
+
+
 class Backward(NamedTuple):
     """Derivatives of the sum over sequences of `forward.states[i] @ finals[i]`, scales held fixed.
 

@@ -1,14 +1,22 @@
-"""The weighted finite automaton."""
+"""The weighted finite automaton. Its methods are short calls into the modules beside it."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfalearn.automata.filtering import Filter
+from wfalearn import automata
 from wfalearn.automata.lockstep import map_chunks
-from wfalearn.automata.operators import DenseOperators, HMMOperators, Operators, weights_of
+from wfalearn.automata.operators import (
+    Arcs,
+    DenseOperators,
+    HMMOperators,
+    Operators,
+    SparseOperators,
+    weights_of,
+)
 from wfalearn.automata.predictor import draw_sequences
 from wfalearn.automata.recursions import forward
 from wfalearn.data.alphabet import Alphabet, Symbol
@@ -77,6 +85,21 @@ class WFA:
         operators = HMMOperators(by_symbol, _floats("transitions", transitions))
         return cls(start, operators, np.ones(np.shape(start)), alphabet)
 
+    @classmethod
+    def from_dfa(
+        cls,
+        transitions: Any,
+        start: Any,
+        accepting: Iterable[Any],
+        alphabet: Iterable[Symbol] | None = None,
+    ) -> "WFA":
+        """Return the automaton that gives 1 to the strings that a DFA accepts, and 0 to others.
+
+        `transitions` is `{(state, symbol): state}`, `{state: {symbol: state}}`, or a table
+        `[state][symbol]` with -1 for no move. A missing move rejects.
+        """
+        return automata.algebra.from_dfa(transitions, start, accepting, alphabet)
+
     @property
     def n_states(self) -> int:
         return len(self._initial)
@@ -121,7 +144,7 @@ class WFA:
 
     def log_weights(self, sequences: Sequences, n_jobs: int | None = -1) -> LogWeights:
         """Return the sign, and the log of the size, of each sequence's weight."""
-        batch = recode(*number_symbols(sequences), self._alphabet, strict=True)
+        batch = self.encode(sequences)
         result = LogWeights(np.empty(batch.size), np.empty(batch.size))
 
         def weigh(chunk: Batch) -> LogWeights:
@@ -135,20 +158,23 @@ class WFA:
                 result.signs[rows], result.logs[rows] = weights
         return result
 
-    def star_matrix(self) -> Array:
-        """Return the sum of A[x] over all strings x, (I - Σ A[s])⁻¹. Costs O(states³)."""
-        total = self._operators.total()
-        radius = np.abs(np.linalg.eigvals(total)).max(initial=0.0)
-        require(
-            radius < 1 - 1e-12,
-            f"The sum over all strings diverges: the summed transitions have spectral radius "
-            f"{radius:.6g}, which is not below 1.",
-        )
-        return np.linalg.inv(np.eye(self.n_states) - total)
+    def encode(self, sequences: Sequences) -> Batch:
+        """Return sequences as codes. A symbol outside the alphabet is an error."""
+        return recode(*number_symbols(sequences), self._alphabet, strict=True)
 
-    def total(self) -> float:
-        """Return the sum of the weights of all strings."""
-        return float(self._initial @ self.star_matrix() @ self._final)
+    def arcs(self) -> Arcs:
+        """Return the non-zero transitions, in order of symbol."""
+        if isinstance(self._operators, SparseOperators):
+            arcs = self._operators.arcs()
+            return arcs.take(arcs.values != 0)
+        cells = np.nonzero(transitions := self.transitions)
+        return Arcs._make([*cells, transitions[cells]])
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether any stored weight is negative."""
+        parts = self._initial, self._final, *weights_of(self._operators).values()
+        return any((part < 0).any() for part in parts)
 
     def sample(
         self, n: int = 1, length: int | None = None, random_state: Any = 0
@@ -158,30 +184,148 @@ class WFA:
         With `length`, the weights are read as those of a process that never stops, such as an
         HMM's, and the strings are its first `length` symbols.
         """
-        k, ends = len(self._alphabet), length is None
-        parts = self._initial, self._final, *weights_of(self._operators).values()
+        require(not self.is_signed, "Sampling needs weights that are not negative.")
         require(
-            all((part >= 0).all() for part in parts),
-            "Sampling needs weights that are not negative.",
-        )
-        ahead = self.star_matrix() @ self._final if ends else self._final
-        readout = np.vstack([self._operators.times(ahead), 0 * ahead, self._final][: 2 + ends])
-        require(
-            np.allclose(readout.sum(axis=0), ahead),
+            length is None or automata.as_predictor.is_endless(self),
             "This automaton is not a process that never stops, so leave out the length.",
         )
-        require(self._initial @ ahead > 0, "Every weight is zero, so there is nothing to sample.")
-        start = self._initial / (self._initial @ ahead)
-        restarts, uniform = (
-            np.tile(start, (len(readout), 1)),
-            np.full(len(readout), 1 / len(readout)),
-        )
-        exact = Filter(start, self._operators, readout, restarts, uniform, 1e-60, 1e-60, False)
-        empty = Batch(np.empty(0, np.int32), np.zeros(2, np.int64))
-        steps = None if ends else check_count("length", length, 0)
-        rng = np.random.default_rng(random_state)
-        drawn = draw_sequences(exact, empty, check_count("n", n, 0), k, steps, rng)
+        exact = automata.as_predictor.filter_of(self, length is None, floor=1e-60)
+        steps = None if length is None else check_count("length", length, 0)
+        n, rng = check_count("n", n, 0), np.random.default_rng(random_state)
+        drawn = draw_sequences(exact, self.encode([[]]), n, len(self._alphabet), steps, rng)
         return drawn.split(self._alphabet.decode(drawn.tokens))
+
+    __array_ufunc__ = None  # so that a NumPy number times an automaton comes to __rmul__
+
+    def __add__(self, other: "WFA") -> "WFA":
+        return automata.algebra.add(self, other) if isinstance(other, WFA) else NotImplemented
+
+    def __sub__(self, other: "WFA") -> "WFA":
+        return self + -other if isinstance(other, WFA) else NotImplemented
+
+    def __neg__(self) -> "WFA":
+        return self * -1
+
+    def __mul__(self, other: "WFA | float") -> "WFA":
+        """Multiply by a number or, string by string, by another automaton."""
+        if isinstance(other, WFA):
+            return automata.algebra.product(self, other)
+        if not isinstance(other, Real):
+            return NotImplemented
+        return WFA(self._initial * float(other), self._operators, self._final, self._alphabet)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, number: float) -> "WFA":
+        return self * (1 / number)
+
+    def concatenate(self, other: "WFA") -> "WFA":
+        """Return the automaton for the sum of f(u) g(v) over the ways to split x as uv."""
+        return automata.algebra.concatenate(self, other)
+
+    def star(self) -> "WFA":
+        """Return the automaton for the sum of every number of concatenations of this one."""
+        return automata.algebra.star(self)
+
+    def reverse(self) -> "WFA":
+        """Return the automaton that reads strings backwards."""
+        return automata.algebra.reverse(self)
+
+    def change_basis(self, matrix: ArrayLike) -> "WFA":
+        """Return the equivalent automaton whose state is `state @ matrix`."""
+        return automata.algebra.change_basis(self, matrix)
+
+    def with_alphabet(self, symbols: Iterable[Symbol]) -> "WFA":
+        """Return the automaton over other symbols. A string with a new one has weight zero."""
+        return automata.algebra.with_alphabet(self, symbols)
+
+    def trim(self) -> "WFA":
+        """Return the automaton without the states that lie on no path."""
+        return automata.algebra.trim(self)
+
+    def total(self) -> float:
+        """Return the sum of the weights of all strings, taken in order of length."""
+        return automata.sums.Series(self).total
+
+    def converges(self, kind: str = "sum") -> bool:
+        """Tell whether the `"sum"` of the weights converges, or that of their `"squares"`.
+
+        For `"absolute"`, True proves that the sum of |f| converges, and False leaves it open.
+        """
+        return automata.norms.converges(self, kind)
+
+    def expected_counts(self) -> dict[Symbol, float]:
+        """Return the mean number of each symbol in a string, once the weights sum to 1."""
+        return automata.sums.expected_counts(self)
+
+    def expected_length(self) -> float:
+        return sum(self.expected_counts().values())
+
+    def probability_of(self, dfa: "WFA") -> float:
+        """Return the share of the total weight on the strings that a DFA accepts."""
+        return (self * dfa.with_alphabet(self._alphabet)).total() / self.total()
+
+    def minimize(self, tolerance: float = 1e-10) -> "WFA":
+        """Return an automaton for the same function with the fewest states."""
+        return automata.minimisation.minimize(self, tolerance)
+
+    def counterexample(self, other: "WFA", tolerance: float = 1e-9) -> list[Symbol] | None:
+        """Return a shortest string that the two automata weigh differently, or None."""
+        return automata.minimisation.counterexample(self, other, tolerance)
+
+    def equivalent(self, other: "WFA", tolerance: float = 1e-9) -> bool:
+        """Tell whether two automata compute the same function, to a relative tolerance."""
+        return self.counterexample(other, tolerance) is None
+
+    def inner(self, other: "WFA") -> float:
+        """Return the sum of f(x) g(x) over all strings."""
+        return automata.gramians.inner(self, other)
+
+    def distance(self, other: "WFA") -> float:
+        """Return the l2 norm of the difference of the two functions."""
+        return automata.gramians.distance(self, other)
+
+    def norm(self, p: float = 2) -> float:
+        """Return the function's p-norm: p is even or inf, or whole if no weight is negative."""
+        return automata.norms.language_norm(self, p)
+
+    def weight_norm(self, p: float = 1, q: float | None = None) -> float:
+        """Return the largest of the initial p-norm, the final q-norm and the induced q-norms."""
+        return automata.norms.weight_norm(self, p, q)
+
+    def schatten_norm(self, p: float = 1) -> float:
+        """Return the p-norm of the Hankel singular values."""
+        return automata.norms.schatten_norm(self, p)
+
+    def singular_values(self) -> Array:
+        """Return the non-zero singular values of the infinite Hankel matrix."""
+        return automata.gramians.singular_value_form(self)[1]
+
+    def singular_value_automaton(self) -> "WFA":
+        """Return the minimal automaton whose Gramians are both the diagonal of singular values."""
+        return automata.gramians.singular_value_form(self)[0]
+
+    def truncate(self, n: int) -> "WFA":
+        """Return the n leading states of the singular value automaton."""
+        return automata.gramians.truncate(self, check_count("The number of states", n))
+
+    def truncation_bound(self, n: int) -> float:
+        """Bound the distance to `truncate(n)`: the l2 norm of the singular values dropped."""
+        return float(
+            np.linalg.norm(self.singular_values()[check_count("The number of states", n) :])
+        )
+
+    def evaluate(self, sequences: Sequences, semiring: str) -> Array:
+        """Evaluate in a semiring: real, log, max-times, tropical or boolean."""
+        return automata.semirings.evaluate(self, self.encode(sequences), semiring)
+
+    def best_path(self, sequence: Iterable[Symbol]) -> "automata.paths.Path | None":
+        """Return the heaviest path of states for a string, or None if it has no path."""
+        return automata.paths.best_path(self, self.encode([sequence]))
+
+    def likeliest_strings(self, k: int = 5) -> list[tuple[list[Symbol], float]]:
+        """Return the k strings whose weights are largest in size, with those weights."""
+        return automata.paths.heaviest_strings(self, check_count("k", k))
 
 
 def _floats(name: str, values: ArrayLike) -> Array:

@@ -8,7 +8,9 @@ from cyclopts import App, CycloptsError, Parameter
 
 from wfalearn import __version__
 from wfalearn.cli.anomalies import anomalies
+from wfalearn.cli.compress import compress
 from wfalearn.cli.console import say, showing_progress
+from wfalearn.cli.convert import convert
 from wfalearn.cli.demo import demo
 from wfalearn.cli.evaluate import evaluate
 from wfalearn.cli.fit import fit
@@ -38,6 +40,8 @@ COMMANDS: list[Callable[..., None]] = [
     score,
     evaluate,
     sample,
+    convert,
+    compress,
 ]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)

@@ -33,7 +33,7 @@ class ReadOptions:
             or text. Found from the file by default, like all of these.
         case: The column that names each event's case, or none if all the rows are one sequence.
         symbol: The column of activities, or several as A,B.
-        time: The column to sort each case by, or none to keep the file's order.
+        time: The column to sort each case by, or DATE,CLOCK, or none to keep the file's order.
         sequence: The column that holds a whole sequence in each row.
         date_order: dmy, mdy or ymd, where the dates leave it open.
         separator: What stands between cells, or between words if it is not white space.
@@ -74,19 +74,19 @@ def unused_name(source: str | Path, suffix: str) -> Path:
 
 
 def load_model(path: Path, jobs: int = -1) -> "SequenceEstimator":
-    from wfalearn.models.base import SequenceEstimator
-
     model = wl.load(path)
-    require(
-        isinstance(model, SequenceEstimator),
-        f"{path} holds a {type(model).__name__}, not a model of sequences made by fit.",
-    )
+    if isinstance(model, wl.WFA):
+        model = wl.as_model(model)
     return model.set_params(n_jobs=jobs)
 
 
 def read_for(model: "SequenceEstimator", data: str, options: ReadOptions) -> "wl.Corpus":
     """Read data as the model's own was read, and say if the model does not know its symbols."""
     corpus = model.read(data, **asdict(options))
+    if any(
+        corpus.reading.get(role) != model.reading_.get(role) for role in ("case", "symbol", "time")
+    ):
+        say(f"Read {corpus.summary()}")
     unknown = model.unknown_symbols(corpus)
     if unknown:
         shown = ", ".join(f"{symbol!r:.40}" for symbol in unknown[:3])

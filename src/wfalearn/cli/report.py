@@ -28,6 +28,7 @@ def report(
     *,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     title: str | None = None,
+    unfinished: bool = False,
     jobs: Jobs = -1,
     reading: ReadOptions = DEFAULT_READING,
 ) -> None:
@@ -36,6 +37,7 @@ def report(
     Args:
         output: The page. By default a new file here, named after the data.
         title: The page's title. By default the name of the data.
+        unfinished: The cases are still in progress, so where they stop is not judged.
     """
     output = output or unused_name(data, ".html")
     check_output(output, model, data)
@@ -43,7 +45,10 @@ def report(
     corpus = read_for(fitted, data, reading)
     with working("Writing the report"):
         page = wl.html_report(
-            fitted, corpus, title=title or ("Sequences" if data == "-" else Path(data).name)
+            fitted,
+            corpus,
+            title=title or ("Sequences" if data == "-" else Path(data).name),
+            finished=not unfinished,
         )
     with writing(output) as stream:
         stream.write(page)

@@ -12,7 +12,7 @@ from wfalearn.formats import text
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.source import check_encoding
-from wfalearn.formats.tables.columns import MOST_TITLE_ROWS, choose_roles
+from wfalearn.formats.tables.columns import MOST_TITLE_ROWS, choose_roles, names_in
 from wfalearn.formats.tables.delimited import find_grid, records
 from wfalearn.formats.tables.events import JOINER
 from wfalearn.formats.tables.sources import parse_record
@@ -31,8 +31,8 @@ def follow(
 ) -> Iterator[tuple[Any, Any]]:
     """Yield `(case, symbol)` as each line arrives, with END where a case is known to be over.
 
-    The lines are events, as CSV with a header or as JSON Lines, if the model's were or columns are
-    named. Otherwise each line is a whole sequence.
+    The lines are events, as CSV with a header or as JSON Lines, if the model's were, columns are
+    named, or the first line says so. Otherwise each line is a whole sequence.
     """
     check_encoding(encoding)
     if format is not None:
@@ -40,23 +40,42 @@ def follow(
     is_input = os.fspath(path) == "-"
     name = "standard input" if is_input else os.fspath(path)
     layout = Layout(**options, like={**like, "format": format or like.get("format")})
-    has_events = format in ("csv", "jsonl") or (
-        not format and (layout.names_columns or "symbol" in like)
-    )
     file = sys.stdin.fileno() if is_input else path
     try:
         with open(file, encoding=encoding or "utf-8-sig", closefd=not is_input) as lines:
-            yield from _events(lines, name, layout) if has_events else _sequences(lines, layout)
+            opening = [next(lines, "")]
+            while opening[-1] and not opening[-1].strip():
+                opening.append(next(lines, ""))
+            has_events = format in ("csv", "jsonl") if format else _has_events(opening[-1], layout)
+            yield from (_events if has_events else _sequences)(chain(opening, lines), name, layout)
     except UnicodeError as error:
         raise InputError(f"{name} cannot be decoded ({error}); use --encoding.") from None
 
 
-def _sequences(lines: Iterable[str], layout: Layout) -> Iterator[tuple[Any, Any]]:
-    kinds = {layout.like.get("format"), layout.like.get("split")}
-    separator = layout.separator or layout.like.get("separator")
+def _has_events(first_line: str, layout: Layout) -> bool:
+    if layout.names_columns or "symbol" in layout.like or first_line.lstrip().startswith("{"):
+        return True
+    grid = find_grid([first_line.rstrip("\n")], layout)
+    return bool(grid and grid.is_known and len(grid.rows[0]) > 1)
+
+
+def _sequences(lines: Iterator[str], name: str, layout: Layout) -> Iterator[tuple[Any, Any]]:
+    kind, separator = layout.like.get("format"), layout.separator or layout.like.get("separator")
+    require(
+        kind not in ("spice", "abbadingo", "stamina", "fasta"),
+        f"The {kind} format cannot be followed. Send a sequence a line, with --format words or "
+        "--format characters.",
+    )
+    is_spelled = kind in (None, "characters", "text") or layout.like.get("split") == "characters"
     for number, line in enumerate(filter(None, map(str.strip, lines)), 1):
-        is_spelled = kinds & {"characters", "text", "fasta"}
-        symbols = line if is_spelled else text.split_words(line, separator)
+        symbols: Iterable[str] = line
+        if line.startswith('["'):
+            symbols = map(as_text, parse_record(line, name, number)["sequence"])
+        elif not is_spelled:
+            symbols = text.split_words(
+                line,
+                text.find_separator([line]) if kind == "symbols" and not separator else separator,
+            )
         yield from ((number, symbol) for symbol in chain(symbols, [END]))
 
 
@@ -71,8 +90,8 @@ def _events(lines: Iterator[str], name: str, layout: Layout) -> Iterator[tuple[A
         if max(*needed, *roles.symbol) >= len(cells) or not all(cells[i] for i in needed):
             raise InputError(f"{name}, line {line}: the row has no case or no activity.")
         if cells != columns:
-            symbol = JOINER.join(filter(None, (cells[i] for i in roles.symbol)))
-            yield "1" if roles.case is None else cells[roles.case], symbol
+            symbol = JOINER.join(filter(None, (as_text(cells[i]) for i in roles.symbol)))
+            yield "1" if roles.case is None else as_text(cells[roles.case]), symbol
 
 
 def _header_and_rows(
@@ -82,7 +101,8 @@ def _header_and_rows(
     for line in lines:
         seen.append(line.rstrip("\n"))
         if line.lstrip().startswith("{"):
-            columns = list(parse_record(line, name, len(seen)))
+            optional = names_in(layout.like.get("symbol"))[1:]
+            columns = list(dict.fromkeys([*parse_record(line, name, len(seen)), *optional]))
             numbered = enumerate(chain([line], lines), len(seen))
             objects = ((n, parse_record(each, name, n)) for n, each in numbered if each.strip())
             return columns, (

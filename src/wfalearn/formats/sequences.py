@@ -68,7 +68,7 @@ def read_sequences(
     if hasattr(path_or_frame, "columns"):
         with open_database() as database:
             return _as(read_table(sources.frame_table(path_or_frame), database, layout), "frame")
-    with open_source(path_or_frame, encoding) as source:
+    with open_source(path_or_frame, encoding, layout.like.get("encoding")) as source:
         if format is not None:
             check_choice("format", format, [*TABLE_FORMATS, *LINE_PARSERS, "words", *SYNONYMS])
         found = SYNONYMS.get(format, format) if format else find_format(source, layout)
@@ -90,6 +90,8 @@ def read_sequences(
         else:
             corpus = LINE_PARSERS[found](source.lines(), source.name)
         require(len(corpus), f"{source.name} holds no sequences.")
+        given = {"encoding": encoding, "sheet": sheet, "delimiter": found == "csv" and separator}
+        corpus.reading |= {key: value for key, value in given.items() if value}
         return _as(corpus, found)
 
 

@@ -22,7 +22,6 @@ from wfalearn.runtime.errors import InputError, require
 
 HEAD_BYTES = 1 << 23
 OPENING_CHARACTERS = 1 << 18
-USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @dataclass
@@ -32,6 +31,7 @@ class Source:
     name: str
     stream: IO[bytes]
     named_encoding: str | None
+    legacy_encoding: str
 
     @property
     def suffixes(self) -> set[str]:
@@ -48,7 +48,7 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        return self.named_encoding or find_encoding(self.head, self.name)
+        return self.named_encoding or find_encoding(self.head, self.name, self.legacy_encoding)
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:
@@ -76,12 +76,13 @@ class Source:
             return reader.read().split("\n")
 
 
-def find_encoding(data: bytes, name: str) -> str:
-    match = from_bytes(data, cp_isolation=USUAL_ENCODINGS, preemptive_behaviour=False).best()
+def find_encoding(data: bytes, name: str, legacy: str) -> str:
+    match = from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", legacy], preemptive_behaviour=False
+    ).best()
     if match is None:
         raise InputError(
-            f"{name} is not text in UTF-8, UTF-16 or Windows-1252; "
-            "name its encoding with --encoding."
+            f"{name} is not text in UTF-8, UTF-16 or {legacy}; name its encoding with --encoding."
         )
     return match.encoding
 
@@ -95,8 +96,10 @@ def check_encoding(encoding: str | None) -> None:
 
 
 @contextmanager
-def open_source(path: PathLike, encoding: str | None = None) -> Iterator[Source]:
-    """Open a file, or standard input for `-`."""
+def open_source(
+    path: PathLike, encoding: str | None = None, legacy_encoding: str | None = None
+) -> Iterator[Source]:
+    """Open a file, or `-`. `legacy_encoding` takes the place of Windows-1252 among those tried."""
     check_encoding(encoding)
     require(isinstance(path, str | os.PathLike), f"Expected a path or a table; got {path!r:.60}.")
     is_input = os.fspath(path) == "-"
@@ -110,7 +113,7 @@ def open_source(path: PathLike, encoding: str | None = None) -> Iterator[Source]
         if stream.peek(2)[:2] == b"\x1f\x8b":
             stream = stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb"))
         try:
-            yield Source(name, stream, encoding)
+            yield Source(name, stream, encoding, legacy_encoding or "cp1252")
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(
                 f"{name} is a truncated or damaged gzip file, near line {_whole_lines(stream) + 1} "

@@ -1,15 +1,19 @@
 """Hankel blocks, counted from a sample and held as products of sparse matrices."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
+from wfalearn.data.sample import share_out
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.hankel.basis import Basis
 from wfalearn.runtime.arrays import Array, sum_by
 from wfalearn.runtime.threads import run_jobs
+
+LONGEST_HALVED = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +71,23 @@ def count_blocks(trie: SubstringTrie, basis: Basis) -> Blocks:
     first = sum_by(future[opens], weights[opens], n_futures)
     pair_symbols, pair_pasts = np.divmod(pairs, n_pasts)
     return Blocks(
-        row_features, column_features, cells, shifted, pair_symbols, pair_pasts, first / first.sum()
+        row_features,
+        column_features,
+        cells,
+        shifted,
+        pair_symbols,
+        pair_pasts,
+        first / (first.sum() or 1),
     )
+
+
+def halves_difference(trie: SubstringTrie, basis: Basis, rng: np.random.Generator) -> Blocks:
+    """Count a random half of the sample with weight 1, and the other half with weight -1."""
+    pieces, source = trie.text.cut(LONGEST_HALVED)
+    weights = trie.sample.weights[source]
+    signed = copy.copy(trie)
+    signed.weights = np.repeat(2 * share_out(weights, 0.5, rng) - weights, pieces.lengths)
+    return count_blocks(signed, basis)
 
 
 def matching_basis(trie: SubstringTrie, candidates: Basis) -> Basis:

@@ -41,14 +41,35 @@ def factorise(
     out the variance of the cells (Cohen et al. 2013).
     """
     rank = min(rank, *blocks.shape)
-    rows, columns = blocks.row_features, blocks.column_features
-    if damping is not None:
-        rows = rows @ _scaling(rows.T @ blocks.cells.sum(axis=1) + damping)
-        columns = columns @ _scaling(columns.T @ blocks.cells.sum(axis=0) + damping)
+    rows, columns = _scaled_features(blocks, damping)
     left, values, right = truncated_svd([rows.T, blocks.cells, columns], rank, rng)
     require(len(values), "The Hankel block is zero: no prefix and suffix of the basis meet.")
     roots = np.sqrt(values)
     return Factorisation(_apply([rows], left / roots), values, _apply([columns], right / roots))
+
+
+def noise_level(
+    blocks: Blocks, difference: Blocks, damping: float | None, rng: np.random.Generator
+) -> float:
+    """Return the singular value that sampling error alone would give a block.
+
+    `difference` counts one random half of the data less the other: the signal cancels, and the
+    noise is that of their sum.
+    """
+    rows, columns = _scaled_features(blocks, damping)
+    return float(truncated_svd([rows.T, difference.cells, columns], 1, rng)[1].max(initial=0))
+
+
+def _scaled_features(
+    blocks: Blocks, damping: float | None
+) -> tuple[sparse.sparray, sparse.sparray]:
+    rows, columns = blocks.row_features, blocks.column_features
+    if damping is None:
+        return rows, columns
+    return (
+        rows @ _scaling(rows.T @ blocks.cells.sum(axis=1) + damping),
+        columns @ _scaling(columns.T @ blocks.cells.sum(axis=0) + damping),
+    )
 
 
 def truncated_svd(

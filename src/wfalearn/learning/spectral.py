@@ -12,8 +12,8 @@ from wfalearn.automata.predictor import Reading, read
 from wfalearn.data.sample import Sample, Split, hold_out
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.hankel.basis import SMALLER_BASIS, Candidates
-from wfalearn.hankel.blocks import count_blocks, matching_basis
-from wfalearn.hankel.factorisation import factorisation_bytes, factorise
+from wfalearn.hankel.blocks import count_blocks, halves_difference, matching_basis
+from wfalearn.hankel.factorisation import factorisation_bytes, factorise, noise_level
 from wfalearn.hankel.recovery import Recovered, operator_bytes, recover
 from wfalearn.learning.judging import Verdict, verdict
 from wfalearn.learning.mixing import constant_weights, fit_gate
@@ -61,6 +61,7 @@ class Estimate(NamedTuple):
     recovered: Recovered
     singular_values: Array
     shape: tuple[int, int]
+    noise_level: float | None
 
 
 class Trial(NamedTuple):
@@ -97,7 +98,7 @@ def fit_spectral(
         judged = verdict(split, mixing.probabilities, search.held)
     candidates = _candidates(sample, settings)
     fallback = _fallback(candidates)
-    estimate = estimate_automaton(candidates, settings, plan, rank, rng)
+    estimate = estimate_automaton(candidates, settings, plan, rank, rng, bool(trials))
     members = as_filter(estimate.recovered, sample, settings), fallback
     share = float(mixing.weights[1]) if mixing else _share_from_training(members, sample, rng)
     gate = mixing.gate if mixing else Gate.constant([1 - share, share])
@@ -126,6 +127,7 @@ def estimate_automaton(
     plan: Plan,
     rank: int,
     rng: np.random.Generator,
+    with_noise: bool = False,
 ) -> Estimate:
     """Run the pipeline once: basis, counts, factorisation, operators."""
     trie = candidates.trie
@@ -146,7 +148,10 @@ def estimate_automaton(
     blocks = count_blocks(trie, basis)
     factors = factorise(blocks, rank, plan.damping, rng)
     recovered = recover(blocks, factors, n_symbols)
-    return Estimate(recovered, factors.singular_values, blocks.shape)
+    noise = None
+    if with_noise:
+        noise = noise_level(blocks, halves_difference(trie, basis, rng), plan.damping, rng)
+    return Estimate(recovered, factors.singular_values, blocks.shape, noise)
 
 
 def quick_filter(sample: Sample, rank: int, rng: np.random.Generator) -> tuple[Filter, Array]:

@@ -1,6 +1,6 @@
 """Between a user's symbols and the codes that learners and predictors use."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -55,13 +55,17 @@ class Encoding:
 
     def prefixes(self, sequences: Sequences) -> Batch:
         batch, symbols = number_symbols(sequences)
+        self.check(symbols)
+        return recode(batch, symbols, self.coded)
+
+    def check(self, symbols: Sequence[Symbol]) -> None:
+        """Refuse symbols that show that the sequences were not given as they were meant."""
         if isinstance(symbols, Characters) and symbols and not self.has_characters:
             raise InputError(
                 "A string is read as a sequence of characters, and this model's symbols are not "
                 f"characters. Give each sequence as a list, such as {list(self.alphabet[:2])!r}."
             )
         require(END not in symbols, "wl.END cannot be part of a sequence: the end is implied.")
-        return recode(batch, symbols, self.coded)
 
     def closed(self, batch: Batch) -> Batch:
         """Return whole sequences: with END after each, if sequences end."""

@@ -41,12 +41,16 @@ class SpectralModel(AutomatonEstimator):
     Attributes:
         basis_shape_, basis_length_: The size of the block, and its longest row and column.
         singular_values_: Those of the block, up to `n_states_`.
+        noise_level_: The singular value that chance alone gives, from two halves of the data.
+            None where the settings left nothing to choose.
         fallback_share_: The trigram's mean weight in the probabilities.
         search_: A record of each basis and rank tried, with its held-out loss in bits.
     """
 
     basis_shape_: tuple[int, int]
     basis_length_: tuple[int, int]
+    singular_values_: Array
+    noise_level_: float | None
     fallback_share_: float
     final_weights_: Array
 
@@ -104,6 +108,7 @@ class SpectralModel(AutomatonEstimator):
             "basis_shape_": fit.estimate.shape,
             "basis_length_": fit.plan.lengths,
             "singular_values_": fit.estimate.singular_values,
+            "noise_level_": fit.estimate.noise_level,
             "fallback_share_": fit.fallback_share,
             "final_weights_": readout.sum(axis=0) if weighs_prefixes else readout[-1],
             "search_": [
@@ -145,9 +150,13 @@ class SpectralModel(AutomatonEstimator):
     def _describe(self) -> str:
         capped = not isinstance(self.n_states, str) and self.n_states > self.n_states_
         note = f" (the block's rank; {self.n_states} were asked for)" if capped else ""
-        return (
+        lines = [
             f"Spectral automaton with {self.n_states_} states{note}, from a block of "
             f"{self.basis_shape_[0]:,} x {self.basis_shape_[1]:,} strings up to length "
-            f"{max(self.basis_length_)}\nA trigram fallback has {self.fallback_share_:.0%} "
-            "of the weight"
-        )
+            f"{max(self.basis_length_)}",
+            f"A trigram fallback has {self.fallback_share_:.0%} of the weight",
+        ]
+        if self.noise_level_ is not None:
+            n_clear = (self.singular_values_ > self.noise_level_).sum()
+            lines.insert(1, f"{n_clear} of its singular values stand above the noise")
+        return "\n".join(lines)

@@ -23,9 +23,11 @@ from wfalearn.data.alphabet import Alphabet
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.model_file import Kind, read_model, write_model
 from wfalearn.learning.judging import Calibration
+from wfalearn.learning.queries import LearnedWFA
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
+from wfalearn.models.given import GivenModel
 from wfalearn.models.ngram import NGramModel
 from wfalearn.models.sequence import SequenceModel
 from wfalearn.models.spectral import SpectralModel
@@ -72,11 +74,16 @@ RECORDS = (
     BackoffAutomaton, Calibration, DenseOperators, Encoding, FactoredOperators, Filter, Gate,
     HMMOperators, Layers, Mixture, SparseOperators, WindowAutomaton,
 )  # fmt: skip
-ESTIMATORS = (EMModel, NGramModel, SequenceModel, SpectralModel, WindowModel)
+ESTIMATORS = (EMModel, GivenModel, NGramModel, SequenceModel, SpectralModel, WindowModel)
 KINDS = {
     "Alphabet": Kind(Alphabet, list, Alphabet),
     "WFA": Kind(
         WFA, lambda wfa: [wfa.initial, wfa.operators, wfa.final, wfa.alphabet], lambda p: WFA(*p)
+    ),
+    "LearnedWFA": Kind(
+        LearnedWFA,
+        lambda wfa: [wfa * 1, wfa.error, wfa.is_exact, wfa.n_queries],
+        lambda parts: LearnedWFA.of(*parts),
     ),
     **{cls.__name__: _record(cls) for cls in RECORDS},
     **{cls.__name__: _estimator(cls) for cls in ESTIMATORS},

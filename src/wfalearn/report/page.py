@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wfalearn.analysis.anomalies import Anomaly, Reference, anomalies
+from wfalearn.analysis.anomalies import Anomaly, Reference, anomalies, as_corpus
 from wfalearn.data.alphabet import END
 from wfalearn.data.corpus import Corpus, Sequences
 from wfalearn.formats.files import PathLike, replacing
@@ -26,10 +26,14 @@ def html_report(
     path: PathLike | None = None,
     *,
     title: str = "Sequences",
+    finished: bool = True,
 ) -> str:
-    """Return one self-contained HTML page about some data and a model, and write it if asked."""
+    """Return one self-contained HTML page about some data and a model, and write it if asked.
+
+    `finished=False` is for cases in progress, whose end is not judged.
+    """
     jinja2, _ = plot_package("jinja2"), plot_package("pygraphviz")
-    corpus = X if isinstance(X, Corpus) else Corpus(X)
+    corpus = as_corpus(model, X)
     require(len(corpus), "There are no sequences to report on.")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"visible": visible, "percent": percent, "number": "{:,.0f}".format}
@@ -40,7 +44,7 @@ def html_report(
         quality=_quality(model),
         model=model.summary(),
         diagram=draw(model)._repr_svg_(),
-        odd=_odd(model, corpus),
+        odd=_odd(model, corpus, finished),
     )
     if path is not None:
         with replacing(path) as stream:
@@ -84,9 +88,13 @@ def _quality(model: SequenceEstimator) -> list[tuple[str, float]]:
     return [guessing, *baselines, ("This model", model.held_out_loss_)]
 
 
-def _odd(model: SequenceEstimator, corpus: Corpus) -> dict[str, Any]:
+def _odd(model: SequenceEstimator, corpus: Corpus, finished: bool) -> dict[str, Any]:
     """Show each distinct odd sequence once."""
-    ranked = anomalies(model, Corpus.from_codes(corpus.batch, corpus.alphabet, range(len(corpus))))
+    ranked = anomalies(
+        model,
+        Corpus.from_codes(corpus.batch, corpus.alphabet, range(len(corpus))),
+        finished=finished,
+    )
     inverse = corpus.batch.distinct()[1]
     copies = np.bincount(inverse)
     first: dict[int, Anomaly] = {}
@@ -98,7 +106,9 @@ def _odd(model: SequenceEstimator, corpus: Corpus) -> dict[str, Any]:
     for variant, anomaly in first.items():
         sequence = corpus[anomaly.id]
         (bits,) = model.surprise([sequence])
-        events = list(zip([*sequence, END], np.minimum(bits / DARKEST_BITS, 1), bits, strict=False))
+        events = list(
+            zip(sequence + [END] * finished, np.minimum(bits / DARKEST_BITS, 1), bits, strict=False)
+        )
         start = max(0, min(anomaly.position - EVENTS_SHOWN // 2, len(events) - EVENTS_SHOWN))
         cases.append(
             {

@@ -51,6 +51,9 @@ def plot_singular_values(model: SequenceEstimator) -> Picture:
     values = _recorded(model, "singular_values_", "a spectral model")
     axes, picture = _axes("rank", "singular value")
     axes.semilogy(np.arange(1, len(values) + 1), values, ".-")
+    if noise := getattr(model, "noise_level_", None):
+        axes.axhline(noise, color="grey", linestyle="--", label="noise")
+        axes.legend(frameon=False)
     return picture
 
 

@@ -12,6 +12,10 @@ class ModelFileError(InputError):
     """A model file is damaged, foreign, or from a newer wfalearn."""
 
 
+class DivergenceError(InputError):
+    """A sum over all strings does not converge."""
+
+
 class LimitError(InputError):
     """The job would pass a stated limit of size or memory."""
 

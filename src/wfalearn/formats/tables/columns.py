@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from wfalearn.formats.layout import NONE, Layout
@@ -13,8 +13,8 @@ MOST_TITLE_ROWS = 30
 # In order of preference, without case, spaces or punctuation.
 USUAL_NAMES = {
     "case": "caseconceptname caseid case casenumber caseno casekey casename traceid trace ticketid "
-    "ticket ticketnumber sessionid session sequenceid processinstanceid instanceid incidentid "
-    "orderid blockid episodeid episode patientid visitid userid customerid user",
+    "ticket ticketnumber ticketno issuekey issueid incident sessionid session sequenceid processinstanceid instanceid incidentid "
+    "orderid blockid episodeid episode patientid visitid",
     "symbol": "conceptname activity activityname eventconceptname event eventname eventtype action "
     "symbol task taskname activityid",
     "time": "timetimestamp completetimestamp timestamp datetime eventtime eventtimestamp "
@@ -23,6 +23,7 @@ USUAL_NAMES = {
     "label": "label class target",
     "id": "id sequenceid seqid",
 }
+DATE_NAMES = "date eventdate"
 # These mean other things too, so the values must bear them out.
 DOUBTFUL_SEQUENCE_NAMES = "trace events activities text string sentence word name path"
 
@@ -151,9 +152,21 @@ class _Finder:
             raise self.error(f"was given several columns for --{role}", "name one")
         return found[0] if found else None
 
+    def _mostly(self, test: Callable[[str], object]) -> list[int]:
+        """One odd cell must not hide what a column is: it gets an error of its own later."""
+        values = map(self.values, range(len(self.columns)))
+        return [
+            i for i, cells in enumerate(values) if 2 * sum(map(bool, map(test, cells))) > len(cells)
+        ]
+
     def dated(self) -> list[int]:
-        columns = range(len(self.columns))
-        return [i for i in columns if self.values(i) and all(map(looks_like_date, self.values(i)))]
+        return sorted({*self._mostly(looks_like_date), *_usual(self.columns, DATE_NAMES)})
+
+    def is_counter(self, column: int) -> bool:
+        return all(
+            cell.isdecimal() and len(cell) < 8 and cell == str(int(cell))
+            for cell in self.values(column)
+        )
 
     def time(self) -> tuple[int, ...]:
         """Rows must not stay in file order only because their time column has an unusual name."""
@@ -161,23 +174,28 @@ class _Finder:
         if self.layout.declines("time") or len(found) > 1:
             return found
         clocks = [
-            i
-            for i in range(len(self.columns))
-            if self.values(i) and all(map(looks_like_time_of_day, self.values(i)))
+            i for i in self._mostly(looks_like_time_of_day) if _is_clock_name(self.columns[i])
         ]
-        if len(dated) > 1 and (not found or found[0] in clocks):
-            raise self.error(
-                "has several columns of dates", "name one with --time, or use --time none"
-            )
-        found = found or tuple(dated) or tuple(clocks[:1])
-        if found and found[0] in clocks and dated:
-            return dated[0], found[0]
-        is_day_only = found and found[0] in dated and ":" not in "".join(self.values(found[0]))
-        return (
-            (*found, clocks[0])
-            if is_day_only and len(clocks) == 1 and not self.layout.time
-            else found
-        )
+        is_named = bool(self.layout.time or self.layout.like.get("time"))
+        remedy = "name one with --time, a date and its clock with --time A,B, or use --time none"
+        if found and found[0] not in dated and found[0] not in clocks:
+            if dated and not is_named and plain(self.columns[found[0]]) == "time":
+                raise self.error("has dates, and another column called time", remedy)
+            return found
+        days = [found[0]] if found and found[0] in dated else dated
+        if len(days) > 1:
+            raise self.error("has several columns of dates", remedy)
+        if days and any(re.search(r"[1-9]\d?:\d|:0?[1-9]", cell) for cell in self.values(days[0])):
+            return (days[0],)
+        clocks = [found[0]] if found and found[0] in clocks else clocks
+        if len(clocks) > 1:
+            raise self.error("has several columns of clock times", remedy)
+        return (*days, *clocks)
+
+
+def _is_clock_name(name: str) -> bool:
+    """A duration is written like a clock, so the name must decide."""
+    return bool(re.fullmatch(r"(event|start|end|complete)?(time(stamp)?|clock|hour)?", plain(name)))
 
 
 def choose_roles(name: str, columns: list[str], preview: list[list[str]], layout: Layout) -> Roles:
@@ -189,8 +207,16 @@ def choose_roles(name: str, columns: list[str], preview: list[list[str]], layout
         values = finder.values(ids[0])
         case = ids[0] if len(set(values)) < len(values) else None
     if symbol and not layout.sequence and (case is not None or layout.declines("case")):
-        return Roles(case, symbol, finder.time(), label if layout.label else None)
+        time = finder.time()
+        is_data = columns[symbol[0]] in finder.values(symbol[0]) and not _usual(
+            columns, USUAL_NAMES["symbol"]
+        )
+        if is_data or any(looks_like_date(columns[i]) for i in time):
+            raise finder.error("has no header", "add a first row that names them")
+        return Roles(case, symbol, time, label if layout.label else None)
     sequence = finder.one("sequence")
+    if sequence is not None and not layout.sequence and preview and finder.is_counter(sequence):
+        sequence = None
     if sequence is None or layout.symbol:
         doubtful = symbol if layout.symbol else _usual(columns, DOUBTFUL_SEQUENCE_NAMES)
         is_borne_out = len(doubtful) == 1 and finder.is_mostly_distinct(doubtful[0])

@@ -60,7 +60,7 @@ def records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[st
 def find_grid(opening: list[str], layout: Layout) -> Grid | None:
     """Find the separator and the header from a file's first lines."""
     grids = []
-    for separator in layout.separator or SEPARATORS:
+    for separator in layout.separator or SEPARATORS + layout.like.get("delimiter", ""):
         clipped = (line[: csv.field_size_limit() // 2] for line in opening)
         try:
             found = list(islice(records(clipped, separator), PREVIEW_ROWS))

@@ -97,7 +97,9 @@ class _Reader:
         roles, database = self.roles, self.database
         joined = f"concat_ws('{JOINER}', {', '.join(map(_cell, roles.symbol))})"
         symbol = f"CASE WHEN {_cell(roles.symbol[0])} IS NOT NULL THEN {joined} END"
-        time = " || ' ' || ".join(map(_cell, roles.time or [None]))
+        time, *clock = map(_cell, roles.time or [None])
+        if clock:  # a date may carry a midnight of its own
+            time = f"regexp_replace({time}, '[ T]00:00(:00)?$', '') || ' ' || {clock[0]}"
         database.rows(
             f"""CREATE TABLE loaded AS
             SELECT name, symbol, label, skipped, iso, time[:cut - 1] AS day, time[cut:] AS clock

@@ -21,6 +21,7 @@ from wfalearn.formats.tables.table import (
 from wfalearn.runtime.errors import InputError, require
 
 MOST_COLUMNS = 2000
+ONE_A_LINE = "JSON Lines has one whole object on each line."
 
 
 class Records:
@@ -59,10 +60,10 @@ def parse_record(line: str, name: str, number: int) -> dict[str, Any]:
         value = json.loads(line)
     except (ValueError, RecursionError) as error:
         cause = getattr(error, "msg", "it is too deep or too long")
-        raise InputError(f"{name}, line {number}: not valid JSON ({cause}).") from None
+        raise InputError(f"{name}, line {number}: not valid JSON ({cause}). {ONE_A_LINE}") from None
     if isinstance(value, list) and dict not in map(type, value):
         return {"sequence": value}
-    require(isinstance(value, dict), f"{name}, line {number}: JSON Lines has one object a line.")
+    require(isinstance(value, dict), f"{name}, line {number}: {ONE_A_LINE}")
     return value
 
 
@@ -86,11 +87,12 @@ def excel_table(source: Source, layout: Layout) -> Table:
         require(
             layout.sheet in (None, *names), f'{source.name} has no sheet "{layout.sheet}". {listed}'
         )
+        wanted = layout.sheet or layout.like.get("sheet")
         sheets = {
             name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
                 skip_empty_area=False
             )
-            for name in ([layout.sheet] if layout.sheet else names)
+            for name in ([wanted] if wanted in names else names)
         }
     except CalamineError as error:
         raise InputError(f"{source.name} is not a whole Excel workbook ({error}).") from None
@@ -124,7 +126,10 @@ def frame_table(native: Any) -> Table:
     """Take a pandas, Polars or other data frame. Its values keep their types."""
     import narwhals
 
+    index = narwhals.dependencies.is_pandas_dataframe(native) and native.index
     try:
+        if index is not False and (any(index.names) or index.dtype.kind == "M"):
+            native = native.reset_index(drop=bool(set(index.names) & set(native.columns)))
         frame = narwhals.from_native(native)
     except (TypeError, ValueError) as error:
         raise InputError(f"The data frame cannot be read: {' '.join(str(error).split())}") from None

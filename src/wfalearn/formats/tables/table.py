@@ -6,6 +6,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -123,7 +124,9 @@ class MemoryTable(Table):
 def as_text(value: Any) -> str:
     """Write a cell as a spreadsheet shows it, and a list as JSON."""
     if isinstance(value, str):
-        return value.strip()
+        return value.replace("\u00a0", " ").strip()
+    if isinstance(value, timedelta):
+        return str(value.total_seconds())
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, list | tuple):

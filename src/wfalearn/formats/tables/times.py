@@ -18,8 +18,12 @@ _SPELLING = re.compile(PATTERN.replace(r"\x{202f}", "\u202f"))
 
 
 def looks_like_date(text: str) -> bool:
+    """Tell whether text is meant as a date, even in a spelling that cannot be read."""
     match = _SPELLING.match(text.lower())
-    return bool(match and match[1] and (match[5] or match[2] != "." or re.search(r"\d{4}", text)))
+    if match and match[1] and (match[5] or match[2] != "." or re.search(r"\d{4}", text)):
+        return True
+    has_year = re.search(r"\b(19|20)\d\d", text)
+    return bool(has_year and len(text) < 45 and re.search(r"\d:\d\d|^\d{8}T\d{4}", text))
 
 
 def looks_like_time_of_day(text: str) -> bool:
@@ -51,7 +55,10 @@ def number_sql(text: str) -> str:
 
 
 def parts_sql(text: str) -> str:
-    return f"regexp_extract(regexp_replace(lower({text}), ',? (at )?$', ''), '{PATTERN}', {FIELDS})"
+    text = f"regexp_replace(lower({text}), ',? (at )?$', '')"
+    text = rf"regexp_replace({text}, '^(\d{{8}})t(\d\d)(\d\d)(\d\d)', '\1 \2:\3:\4')"
+    text = rf"regexp_replace({text}, '^(\d{{4}})(\d\d)(\d\d)\b', '\1-\2-\3')"
+    return f"regexp_extract({text}, '{PATTERN}', {FIELDS})"
 
 
 def spelled_sql(parts: str, order: str) -> str:

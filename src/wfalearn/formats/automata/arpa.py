@@ -1,0 +1,38 @@
+"""The ARPA format of back-off n-gram models."""
+
+import numpy as np
+
+from wfalearn.automata.backoff import BackoffAutomaton
+from wfalearn.data.alphabet import Alphabet
+from wfalearn.formats.automata.names import words_for
+
+UNKNOWN, START, END = "<unk>", "<s>", "</s>"
+NEVER = -99
+
+
+def format_arpa(automaton: BackoffAutomaton, alphabet: Alphabet) -> str:
+    """Each arc is an n-gram, and has a back-off weight if it is a state too."""
+    words = [*words_for(alphabet, (UNKNOWN, START, END)), UNKNOWN, END]
+    logs, backoffs = (
+        np.log10(x).tolist() for x in (automaton.probabilities, automaton.backoff_weights)
+    )
+    offsets, symbols, targets, depths = (
+        x.tolist()
+        for x in (automaton.offsets, automaton.symbols, automaton.targets, automaton.depths)
+    )
+    orders: list[list[str]] = [[] for _ in range(max(max(depths), 1) + 1)]
+    orders[0].append(
+        f"{NEVER}\t{START}\t{backoffs[automaton.initial] if automaton.initial else 0:.8g}\n"
+    )
+    if automaton.n_outcomes < len(words):
+        orders[0].append(f"{NEVER}\t{END}\n")
+    contexts = {automaton.initial: START + " ", 0: ""}
+    for state, depth in enumerate(depths):  # shorter contexts come first
+        for arc in range(offsets[state], offsets[state + 1] if state in contexts else 0):
+            gram, target, backoff = contexts[state] + words[symbols[arc]], targets[arc], ""
+            if depths[target] > depth:
+                contexts[target], backoff = gram + " ", f"\t{backoffs[target]:.8g}"
+            orders[depth].append(f"{logs[arc]:.8g}\t{gram}{backoff}\n")
+    header = "".join(f"ngram {n}={len(lines)}\n" for n, lines in enumerate(orders, 1))
+    body = "".join(f"\n\\{n}-grams:\n{''.join(lines)}" for n, lines in enumerate(orders, 1))
+    return f"\\data\\\n{header}{body}\n\\end\\\n"

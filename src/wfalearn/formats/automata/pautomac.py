@@ -1,0 +1,87 @@
+"""PAutomaC's model files: `A[s][q, r] = (1 - F[q]) S[q, s] T[q, s, r]`."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from wfalearn.automata.algebra import from_arcs
+from wfalearn.automata.operators import Arcs
+from wfalearn.automata.wfa import WFA
+from wfalearn.formats.automata.names import LARGEST_NUMBER, numbered
+from wfalearn.runtime.arrays import sum_by
+from wfalearn.runtime.errors import InputError, require
+
+SECTIONS = {"I": "state", "F": "state", "S": "state,symbol", "T": "state,symbol,state"}
+ENTRY = re.compile(r"\(([\d, ]+)\)\s+(\S+)")
+Tables = dict[str, dict[tuple[int, ...], float]]
+
+
+def parse_pautomac(text: str, name: str) -> WFA:
+    tables: Tables = {}
+    section = ""
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if line[:1].upper() in SECTIONS and line[1:2] == ":":
+            section = line[0].upper()
+            tables[section] = {}
+        elif line:
+            try:
+                indices, word = ENTRY.findall(line)[0]
+                key, value = tuple(map(int, indices.split(","))), float(word)
+                fits = len(key) == SECTIONS[section].count(",") + 1 and max(key) <= LARGEST_NUMBER
+            except (IndexError, KeyError, ValueError):
+                fits = False
+            if not (fits and 0 <= value <= 1 + 1e-6):
+                expected = f"({SECTIONS[section]}) and a probability" if section else "I: (state)"
+                raise InputError(f"{name}, line {number}: expected {expected}.")
+            tables[section][key] = value
+    for section in SECTIONS:
+        require(section in tables, f"{name} has no section {section}; it may be truncated.")
+    leading = {key[:2] for key in tables["T"]}
+    for key, value in tables["S"].items():
+        require(
+            not value or key in leading, f"{name} has no T entry for {key}; it may be truncated."
+        )
+    n_states = 1 + max(
+        (q for table in tables.values() for key in table for q in key[::2]), default=0
+    )
+    initial, final = np.zeros((2, n_states))
+    for vector, section in ((initial, "I"), (final, "F")):
+        vector[[q for (q,) in tables[section]]] = list(tables[section].values())
+    sources, symbols, targets = np.array(list(tables["T"]), int).reshape(-1, 3).T
+    values = (1 - final[sources]) * [
+        tables["S"].get(key[:2], 0) * p for key, p in tables["T"].items()
+    ]
+    alphabet = range(1 + max((symbol for _, symbol in tables["S"]), default=-1))
+    return from_arcs(initial, Arcs(symbols, sources, targets, values), final, alphabet)
+
+
+def format_pautomac(wfa: WFA) -> str:
+    require(
+        not wfa.is_signed,
+        "A PAutomaC model holds probabilities, and this automaton has negative weights.",
+    )
+    wfa = numbered(wfa)
+    symbols, sources, targets, values = wfa.arcs()
+    leaving = sum_by(sources, values, wfa.n_states)
+    require(
+        np.allclose(leaving + wfa.final, 1) and np.isclose(wfa.initial.sum(), 1),
+        "A PAutomaC model holds probabilities, and this automaton's do not sum to 1 in each state.",
+    )
+    arcs = sorted(
+        zip(sources.tolist(), symbols.tolist(), targets.tolist(), values.tolist(), strict=True)
+    )
+    emitted: dict[tuple[int, ...], float] = defaultdict(float)
+    for source, symbol, _, value in arcs:
+        emitted[source, symbol] += value
+    tables: Tables = {
+        "I": {(q,): p for q, p in enumerate(wfa.initial.tolist()) if p},
+        "F": {(q,): p for q, p in enumerate(wfa.final.tolist()) if p},
+        "S": {key: p / float(leaving[key[0]]) for key, p in emitted.items()},
+        "T": {arc[:3]: arc[3] / emitted[arc[:2]] for arc in arcs},
+    }
+    lines = []
+    for section, table in tables.items():
+        lines.append(f"{section}: ({SECTIONS[section]})\n")
+        lines += (f"\t({','.join(map(str, key))}) {p!r}\n" for key, p in table.items())
+    return "".join(lines)

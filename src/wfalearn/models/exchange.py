@@ -1,0 +1,153 @@
+"""Taking automata to and from other tools."""
+
+import os
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from wfalearn.automata.as_predictor import is_endless
+from wfalearn.automata.backoff import BackoffAutomaton
+from wfalearn.automata.operators import HMMOperators
+from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA
+from wfalearn.formats.automata import arpa, names, openfst, pautomac, splearn
+from wfalearn.formats.files import PathLike, replacing
+from wfalearn.formats.source import open_source
+from wfalearn.models.base import AutomatonEstimator
+from wfalearn.models.ngram import NGramModel
+from wfalearn.runtime.errors import InputError, check_choice, check_memory, require
+
+READ_FORMATS = ("splearn", "pautomac", "openfst")
+SUFFIXES = {".json": "splearn", ".pautomac": "pautomac", ".fst": "openfst", ".arpa": "arpa"}
+
+
+def automaton_of(obj: Any) -> WFA:
+    """Return an automaton itself, or the one that a model learned."""
+    if isinstance(obj, AutomatonEstimator):
+        return obj.automaton_
+    require(
+        isinstance(obj, WFA),
+        f"A {type(obj).__name__} is not one weighted automaton; make one with compress --states N.",
+    )
+    return obj
+
+
+def _text(path: PathLike) -> str:
+    with open_source(path) as source:
+        require(source.head.strip(), f"{source.name} is empty.")
+        return "\n".join(source.lines())
+
+
+def _table_path(path: PathLike) -> Path:
+    return Path(f"{os.fspath(path)}.syms")
+
+
+def read_automaton(
+    path: PathLike,
+    format: str | None = None,
+    *,
+    symbols: PathLike | None = None,
+    side: str | None = None,
+) -> WFA:
+    """Read a `"splearn"`, `"pautomac"` or `"openfst"` file. The format is found by default.
+
+    Args:
+        symbols: An OpenFst symbol table. By default `PATH.syms`, if there is one.
+        side: `"input"` or `"output"` of an OpenFst transducer, or `"acceptor"`.
+    """
+    text, name = _text(path), os.fspath(path)
+    opening = text.lstrip()[:2].upper()
+    format = format or (
+        "splearn" if opening[0] == "{" else "pautomac" if opening == "I:" else "openfst"
+    )
+    check_choice("format", format, READ_FORMATS)
+    if format != "openfst":
+        return (splearn.parse_splearn if format == "splearn" else pautomac.parse_pautomac)(
+            text, name
+        )
+    if side is not None:
+        check_choice("side", side, openfst.SIDES)
+    symbols = symbols or (_table_path(path) if _table_path(path).exists() else None)
+    table = openfst.parse_symbols(_text(symbols), os.fspath(symbols)) if symbols else None
+    return openfst.parse_openfst(text, name, table, side)
+
+
+def format_for(path: PathLike, format: str | None) -> str:
+    known = [
+        SUFFIXES[suffix] for suffix in Path(os.fspath(path).lower()).suffixes if suffix in SUFFIXES
+    ]
+    if format is None and not known:
+        raise InputError(
+            f"Name a format for {path} with --to, or end it with {', '.join(SUFFIXES)}."
+        )
+    format = format or known[-1]
+    check_choice("format", format, list(SUFFIXES.values()))
+    return format
+
+
+def write_automaton(obj: Any, path: PathLike, format: str | None = None) -> None:
+    """Write an automaton as `"splearn"`, `"pautomac"` or `"openfst"`, or an n-gram as `"arpa"`.
+
+    By default the format follows the name: .json, .pautomac, .fst or .arpa. OpenFst's symbol table
+    goes to `PATH.syms`.
+    """
+    format, table = format_for(path, format), None
+    if format == "arpa":
+        require(
+            isinstance(obj, NGramModel), f"ARPA holds an NGramModel, not a {type(obj).__name__}."
+        )
+        text = arpa.format_arpa(cast(BackoffAutomaton, obj.predictor_), obj.encoding_.coded)
+    elif format == "openfst":
+        text, table = openfst.format_openfst(automaton_of(obj))
+    else:
+        text = (splearn.format_splearn if format == "splearn" else pautomac.format_pautomac)(
+            automaton_of(obj)
+        )
+    with replacing(path) as stream:
+        stream.write(text.encode())
+        if table is not None:
+            with replacing(_table_path(path)) as beside:
+                beside.write(table.encode())
+
+
+def from_hmmlearn(hmm: Any) -> WFA:
+    """Return the automaton of a fitted hmmlearn `CategoricalHMM`."""
+    require(hasattr(hmm, "emissionprob_"), "Expected a fitted CategoricalHMM.")
+    return WFA.from_hmm(hmm.startprob_, hmm.transmat_, hmm.emissionprob_)
+
+
+def to_hmmlearn(obj: Any) -> Any:
+    """Return a `CategoricalHMM` for a probabilistic automaton, or for a model that has one.
+
+    Where sequences end, the end is one more symbol, after the alphabet. An automaton that is not
+    an HMM becomes one with a state for each pair of state and symbol.
+    """
+    from hmmlearn.hmm import CategoricalHMM
+
+    wfa = automaton_of(obj)
+    require(
+        not wfa.is_signed, "An HMM holds probabilities, and this automaton has negative weights."
+    )
+    operators, ends = wfa.operators, not is_endless(wfa)
+    emissions = names.numbered(wfa).operators.times(np.ones(wfa.n_states))
+    emissions = np.vstack([emissions, wfa.final][: 1 + ends]).T
+    require(
+        np.allclose(emissions.sum(axis=1), 1) and np.isclose(wfa.initial.sum(), 1),
+        "An HMM holds probabilities, and this automaton's do not sum to 1 in each state.",
+    )
+    if isinstance(operators, HMMOperators):
+        start, moves = wfa.initial, operators.moves
+    else:
+        states, symbols = np.nonzero(emissions)
+        check_memory(8.0 * len(states) ** 2, MOST_DENSE_BYTES, "The HMM", "compress it first")
+        chances = emissions[states, symbols]
+        restart = np.outer(wfa.final, wfa.initial)[None]
+        onward = np.concatenate([names.numbered(wfa).transitions, restart])[symbols, states]
+        start, moves = (
+            wfa.initial[states] * chances,
+            (onward / chances[:, None])[:, states] * chances,
+        )
+        emissions = np.eye(emissions.shape[1])[symbols]
+    hmm = CategoricalHMM(len(start), n_features=emissions.shape[1], init_params="")
+    hmm.startprob_, hmm.transmat_, hmm.emissionprob_ = map(np.array, (start, moves, emissions))
+    return hmm

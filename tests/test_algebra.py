@@ -1,0 +1,235 @@
+"""Every construction against enumeration."""
+
+import itertools
+import math
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import Machine, signed_machine, stochastic_machine, strings_up_to
+
+import wfalearn as wl
+
+SHORT, MANY = strings_up_to(2, 4), strings_up_to(2, 11)
+SEEDS, SIZES = st.integers(0, 999), st.integers(1, 4)
+
+
+def values(machine, strings=SHORT):
+    return np.array([machine.weight(x) for x in strings])
+
+
+def assert_computes(wfa, expected):
+    np.testing.assert_allclose(wfa.weights(SHORT), expected, rtol=1e-8, atol=1e-12)
+
+
+def finite_machine(n_states, seed):
+    """No string is longer than the states, so sums over short strings are exact."""
+    machine = signed_machine(n_states, 2, seed, size=2)
+    return machine._replace(transitions=np.triu(machine.transitions, 1))
+
+
+@given(SIZES, SIZES, SEEDS)
+def test_algebra(n, m, seed):
+    f, g = signed_machine(n, 2, seed), signed_machine(m, 2, seed + 1)
+    a, b = wl.WFA(*f), wl.WFA(g.initial, g.transitions[::-1], g.final, [1, 0])
+    assert_computes(a + b, values(f) + values(g))
+    assert_computes(np.float64(2) * a - b / 4, 2 * values(f) - values(g) / 4)
+    assert_computes(a * b, values(f) * values(g))
+    assert_computes(a.reverse(), [f.weight(x[::-1]) for x in SHORT])
+    assert_computes(a.change_basis(np.eye(n) + np.tri(n)), values(f))
+    splits = [sum(f.weight(x[:i]) * g.weight(x[i:]) for i in range(len(x) + 1)) for x in SHORT]
+    assert_computes(a.concatenate(b), splits)
+
+
+@given(SIZES, SEEDS)
+def test_star(n, seed):
+    f = signed_machine(n, 2, seed)
+    f = f._replace(initial=f.initial * 0.4 / max(1, abs(f.weight(()))))
+
+    @cache
+    def starred(x):
+        pieces = sum(f.weight(x[:i]) * starred(x[i:]) for i in range(1, len(x) + 1))
+        return ((not x) + pieces) / (1 - f.weight(()))
+
+    assert_computes(wl.WFA(*f).star(), list(map(starred, SHORT)))
+
+
+@given(SIZES, SEEDS)
+def test_sums_and_norms(n, seed):
+    f, g = finite_machine(n, seed), finite_machine(4, seed + 1)
+    a, b, x, y = wl.WFA(*f), wl.WFA(*g), values(f), values(g)
+    found = a.total(), a.inner(b), a.distance(b), a.norm(), a.norm(4), a.norm(math.inf)
+    expected = (
+        x.sum(),
+        x @ y,
+        np.linalg.norm(x - y),
+        *(np.linalg.norm(x, p) for p in (2, 4, np.inf)),
+    )
+    np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-12)
+    hankel = np.array([[g.weight(p + s) for s in SHORT] for p in SHORT])
+    singular = np.linalg.svd(hankel)[1][:4]
+    np.testing.assert_allclose(b.singular_values(), singular, rtol=1e-6)
+    assert b.schatten_norm(1) == pytest.approx(singular.sum(), rel=1e-8)
+
+
+def test_the_iterative_solver_agrees_with_the_kronecker_matrix():
+    f, g = signed_machine(30, 3, 0, size=0.55), signed_machine(25, 3, 1)
+
+    def inner(f, g):
+        total = sum(map(np.kron, f.transitions, g.transitions))
+        ahead = np.linalg.solve(np.eye(len(total)) - total, np.kron(f.final, g.final))
+        return np.kron(f.initial, g.initial) @ ahead
+
+    expected = (inner(f, f) + inner(g, g) - 2 * inner(f, g)) ** 0.5
+    assert wl.WFA(*f).distance(wl.WFA(*g)) == pytest.approx(expected, rel=1e-9)
+
+
+def test_weight_norms():
+    wfa = wl.WFA([3, -4], [[[1, -8], [0, 2]]], [1, 1])
+    assert (wfa.weight_norm(1), wfa.weight_norm(math.inf)) == (9, 10)
+    assert wl.WFA(*stochastic_machine(4, 3, 0)).weight_norm(1, math.inf) == pytest.approx(1)
+
+
+def test_expectations_and_the_chance_of_a_pattern():
+    f = stochastic_machine(3, 2, 0, stop=0.58)
+    f = Machine(f.initial, f.transitions * 0.2, f.final)
+    wfa, weights = wl.WFA(*f), values(f, MANY)
+    weights /= weights.sum()
+    assert wfa.expected_counts()[1] == pytest.approx(weights @ [sum(x) for x in MANY], rel=1e-7)
+    assert wfa.expected_length() == pytest.approx(weights @ [len(x) for x in MANY], rel=1e-7)
+    odd = wl.WFA.from_dfa([[0, 1], [1, 0]], 0, [1])
+    assert wfa.probability_of(odd) == pytest.approx(weights @ [sum(x) % 2 for x in MANY], rel=1e-7)
+
+
+def test_a_dfa_in_each_spelling():
+    nested = {"even": {"a": "odd"}, "odd": {"a": "even", "b": "odd"}}
+    flat = {(q, s): r for q, row in nested.items() for s, r in row.items()}
+    table = wl.WFA.from_dfa([[1, -1], [0, 1]], 0, [1], "ab")
+    for dfa in (
+        wl.WFA.from_dfa(nested, "even", {"odd"}),
+        wl.WFA.from_dfa(flat, "even", ["odd"]),
+        table,
+    ):
+        assert dfa.weights(["", "a", "ab", "ba", "aba"]).tolist() == [0, 1, 1, 0, 0]
+
+
+def test_a_large_sparse_machine_stays_sparse():
+    n = 50_000
+    chain = wl.WFA.from_dfa({(q, q % 3): q + 1 for q in range(n)}, 0, [5, n])
+    assert (chain + 2 * chain.reverse()).total() == pytest.approx(6)
+    with pytest.raises(wl.LimitError, match="5,000 states"):
+        chain.minimize()
+
+
+@pytest.mark.parametrize(("n_states", "n_symbols"), [(1, 2), (6, 1), (7, 2), (60, 3)])
+def test_minimisation_removes_hidden_copies(n_states, n_symbols):
+    rng = np.random.default_rng(0)
+    f = wl.WFA(*signed_machine(n_states, n_symbols, 0, size=0.9))
+    padded = (f + 2 * f).change_basis(rng.normal(size=(2 * n_states,) * 2))
+    strings = strings_up_to(n_symbols, 4)
+    assert padded.minimize().n_states == n_states
+    np.testing.assert_allclose(
+        padded.minimize().weights(strings), 3 * f.weights(strings), rtol=1e-7
+    )
+    assert padded.equivalent(3 * f)
+    assert not padded.equivalent(3.00001 * f)
+    zero = (padded - 3 * f).minimize()
+    assert (zero.n_states, zero([0]), zero.total(), zero.norm()) == (0, 0, 0, 0)
+
+
+def test_minimisation_ignores_the_units_of_states():
+    f = wl.WFA(*signed_machine(4, 2, 0))
+    assert f.change_basis(np.diag([1e-6, 1, 1e6, 1])).minimize().n_states == 4
+
+
+def test_a_counterexample_is_a_shortest_one():
+    def cycle(n):
+        return wl.WFA.from_dfa(
+            {(q, s): (q + (s == "a")) % n for q in range(n) for s in "ab"}, 0, [0]
+        )
+
+    assert cycle(40).counterexample(cycle(41)) == ["a"] * 40
+    assert cycle(12).equivalent(cycle(3) * cycle(4))
+    assert (cycle(3) * cycle(6)).minimize().equivalent(cycle(6))
+    assert cycle(2).counterexample(0 * cycle(2)) == []
+
+
+@given(st.integers(2, 8), SEEDS)
+def test_truncation_keeps_within_its_bound(n, seed):
+    wfa = wl.WFA(*signed_machine(n, 2, seed, size=0.35))
+    assert wfa.singular_value_automaton().distance(wfa) < 1e-7 * wfa.norm()
+    for kept in range(1, n):
+        assert wfa.truncate(kept).n_states == kept
+        assert (
+            0 < wfa.truncate(kept).distance(wfa) <= wfa.truncation_bound(kept) * (1 + 1e-6) + 1e-6
+        )
+
+
+@pytest.mark.parametrize("n_states", [2, 30])
+def test_divergence_is_refused_unless_it_cancels(n_states):
+    growing, small = (wl.WFA(*signed_machine(n_states, 2, 3, size)) for size in (3, 0.2))
+    assert [growing.converges(kind) for kind in ("sum", "squares", "absolute")] == [False] * 3
+    for ask in (
+        growing.total,
+        growing.norm,
+        lambda: growing.truncate(1),
+        lambda: growing.distance(small),
+    ):
+        with pytest.raises(wl.DivergenceError):
+            ask()
+    assert (growing + small - growing).total() == pytest.approx(small.total())
+    assert growing.distance(growing) == 0
+
+
+def test_mismatched_alphabets_are_named():
+    with pytest.raises(wl.InputError, match="different alphabets: only one has"):
+        wl.WFA([1], [[[1]]], [1], "a") + wl.WFA([1], [[[1]]], [1], "b")
+
+
+@given(SEEDS, st.lists(st.integers(0, 1), max_size=4))
+def test_semirings_and_the_best_path(seed, string):
+    f = Machine(*(part * (part > 0) for part in signed_machine(3, 2, seed)))
+    paths = {
+        path: f.initial[path[0]]
+        * np.prod(f.transitions[string, path[:-1], path[1:]])
+        * f.final[path[-1]]
+        for path in itertools.product(range(3), repeat=len(string) + 1)
+    }
+    wfa, total, best = wl.WFA(*f), sum(paths.values()), max(paths.values())
+    with np.errstate(divide="ignore"):
+        costs = {"log": -np.log(total), "tropical": -np.log(best)}
+    for semiring, value in {
+        "real": total,
+        "max-times": best,
+        "boolean": total > 0,
+        **costs,
+    }.items():
+        assert wfa.evaluate([string], semiring)[0] == pytest.approx(value, rel=1e-9)
+    path = wfa.best_path(string)
+    assert (paths[tuple(path.states)] if path else 0) == pytest.approx(best)
+
+
+def test_signed_weights_have_no_costs():
+    with pytest.raises(wl.InputError, match="negative weights"):
+        wl.WFA([1], [[[-1]]], [1]).evaluate([[0]], "tropical")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_likeliest_strings(seed):
+    f = stochastic_machine(4, 2, seed)
+    found = wl.WFA(*f).likeliest_strings(8)
+    np.testing.assert_allclose([w for _, w in found], np.sort(values(f, MANY))[::-1][:8])
+    np.testing.assert_allclose([w for _, w in found], [f.weight(x) for x, _ in found])
+
+
+@given(SIZES, SEEDS)
+def test_blocks_and_reconstruction(n, seed):
+    f = signed_machine(n, 2, seed)
+    block = wl.hankel_block(wl.WFA(*f), 3, 2)
+    expected = [[f.weight((*p, 1, *s)) for s in block.suffixes] for p in block.prefixes]
+    np.testing.assert_allclose(block.shifted[1], expected, rtol=1e-8, atol=1e-13)
+    np.testing.assert_allclose(block.forward @ block.backward, block.values)
+    assert wl.reconstruct(block).n_states == n
+    assert_computes(wl.reconstruct(block), values(f))
