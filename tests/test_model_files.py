@@ -1,5 +1,6 @@
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,3 +90,22 @@ def test_a_failed_save_leaves_the_old_file_whole(saved, monkeypatch, failure):
 def test_a_symbol_that_cannot_be_stored_is_named(tmp_path):
     with pytest.raises(wl.InputError, match=r"cannot hold .* a object"):
         wl.save(wl.WFA([1], [[[1]]], [1], [object()]), tmp_path / "a.wfa")
+
+
+RELEASED = Path(__file__).parent / "models"
+
+
+@pytest.mark.parametrize(
+    ("name", "scores"), json.loads((RELEASED / "scores.json").read_text()).items()
+)
+def test_files_of_released_versions_still_open(name, scores):
+    stored, probes = (
+        wl.load(RELEASED / name),
+        [["open", "urgent", "fix", "close"], ["open", "new"], []],
+    )
+    if isinstance(stored, wl.WFA):
+        np.testing.assert_allclose(stored.weights(probes[::2]), scores, rtol=1e-8, atol=1e-15)
+    else:
+        np.testing.assert_allclose(stored.score_samples(probes), scores, rtol=1e-8)
+        assert stored.summary()
+        assert len(wl.anomalies(stored, probes)) == 3

@@ -7,9 +7,9 @@ import numpy as np
 
 from wfalearn.automata.operators import SparseOperators
 from wfalearn.automata.wfa import WFA
-from wfalearn.data.alphabet import END
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.models.em import EMModel
+from wfalearn.models.given import draw_tokens
 
 MOST_STATES, MOST_SYMBOLS = 20, 60
 COUNTED_TOKENS = 100_000
@@ -22,9 +22,7 @@ def readable_automaton(model: SequenceEstimator) -> WFA:
     """Return a model's own sparse automaton, or a deterministic one learned from its samples."""
     if _is_sparse(model):
         return cast(EMModel, model).automaton_
-    length = 500 if END in model.symbols_ else 200
-    mean_length = 1 + sum(map(len, model.sample(10, max_length=length))) / 10
-    drawn = model.sample(min(10_000, int(COUNTED_TOKENS / mean_length)), max_length=length)
+    drawn = draw_tokens(model, COUNTED_TOKENS)
     frequent = set(model.encoding_.coded[:MOST_SYMBOLS])
     drawn = [[symbol if symbol in frequent else OTHER for symbol in x] for x in drawn]
     learner = EMModel(operators="dense", max_states=MOST_STATES, ends=model.ends)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, gmres
 
 from wfalearn.automata.algebra import aligned, projected
-from wfalearn.automata.minimisation import minimize
+from wfalearn.automata.minimisation import balanced, minimize
 from wfalearn.automata.wfa import WFA
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import DivergenceError
@@ -58,12 +58,17 @@ def _gramian_root(start: Array, transitions: Array) -> Array:
     return vectors * np.sqrt(np.maximum(values, 1e-17 * largest))
 
 
+def _evened(wfa: WFA) -> WFA:
+    return WFA(*balanced(wfa), wfa.alphabet)
+
+
 def _with_norm(wfa: WFA) -> tuple[WFA, float]:
     """Return an equivalent automaton whose Gramian converges, and the l2 norm."""
     try:
+        wfa = _evened(wfa)
         root = _gramian_root(wfa.initial, wfa.transitions)
     except DivergenceError:
-        wfa = minimize(wfa)
+        wfa = _evened(minimize(wfa))
         root = _gramian_root(wfa.initial, wfa.transitions)
     return wfa, float(np.linalg.norm(wfa.final @ root))
 
@@ -98,7 +103,7 @@ def distance(first: WFA, second: WFA) -> float:
 
 def singular_value_form(wfa: WFA) -> tuple[WFA, Array]:
     """Balance the forward and backward Gramians (Balle, Panangaden and Precup 2015)."""
-    wfa = minimize(wfa)
+    wfa = _evened(minimize(wfa))
     transitions = wfa.transitions
     forward = _gramian_root(wfa.initial, transitions)
     backward = _gramian_root(wfa.final, np.ascontiguousarray(transitions.transpose(0, 2, 1)))
@@ -108,6 +113,6 @@ def singular_value_form(wfa: WFA) -> tuple[WFA, Array]:
 
 
 def truncate(wfa: WFA, n_states: int) -> WFA:
-    balanced, kept = singular_value_form(wfa)[0], slice(n_states)
-    transitions = balanced.transitions[:, kept, kept]
-    return WFA(balanced.initial[kept], transitions, balanced.final[kept], wfa.alphabet)
+    ordered, kept = singular_value_form(wfa)[0], slice(n_states)
+    transitions = ordered.transitions[:, kept, kept]
+    return WFA(ordered.initial[kept], transitions, ordered.final[kept], wfa.alphabet)

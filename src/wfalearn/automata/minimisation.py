@@ -10,17 +10,33 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import LimitError
 
 MOST_STATES = 5000
+LOOSER_TOLERANCES = (1e-8, 1e-6)
+NOISE_SHARE = 1e-3
 Parts = tuple[Array, Array, Array]
 
 
 def minimize(wfa: WFA, tolerance: float = 1e-10) -> WFA:
-    """Keep the span of the forward vectors, then of the backward ones. Costs O(k states³)."""
+    """Costs O(symbols × states³). Returns the automaton itself, trimmed, if it is minimal."""
     wfa = trim(wfa)
-    initial, transitions, final = _balanced(wfa)
+    smallest, faintest = _reduced(wfa, tolerance)
+    # Rounding can grow past the tolerance and pass for a faint direction. A looser one may drop
+    # that, but only a result that is still equivalent is kept.
+    for looser in LOOSER_TOLERANCES:
+        if faintest < looser:
+            candidate, faintest = _reduced(wfa, looser)
+            if candidate.n_states < smallest.n_states and counterexample(candidate, wfa) is None:
+                smallest = candidate
+    return smallest
+
+
+def _reduced(wfa: WFA, tolerance: float) -> tuple[WFA, float]:
+    """Keep the span of the forward vectors, then of the backward; also give the least size kept."""
+    initial, transitions, final = balanced(wfa)
     # What counts as zero is set by the original weights: the first stage may leave only rounding.
     sizes, ends = _sizes(transitions), (np.linalg.norm(initial), np.linalg.norm(final))
+    faintest = np.inf
     for size in ends:
-        basis = _reached_span(initial / (size or 1), transitions / sizes, tolerance)
+        basis, least = _reached_span(initial / (size or 1), transitions / sizes, tolerance)
         if len(basis) < len(initial):
             initial, transitions, final = (
                 basis @ initial,
@@ -28,42 +44,43 @@ def minimize(wfa: WFA, tolerance: float = 1e-10) -> WFA:
                 basis @ final,
             )
         initial, transitions, final = final, transitions.transpose(0, 2, 1), initial
-    return wfa if len(initial) == wfa.n_states else WFA(initial, transitions, final, wfa.alphabet)
+        faintest = min(faintest, least)
+    is_minimal = len(initial) == wfa.n_states
+    return wfa if is_minimal else WFA(initial, transitions, final, wfa.alphabet), faintest
 
 
 def counterexample(first: WFA, second: WFA, tolerance: float = 1e-9) -> list[Symbol] | None:
-    """Try strings in order of length, going on only from those that reach a new direction."""
-    one, other = _balanced(trim(first)), _balanced(trim(aligned(first, second)))
+    """Try strings in order of length, going on only from those that reach a new direction.
+
+    A state that has shrunk carries that much more rounding, so each has its own level of noise.
+    """
+    one, other = balanced(trim(first)), balanced(trim(aligned(first, second)))
     cut, final = len(one[0]), np.append(one[2], -other[2])
     sizes = np.maximum(_sizes(one[1]), _sizes(other[1]))
     strings: list[list[int]] = [[]]
     states, basis = np.append(one[0], other[0])[None], np.empty((0, len(final)))
-    smallest = 0.0
-    while len(states):
-        norms = np.linalg.norm(states, axis=1)
-        alive = np.flatnonzero(norms > smallest)
-        if not len(alive):
-            break
-        states = states[alive] / norms[alive, None]
-        differs = np.abs(states @ final) * np.minimum(
-            norms[alive] * 1e4, 1
-        ) > tolerance * np.linalg.norm(final)
+    noise = np.zeros(1)
+    while len(alive := np.flatnonzero((norms := np.linalg.norm(states, axis=1)) > noise)):
+        states, noise = (
+            states[alive] / norms[alive, None],
+            noise[alive] / np.minimum(norms[alive], 1),
+        )
+        doubt = np.maximum(noise, tolerance)
+        differs = np.abs(states @ final) > doubt * np.linalg.norm(final)
         if differs.any():
             return [first.alphabet[code] for code in strings[alive[differs.argmax()]]]
-        directions, core, order = linalg.qr(
-            _outside(states, basis).T, mode="economic", pivoting=True
-        )
-        n_new = min(int((np.abs(core.diagonal()) > tolerance).sum()), len(final) - len(basis))
-        basis, states = np.vstack([basis, directions.T[:n_new]]), states[order[:n_new]]
-        strings = [
-            [*strings[row], code] for code in range(len(sizes)) for row in alive[order[:n_new]]
-        ]
+        outside = _outside(states, basis) / doubt[:, None]
+        directions, core, order = linalg.qr(outside.T, mode="economic", pivoting=True)
+        kept = order[: min(int((np.abs(core.diagonal()) > 1).sum()), len(final) - len(basis))]
+        basis, states = np.vstack([basis, directions.T[: len(kept)]]), states[kept]
+        strings = [[*strings[row], code] for code in range(len(sizes)) for row in alive[kept]]
         stepped = np.concatenate([states[:, :cut] @ one[1], states[:, cut:] @ other[1]], axis=2)
-        states, smallest = (stepped / sizes).reshape(-1, len(final)), 1e-13
+        states = (stepped / sizes).reshape(-1, len(final))
+        noise = np.tile(np.maximum(noise[kept], tolerance * NOISE_SHARE), len(sizes))
     return None
 
 
-def _balanced(wfa: WFA) -> Parts:
+def balanced(wfa: WFA) -> Parts:
     """Rescale the states by powers of two, so that none looks negligible only for its units."""
     if wfa.n_states > MOST_STATES:
         raise LimitError(f"This takes at most {MOST_STATES:,} states; there are {wfa.n_states:,}.")
@@ -89,8 +106,8 @@ def _outside(vectors: Array, basis: Array) -> Array:
     return vectors
 
 
-def _reached_span(start: Array, transitions: Array, tolerance: float) -> Array:
-    n_states = len(start)
+def _reached_span(start: Array, transitions: Array, tolerance: float) -> tuple[Array, float]:
+    n_states, least = len(start), np.inf
     basis, pending = np.empty((0, n_states)), start[None]
     while len(pending) and len(basis) < n_states:
         block, pending = pending[: 2 * n_states], pending[2 * n_states :]
@@ -98,7 +115,7 @@ def _reached_span(start: Array, transitions: Array, tolerance: float) -> Array:
         if np.linalg.norm(residual) > tolerance:
             _, values, directions = np.linalg.svd(residual, full_matrices=False)
             new = _outside(directions[values > tolerance][: n_states - len(basis)], basis)
-            basis = np.vstack([basis, new])
+            basis, least = np.vstack([basis, new]), values[: len(new)].min(initial=least)
             if len(basis) < n_states:
                 pending = np.vstack([pending, (new @ transitions).reshape(-1, n_states)])
-    return basis
+    return basis, least

@@ -17,8 +17,8 @@ from wfalearn.runtime.threads import slices
 String = tuple[int, ...]
 Function = Callable[[list[list[Any]]], ArrayLike]
 
-N_CHECKS = 600
-AGREEMENT = 1e-7
+N_CHECKS, MOST_CHECK_ROUNDS = 1000, 20
+AGREEMENT, ROUNDING = 1e-6, 1e-10
 INDEPENDENCE = 1e-9
 GROWTH = 0.2
 QUERIES_AT_ONCE = 100_000
@@ -50,6 +50,7 @@ class _Table:
     def __init__(self, function: Function, alphabet: Alphabet, rng: np.random.Generator) -> None:
         self.function, self.alphabet, self.rng = function, alphabet, rng
         self.answers: dict[String, float] = {}
+        self.largest: dict[int, float] = {}  # by length
         self.prefixes: list[String] = [()]
         self.suffixes: list[String] = [()]
 
@@ -69,7 +70,10 @@ class _Table:
                 raise InputError(
                     f"f is not finite at {asked[np.isfinite(values).argmin()]!r:.200}."
                 )
-            self.answers.update(zip(new[part], values.tolist(), strict=True))
+            for string, value in zip(new[part], values.tolist(), strict=True):
+                self.answers[string] = value
+                if abs(value) > self.largest.get(len(string), 0):
+                    self.largest[len(string)] = abs(value)
         return np.fromiter(map(self.answers.__getitem__, strings), float, len(strings))
 
     def block(self) -> HankelBlock:
@@ -82,18 +86,28 @@ class _Table:
             list(self.prefixes), list(self.suffixes), values, dict(enumerate(shifted))
         )
 
-    def checks(self, n: int) -> list[String]:
-        """Return random strings, and others built on the basis, where rare values are likelier."""
+    def checks(self, n: int, wfa: WFA | None = None) -> list[String]:
+        """Return random strings. Most follow the automaton, since others may all weigh zero."""
+        k, rng = len(self.alphabet), self.rng
         longest = max(20, 2 * max(map(len, self.prefixes)) + 2 * max(map(len, self.suffixes)))
-        strings = []
-        for i in range(n):
-            length = self.rng.integers(longest + 1) if i % 3 == 0 else self.rng.integers(2, 5)
-            middle = tuple(self.rng.integers(len(self.alphabet), size=length).tolist())
-            before, after = (
-                side[self.rng.integers(len(side))] for side in (self.prefixes, self.suffixes)
-            )
-            strings.append(middle if i % 3 == 0 else before + middle + after)
-        return strings
+        walks = rng.integers(k, size=(n, longest))
+        if wfa is not None and wfa.n_states:
+            states, guided = np.tile(wfa.initial, (n, 1)), np.arange(n) % 3 > 0
+            for position in range(longest):
+                onward = states @ wfa.transitions
+                sizes = np.linalg.norm(onward, axis=2) + 1e-300
+                likely = (sizes**0.2 / rng.exponential(size=sizes.shape)).argmax(axis=0)
+                walks[:, position] = np.where(
+                    guided & (rng.random(n) > 0.03), likely, walks[:, position]
+                )
+                taken = walks[:, position], np.arange(n)
+                states = onward[taken] / sizes[taken][:, None]
+        lengths = (longest * rng.random(n) ** 2).round().astype(int).tolist()
+        endings = [self.suffixes[i] for i in rng.integers(len(self.suffixes), size=n)]
+        return [
+            (*walk[:size], *end)
+            for walk, size, end in zip(walks.tolist(), lengths, endings, strict=True)
+        ]
 
     def compare(self, wfa: WFA, strings: list[String]) -> tuple[float, String | None]:
         """Return the relative error, and the shortest string on which the two disagree."""
@@ -103,10 +117,11 @@ class _Table:
             error = float(np.linalg.norm(errors) / (np.linalg.norm(truth) or 1))
         # Values shrink or grow with length, so each is judged against those of its own length.
         typical = sum_by(lengths, np.abs(truth), lengths.max() + 1)[lengths]
-        scales = np.where(typical > 0, typical, max(map(abs, self.answers.values())))
-        wrong = [
-            x for x, is_wrong in zip(strings, errors > AGREEMENT * scales, strict=True) if is_wrong
-        ]
+        largest = np.maximum.accumulate([self.largest.get(n, 0) for n in range(lengths.max() + 1)])
+        overall = np.maximum(largest[lengths], largest[largest > 0][:1].sum())
+        nearby = np.where(typical > 0, typical + 1e-4 * overall, overall)
+        allowed = AGREEMENT * np.abs(truth) + ROUNDING * nearby
+        wrong = [x for x, is_wrong in zip(strings, errors > allowed, strict=True) if is_wrong]
         return error, min(wrong, key=len, default=None)
 
     def grow(self, block: HankelBlock, witness: String | None, most: int) -> None:
@@ -168,25 +183,25 @@ def learn_function(
     check_count("max_queries", max_queries, 8 * (len(symbols) + 1))
     table = _Table(f, symbols, np.random.default_rng(random_state))
     n_checks, cell_cost = min(N_CHECKS, max_queries // 8), len(symbols) + 1
-    most = int(((max_queries - 4 * n_checks) / cell_cost) ** 0.5)
+    spare = min(MOST_CHECK_ROUNDS, max(1, max_queries // (8 * n_checks)))
+    most = int(((max_queries - (spare + 3) * n_checks) / cell_cost) ** 0.5)
     most = most if wanted is None else min(most, 8 * wanted + 40)
-    checks, spare = table.checks(n_checks), 1
+    checks = table.checks(n_checks)
     while True:
         block = table.block()
         wfa = reconstruct(block)
         _, witness = table.compare(wfa, checks)
-        if witness is None and spare:  # agreement must survive strings built on the grown basis
-            fresh = table.checks(n_checks)
+        if witness is None and spare:  # agreement must survive strings that suit this automaton
+            fresh, spare = table.checks(n_checks, wfa), spare - 1
             checks, witness = checks + fresh, table.compare(wfa, fresh)[1]
-            spare -= witness is not None
         if witness is None or min(block.values.shape) >= most:
             break
         table.grow(block, witness, most)
         if (len(table.prefixes), len(table.suffixes)) == block.values.shape:
             break
     if witness is not None or wfa.n_states > (wanted or wfa.n_states):
-        wfa = _approximation(table, block, wanted, table.checks(n_checks))
-    error, witness = table.compare(wfa, table.checks(n_checks))
+        wfa = _approximation(table, block, wanted, table.checks(n_checks, wfa))
+    error, witness = table.compare(wfa, table.checks(n_checks, wfa))
     named = WFA(wfa.initial, wfa.operators, wfa.final, symbols)
     return LearnedWFA.of(named, error, witness is None, len(table.answers))
 

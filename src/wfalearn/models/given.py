@@ -12,13 +12,15 @@ from wfalearn.automata.wfa import WFA
 from wfalearn.data.sample import Sample
 from wfalearn.learning.queries import LearnedWFA, learn_function
 from wfalearn.models.base import AutomatonEstimator, SequenceEstimator, held_out_attributes
+from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
 from wfalearn.models.exchange import automaton_of
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import InputError, require
+from wfalearn.runtime.errors import InputError, check_count, require
 from wfalearn.runtime.threads import threads
 
 FLOOR, SIGNED_FLOOR = 1e-9, 1e-2
+DRAWN_TOKENS, LONGEST_DRAWN = 300_000, 2000
 
 
 class GivenModel(AutomatonEstimator):
@@ -56,22 +58,43 @@ def compress(
     """Return one automaton for a model: minimal and exact, or with at most `n_states`.
 
     An automaton is truncated. Any other model is asked for the probabilities of prefixes by
-    `learn_function`, so the result has an `error`.
+    `learn_function`, and EM learns from its samples; the one that predicts fresh samples better is
+    returned, with its relative l2 `error` on them.
     """
     if n_states is None:
         return automaton_of(obj).minimize()
     if isinstance(obj, WFA | AutomatonEstimator):
         return automaton_of(obj).truncate(n_states)
 
-    def prefix_probabilities(prefixes: list[list[Any]]) -> Array:
-        with threads(obj.n_jobs):
-            return np.exp(log_probabilities(obj.predictor_, obj.encoding_.prefixes(prefixes)))
+    model, alphabet = obj, obj.encoding_.alphabet
+    check_count("The number of states", n_states)
 
-    learned = learn_function(
-        prefix_probabilities,
-        obj.symbols_[: len(obj.encoding_.alphabet)],
-        n_states,
-        max_queries=max_queries,
-    )
-    wfa = convert(learned, "prefix", "string") if obj.ends else learned
-    return LearnedWFA.of(wfa, learned.error, learned.is_exact, learned.n_queries)
+    def prefix_probabilities(prefixes: list[list[Any]]) -> Array:
+        with threads(model.n_jobs):
+            return np.exp(log_probabilities(model.predictor_, model.encoding_.prefixes(prefixes)))
+
+    drawn = draw_tokens(model, DRAWN_TOKENS)
+    test, train = drawn[: len(drawn) // 5], drawn[len(drawn) // 5 :]
+    student = EMModel(max_states=n_states, alphabet=alphabet, ends=model.ends, n_jobs=model.n_jobs)
+    candidates, n_queries = [student.fit(train).automaton_], 0
+    if max_queries >= 100 * len(alphabet) > 0:
+        learned = learn_function(prefix_probabilities, alphabet, n_states, max_queries=max_queries)
+        candidates.append(convert(learned, "prefix", "string") if model.ends else learned)
+        n_queries = learned.n_queries
+
+    def score(wfa: WFA) -> float:
+        try:
+            return as_model(wfa, model.ends).score(test)
+        except InputError:  # an approximation's weights may not sum at all
+            return -np.inf
+
+    best, truth = max(candidates, key=score), np.exp(model.score_samples(test))
+    error = float(np.linalg.norm(best.weights(test) - truth) / (np.linalg.norm(truth) or 1))
+    return LearnedWFA.of(best, error, False, n_queries)
+
+
+def draw_tokens(model: SequenceEstimator, n_tokens: int) -> list[list[Any]]:
+    """Return samples with about this many symbols in all."""
+    longest = LONGEST_DRAWN if model.ends else LONGEST_DRAWN // 10
+    mean_length = 1 + sum(map(len, model.sample(20, max_length=longest))) / 20
+    return model.sample(int(n_tokens / max(mean_length, 10)), max_length=longest)

@@ -13,8 +13,8 @@ MOST_TITLE_ROWS = 30
 # In order of preference, without case, spaces or punctuation.
 USUAL_NAMES = {
     "case": "caseconceptname caseid case casenumber caseno casekey casename traceid trace ticketid "
-    "ticket ticketnumber ticketno issuekey issueid incident sessionid session sequenceid processinstanceid instanceid incidentid "
-    "orderid blockid episodeid episode patientid visitid",
+    "ticket ticketnumber ticketno issuekey issueid incident sessionid session sequenceid "
+    "processinstanceid instanceid incidentid orderid blockid episodeid episode patientid visitid",
     "symbol": "conceptname activity activityname eventconceptname event eventname eventtype action "
     "symbol task taskname activityid",
     "time": "timetimestamp completetimestamp timestamp datetime eventtime eventtimestamp "
