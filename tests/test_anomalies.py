@@ -43,6 +43,12 @@ def test_false_alarms_come_at_the_rate_asked(estimator):
         assert abs((p_values <= rate).mean() - rate) < 3.5 * np.sqrt(rate / 1000)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_identical_cases_do_not_all_become_alarms(seed):
+    model = wl.NGramModel(4).fit(wl.example_tickets(2000, seed))
+    assert len(wl.anomalies(model, wl.example_tickets(5000, 99), 0.01)) < 0.025 * 5000
+
+
 def test_stretches_calibrate_a_longer_sequence():
     machine = wl.random_hmm(4, 5, mean_length=None)
     model = wl.NGramModel(ends=False).fit(machine.sample(1, length=30_000))

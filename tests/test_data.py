@@ -53,3 +53,12 @@ def test_a_split_shares_out_every_occurrence(sequences, seed):
     assert split.held.mass > 0
     assert split.train.mass > 0
     np.testing.assert_allclose(split.train.counts + split.held.counts, sample.counts)
+
+
+def test_thinning_keeps_the_share_of_a_heavy_sequence():
+    rare = np.random.default_rng(0).integers(1, 9, (5000, 8)).tolist()
+    _, sample = encode_sample([[0] * 8, *rare], None, ends=True, sample_weight=[5000] + [1] * 5000)
+    for seed in range(5):
+        thinned = sample.thinned(4000, np.random.default_rng(seed))
+        assert thinned.n_tokens == pytest.approx(4000, rel=0.2)
+        assert thinned.weights.max() / thinned.weights.sum() == pytest.approx(0.5, abs=0.06)

@@ -60,11 +60,12 @@ class Reference:
         if normal is not None:
             bits, offsets = _surprises(model, as_corpus(model, normal))
             calibration = Calibration(
-                bits.astype(np.float32), offsets, np.ones(len(offsets) - 1), False
+                np.array([bits, bits], np.float32), offsets, np.ones(len(offsets) - 1), False
             )
         self.size, self._stretch = 0.0, math.inf
         if calibration is not None:
-            scores, _ = _peaks(calibration.bits.astype(np.float64), calibration.offsets)
+            rows = calibration.bits.astype(np.float64)
+            scores = np.max([_peaks(bits, calibration.offsets)[0] for bits in rows], axis=0)
             order = np.argsort(scores)
             self._scores, self.size = scores[order], float(calibration.weights.sum())
             self._at_least = np.append(np.cumsum(calibration.weights[order][::-1])[::-1], 0)

@@ -77,13 +77,16 @@ class Sample:
         return replace(self, weights=weights).take(np.flatnonzero(weights > 0))
 
     def thinned(self, most_tokens: int, rng: np.random.Generator) -> "Sample":
-        """Return a random choice of the sequences, with about `most_tokens` tokens at most."""
+        """Return a random share of the copies, with about `most_tokens` distinct tokens at most."""
         if self.n_tokens <= most_tokens:
             return self
         pieces = self.cut(max(most_tokens // 20, 1))
-        order = rng.permutation(pieces.batch.size)
-        n_kept = np.searchsorted(np.cumsum(pieces.batch.lengths[order]), most_tokens) + 1
-        return pieces.take(np.sort(order[:n_kept]))
+        lengths, copies = pieces.batch.lengths, _copies(pieces.weights)
+        share = most_tokens / self.n_tokens
+        for _ in range(4):  # a sequence with many copies is likelier to keep one
+            share *= most_tokens / (lengths @ -np.expm1(copies * np.log1p(-share)))
+        drawn = share_out(pieces.weights, share, rng)
+        return pieces.reweighted(drawn) if drawn.any() else pieces.take(np.arange(1))
 
     def loss(self, probabilities: Array) -> float:
         """Return the mean of -log(probability) over the tokens, in nats."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wfalearn.automata.predictor import Predictor, read
 from wfalearn.data.sample import Sample, Split
 from wfalearn.runtime.arrays import Array, check_array, check_offsets
 
@@ -31,6 +32,8 @@ class Calibration:
     """The surprise at each position of ordinary sequences that a model did not learn from.
 
     Attributes:
+        bits: Under the model of the training part, and under the final one. A common sequence
+            must be compared with its own final score, or a slight shift would make every copy odd.
         weights: The number of copies of each sequence.
         is_cut: Whether these are stretches of longer sequences.
     """
@@ -41,12 +44,13 @@ class Calibration:
     is_cut: bool
 
     def __post_init__(self) -> None:
-        check_array("bits", self.bits, np.float32, None)
+        check_array("bits", self.bits, np.float32, 2, None)
         check_array("weights", self.weights, np.float64, None)
-        check_offsets("offsets", self.offsets, len(self.weights), len(self.bits))
+        check_offsets("offsets", self.offsets, len(self.weights), self.bits.shape[1])
 
     @classmethod
-    def of(cls, verdict: Verdict) -> "Calibration":
-        bits = -np.log2(verdict.probabilities).astype(np.float32)
+    def of(cls, verdict: Verdict, final: Predictor) -> "Calibration":
+        both = verdict.probabilities, read(final, verdict.held.batch).probabilities
+        bits = -np.log2(both).astype(np.float32)
         is_cut = verdict.split.pieces.batch.size > 1.5 * verdict.split.whole.batch.size
         return cls(bits, verdict.held.batch.offsets, verdict.held.weights, is_cut)

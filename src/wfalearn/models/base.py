@@ -62,7 +62,7 @@ class SequenceEstimator(BaseEstimator, ABC):
     def _learn(
         self, sample: Sample, encoding: Encoding, rng: np.random.Generator
     ) -> dict[str, Any]:
-        """Return the fitted attributes, with `predictor_` and `held_out_attributes` among them."""
+        """Return the fitted attributes, with `shared_attributes` among them."""
 
     @abstractmethod
     def _describe(self) -> str:
@@ -271,11 +271,14 @@ def in_bits(nats: float) -> float:
     return nats / float(np.log(2))
 
 
-def held_out_attributes(verdict: Verdict | None, with_baselines: bool = True) -> dict[str, Any]:
-    """Return what a model keeps of its held-out data. Baselines would double a quick fit."""
+def shared_attributes(
+    predictor: Predictor, verdict: Verdict | None, with_baselines: bool = True
+) -> dict[str, Any]:
+    """Return the attributes that every fitted model has. Baselines would double a quick fit."""
     losses = baseline_losses(verdict) if verdict and with_baselines else []
     return {
+        "predictor_": predictor,
         "held_out_loss_": in_bits(verdict.loss) if verdict else None,
         "baseline_losses_": list(map(in_bits, losses)),
-        "calibration_": Calibration.of(verdict) if verdict else None,
+        "calibration_": Calibration.of(verdict, predictor) if verdict else None,
     }

@@ -11,7 +11,7 @@ from wfalearn.data.alphabet import Symbol
 from wfalearn.data.sample import Sample
 from wfalearn.learning.em.search import EMFit, EMSettings, fit_em
 from wfalearn.learning.em.updates import UPDATES
-from wfalearn.models.base import AutomatonEstimator, held_out_attributes, in_bits
+from wfalearn.models.base import AutomatonEstimator, in_bits, shared_attributes
 from wfalearn.models.encoding import Encoding
 from wfalearn.runtime.errors import check_choice, check_count, count_or_auto
 
@@ -92,8 +92,7 @@ class EMModel(AutomatonEstimator):
     @staticmethod
     def _attributes(fit: EMFit, with_baselines: bool = False) -> dict[str, Any]:
         return {
-            "predictor_": fit.predictor,
-            **held_out_attributes(fit.verdict, with_baselines),
+            **shared_attributes(fit.predictor, fit.verdict, with_baselines),
             "n_epochs_": fit.history.n_epochs,
             "converged_": fit.history.converged,
             "learning_curve_": [(epoch, in_bits(loss)) for epoch, loss in fit.history.curve],

@@ -11,7 +11,7 @@ from wfalearn.automata.predictor import log_probabilities
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.sample import Sample
 from wfalearn.learning.queries import LearnedWFA, learn_function
-from wfalearn.models.base import AutomatonEstimator, SequenceEstimator, held_out_attributes
+from wfalearn.models.base import AutomatonEstimator, SequenceEstimator, shared_attributes
 from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
 from wfalearn.models.exchange import automaton_of
@@ -48,7 +48,7 @@ def as_model(wfa: WFA, ends: bool | None = None) -> GivenModel:
     ends = not is_endless(wfa) if ends is None else ends
     predictor = filter_of(wfa, ends, SIGNED_FLOOR if wfa.is_signed else FLOOR)
     encoding = Encoding(wfa.alphabet, np.arange(len(wfa.alphabet), dtype=np.int32), ends)
-    fitted = {"predictor_": predictor, **held_out_attributes(None)}
+    fitted = shared_attributes(predictor, None)
     return GivenModel(None, ends, 0, -1)._adopt(encoding, fitted, {})
 
 

@@ -10,7 +10,7 @@ from wfalearn.data.alphabet import Symbol
 from wfalearn.data.sample import Sample, hold_out
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.learning.ngram import HIGHEST_ORDER, NGramFit, fit_ngram, kneser_ney
-from wfalearn.models.base import SequenceEstimator, held_out_attributes
+from wfalearn.models.base import SequenceEstimator, shared_attributes
 from wfalearn.models.encoding import Encoding
 from wfalearn.runtime.errors import check_choice, count_or_auto, require
 
@@ -61,8 +61,7 @@ class NGramModel(SequenceEstimator):
     @staticmethod
     def _attributes(fit: NGramFit) -> dict[str, Any]:
         return {
-            "predictor_": fit.predictor,
-            **held_out_attributes(fit.verdict, with_baselines=False),
+            **shared_attributes(fit.predictor, fit.verdict, with_baselines=False),
             "order_": fit.order,
             "discounts_": np.ascontiguousarray(fit.smoothing.discounts),
         }

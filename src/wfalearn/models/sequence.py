@@ -11,7 +11,7 @@ from wfalearn.learning.em.search import EMFit
 from wfalearn.learning.ensemble import EFFORTS, fit_ensemble
 from wfalearn.learning.ngram import NGramFit
 from wfalearn.learning.window import WindowFit
-from wfalearn.models.base import SequenceEstimator, held_out_attributes
+from wfalearn.models.base import SequenceEstimator, shared_attributes
 from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
 from wfalearn.models.ngram import NGramModel
@@ -64,8 +64,7 @@ class SequenceModel(SequenceEstimator):
             return member._adopt(encoding, cls._attributes(fit), {})
 
         return {
-            "predictor_": ensemble.predictor,
-            **held_out_attributes(ensemble.verdict),
+            **shared_attributes(ensemble.predictor, ensemble.verdict),
             "members_": [as_estimator(fit) for fit in ensemble.fits],
             "weights_": ensemble.weights,
         }

@@ -13,7 +13,7 @@ from wfalearn.data.corpus import Sequences
 from wfalearn.data.sample import Sample
 from wfalearn.hankel.basis import STATISTICS
 from wfalearn.learning.spectral import BASES, GivenBasis, SpectralSettings, fit_spectral
-from wfalearn.models.base import AutomatonEstimator, held_out_attributes, in_bits
+from wfalearn.models.base import AutomatonEstimator, in_bits, shared_attributes
 from wfalearn.models.encoding import Encoding
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_choice, check_count, count_or_auto, require
@@ -103,8 +103,7 @@ class SpectralModel(AutomatonEstimator):
         readout = fit.estimate.recovered.readout
         weighs_prefixes = self.hankel == "trajectory" or not self.ends
         return {
-            "predictor_": fit.predictor,
-            **held_out_attributes(fit.verdict),
+            **shared_attributes(fit.predictor, fit.verdict),
             "basis_shape_": fit.estimate.shape,
             "basis_length_": fit.plan.lengths,
             "singular_values_": fit.estimate.singular_values,

@@ -10,7 +10,7 @@ from wfalearn.data.alphabet import Symbol
 from wfalearn.data.sample import Sample, hold_out
 from wfalearn.learning.ensemble import EFFORTS
 from wfalearn.learning.window import WindowFit, WindowTrainer
-from wfalearn.models.base import SequenceEstimator, held_out_attributes
+from wfalearn.models.base import SequenceEstimator, shared_attributes
 from wfalearn.models.encoding import Encoding
 from wfalearn.runtime.errors import check_choice
 
@@ -43,10 +43,7 @@ class WindowModel(SequenceEstimator):
 
     @staticmethod
     def _attributes(fit: WindowFit) -> dict[str, Any]:
-        return {
-            "predictor_": fit.predictor,
-            **held_out_attributes(fit.verdict, with_baselines=False),
-        }
+        return shared_attributes(fit.predictor, fit.verdict, with_baselines=False)
 
     def _describe(self) -> str:
         automaton = cast(WindowAutomaton, self.predictor_)

@@ -66,6 +66,9 @@ class Pieces:
         """Yield an epoch of random minibatches of about `size` tokens, each cut in `n_chunks`."""
         batch, weights, _ = self.whole
         n_batches = self.n_batches(size)
+        if n_batches == n_chunks == 1:
+            yield self.chunks
+            return
         # A sequence with many copies is shared among the minibatches, or it would swamp one.
         copies = np.clip(weights // (4 * weights.mean()), 1, n_batches).astype(np.int64)
         shuffled = rng.permutation(np.repeat(np.arange(batch.size), copies))

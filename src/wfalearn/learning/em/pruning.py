@@ -1,5 +1,7 @@
 """Making a trained machine small: dropping what is unused, and merging states that act alike."""
 
+from itertools import chain, islice
+
 import numpy as np
 
 from wfalearn.automata.lockstep import by_position
@@ -80,7 +82,7 @@ def _merge_losses(course: Course, counts: Machine) -> Array:
     losses, mass = np.zeros((counts.n_states,) * 2, np.float32), 0.0
     n_tokens = course.train.sample.n_tokens
     batches = course.train.minibatches(8000, 1, course.rng)
-    for (chunk,), _ in zip(batches, range(MOST_MERGE_TOKENS // 8000), strict=False):
+    for chunk in islice(chain.from_iterable(batches), MOST_MERGE_TOKENS // 8000):
         once = chunk._replace(weights=np.ones(chunk.batch.size))
         reached, slopes = run_chunk(weights, once, cutoff=-1.0, keep=True)
         rows = np.argsort(by_position(chunk.batch))

@@ -26,6 +26,7 @@ MOST_BYTES, BYTES_PER_WEIGHT = 8e9, 40
 FLOORS = 10.0 ** np.arange(-7, 0.1, 0.5)
 LEAST_GAIN = 1e-4
 MOST_STAMINA = 4
+DIFFUSE_SHARE = 0.3
 COST_POWER = 1.4  # how the work of a run grows with its states
 USUAL_WORK = 900e9
 
@@ -148,7 +149,10 @@ class Lineage:
         )
         counts = pruned(course.expect(run.weights), course.train.sample.ends, FAINT)
         self._judge(counts, run, is_tidy=False)
-        if self.dense and not (settings.max_epochs and settings.n_states):
+        # Tidying a diffuse machine costs as much as training it, so it needs work to spare.
+        is_diffuse = counts.size > DIFFUSE_SHARE * weights.size
+        is_affordable = not is_diffuse or course.work - before < most_work / 2
+        if self.dense and is_affordable and not (settings.max_epochs and settings.n_states):
             self._judge(tidied(course, counts, merge=not settings.n_states), run, is_tidy=True)
         self._trained_states, self._training_work = weights.n_states, course.work - before
 
