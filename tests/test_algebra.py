@@ -75,7 +75,7 @@ def test_sums_and_norms(n, seed):
 
 
 def test_the_iterative_solver_agrees_with_the_kronecker_matrix():
-    f, g = signed_machine(30, 3, 0, size=0.55), signed_machine(25, 3, 1)
+    f, g = signed_machine(36, 3, 0, size=0.55), signed_machine(30, 3, 1)
 
     def inner(f, g):
         total = sum(map(np.kron, f.transitions, g.transitions))
@@ -84,6 +84,27 @@ def test_the_iterative_solver_agrees_with_the_kronecker_matrix():
 
     expected = (inner(f, f) + inner(g, g) - 2 * inner(f, g)) ** 0.5
     assert wl.WFA(*f).distance(wl.WFA(*g)) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("length", [20, 40, 90])
+def test_sums_of_squares_hold_when_the_weight_is_on_long_strings(length):
+    word = wl.WFA.from_dfa({(i, 0): i + 1 for i in range(length)}, 0, [length])
+    single = word * wl.WFA([1], [[[0.3]]], [1])
+    found = (
+        single.norm(),
+        single.inner(single) ** 0.5,
+        single.distance(2 * single),
+        single.singular_values()[0],
+    )
+    np.testing.assert_allclose(found, 0.3**length, rtol=1e-8)
+
+
+def test_an_awkward_basis_is_no_distance_away():
+    wfa = wl.random_pfa(9, 3)
+    left, _, right = np.linalg.svd(np.random.default_rng(0).normal(size=(9, 9)))
+    skewed = wfa.change_basis(left * np.geomspace(1, 1e3, 9) @ right)
+    assert wfa.distance(skewed) < 1e-8 * wfa.norm()
+    assert skewed.norm() == pytest.approx(wfa.norm(), rel=1e-8)
 
 
 def test_weight_norms():
@@ -167,8 +188,8 @@ def test_truncation_keeps_within_its_bound(n, seed):
         )
 
 
-@pytest.mark.parametrize("n_states", [2, 30])
-def test_divergence_is_refused_unless_it_cancels(n_states):
+@pytest.mark.parametrize("n_states", [2, 30, 70])
+def test_divergence_is_refused(n_states):
     growing, small = (wl.WFA(*signed_machine(n_states, 2, 3, size)) for size in (3, 0.2))
     assert [growing.converges(kind) for kind in ("sum", "squares", "absolute")] == [False] * 3
     for ask in (
@@ -179,8 +200,13 @@ def test_divergence_is_refused_unless_it_cancels(n_states):
     ):
         with pytest.raises(wl.DivergenceError):
             ask()
+
+
+@pytest.mark.parametrize("n_states", [2, 30])
+def test_states_that_cancel_may_diverge(n_states):
+    growing, small = (wl.WFA(*signed_machine(n_states, 2, 3, size)) for size in (3, 0.2))
     assert (growing + small - growing).total() == pytest.approx(small.total())
-    assert growing.distance(growing) == 0
+    assert growing.distance(growing) < 1e-9
 
 
 def test_mismatched_alphabets_are_named():

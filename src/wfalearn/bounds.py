@@ -24,7 +24,10 @@ def _strings(sample: Sequences) -> list[tuple]:
 
 def language_perturbation_bound(length: int, norm: float, difference: float) -> float:
     """Bound |f_A(x) - f_B(x)|, given a bound on the (p, q)-norms of A and B, and of A - B."""
-    return (length + 2) * norm ** (length + 1) * difference
+    try:
+        return (length + 2) * norm ** (length + 1) * difference
+    except OverflowError:
+        return math.inf
 
 
 def operator_perturbation_bound(noise: float, singular_value: float, operator_norm: float) -> float:
@@ -54,6 +57,9 @@ def pac_error_rate(
     length: int, n_symbols: int, n_states: int, singular_value: float, n_samples: int
 ) -> float:
     """The spectral method's l1 error up to a length, given the least singular value."""
+    require(
+        singular_value > 0 and n_samples > 0, "The singular value and sample size must be positive."
+    )
     return length**2 * n_symbols * math.sqrt(n_states / n_samples) / singular_value**2
 
 
@@ -112,5 +118,7 @@ def generalisation_bound(
     largest_loss: float = 1.0,
 ) -> float:
     """Bound the expected loss across a class, from its empirical Rademacher complexity."""
-    deviation = math.sqrt((_log_inverse(failure) + math.log(2)) / (2 * n_samples))
+    deviation = math.sqrt(
+        (_log_inverse(failure) + math.log(2)) / (2 * check_count("n_samples", n_samples))
+    )
     return training_loss + 2 * lipschitz * rademacher + 3 * largest_loss * deviation

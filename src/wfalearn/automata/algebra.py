@@ -34,13 +34,17 @@ def from_dfa(
     transitions: Any, start: Any, accepting: Iterable[Any], alphabet: Iterable[Symbol] | None
 ) -> WFA:
     known = None if alphabet is None else Alphabet(alphabet)
+    listed: list[Any] = []
     if not isinstance(transitions, Mapping):
+        width = max(map(len, transitions), default=0)
+        require(known is None or len(known) == width, "The table needs a column for each symbol.")
         transitions = {
             (state, column if known is None else known[column]): None if target == -1 else target
             for state, row in enumerate(np.asarray(transitions, object).tolist())
             for column, target in enumerate(row)
         }
     elif all(isinstance(row, Mapping) for row in transitions.values()):
+        listed = list(transitions)
         transitions = {(q, s): r for q, row in transitions.items() for s, r in row.items()}
     require(
         all(isinstance(key, tuple) and len(key) == 2 for key in transitions),
@@ -51,7 +55,7 @@ def from_dfa(
     moves = [(q, s, r) for (q, s), r in transitions.items() if r is not None]
     for _, symbol, _ in moves:
         require(symbol in known, f"The DFA reads {symbol!r}, which is not in the alphabet.")
-    named = [*(q for q, _ in transitions), *(r for *_, r in moves)] or [start]
+    named = [*listed, *(q for q, _ in transitions), *(r for *_, r in moves)] or [start]
     states = {q: i for i, q in enumerate(in_natural_order(dict.fromkeys(named)))}
     initial, final = np.zeros((2, len(states)))
     for vector, chosen in ((initial, [start]), (final, accepting)):
@@ -157,7 +161,10 @@ def projected(wfa: WFA, into: Array, back: Array) -> WFA:
 def change_basis(wfa: WFA, matrix: ArrayLike) -> WFA:
     matrix, shape = np.asarray(matrix, float), (wfa.n_states, wfa.n_states)
     require(matrix.shape == shape, f"The matrix must have shape {shape}; got {matrix.shape}.")
-    require(np.isfinite(matrix).all() and np.linalg.cond(matrix) < 1e14, "The matrix is singular.")
+    require(
+        not matrix.size or (np.isfinite(matrix).all() and np.linalg.cond(matrix) < 1e14),
+        "The matrix is singular.",
+    )
     return projected(wfa, matrix, np.linalg.inv(matrix))
 
 

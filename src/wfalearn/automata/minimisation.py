@@ -7,7 +7,7 @@ from wfalearn.automata.algebra import aligned, trim
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import LimitError
+from wfalearn.runtime.errors import LimitError, require
 
 MOST_STATES = 5000
 LOOSER_TOLERANCES = (1e-8, 1e-6)
@@ -17,6 +17,7 @@ Parts = tuple[Array, Array, Array]
 
 def minimize(wfa: WFA, tolerance: float = 1e-10) -> WFA:
     """Costs O(symbols × states³). Returns the automaton itself, trimmed, if it is minimal."""
+    require(0 < tolerance < 1, f"The tolerance must lie between 0 and 1; got {tolerance!r}.")
     wfa = trim(wfa)
     smallest, faintest = _reduced(wfa, tolerance)
     # Rounding can grow past the tolerance and pass for a faint direction. A looser one may drop

@@ -35,6 +35,8 @@ def language_norm(wfa: WFA, p: float) -> float:
         f"The {p}-norm has no closed form here: p must be inf, even, or a whole number if no "
         "weight is negative.",
     )
+    if p % 2 == 0:
+        return gramians.norm(math.prod([wfa] * (int(p) // 2 - 1), start=wfa)) ** (2 / p)
     return float(math.prod([wfa] * (int(p) - 1), start=wfa).total() ** (1 / p))
 
 

@@ -77,4 +77,6 @@ def _suffix_bounds(wfa: WFA) -> Array:
         if raised.max() > 1e200:
             break
         bounds = raised
-    raise DivergenceError("The weights of long strings cannot be bounded, so none is the heaviest.")
+    raise DivergenceError(
+        "The search needs a bound on long strings, and the sizes of these weights give none."
+    )

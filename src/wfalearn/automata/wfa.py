@@ -83,7 +83,13 @@ class WFA:
         """
         by_symbol = np.ascontiguousarray(_floats("emissions", emissions).T)
         operators = HMMOperators(by_symbol, _floats("transitions", transitions))
-        return cls(start, operators, np.ones(np.shape(start)), alphabet)
+        hmm = cls(start, operators, np.ones(np.shape(start)), alphabet)
+        sums = [hmm.initial.sum(), *by_symbol.sum(axis=0), *operators.moves.sum(axis=1)]
+        require(
+            not hmm.is_signed and np.allclose(sums, 1, atol=1e-3),
+            "The start, and each row of the transitions and emissions, must be a distribution.",
+        )
+        return hmm
 
     @classmethod
     def from_dfa(
@@ -263,7 +269,8 @@ class WFA:
 
     def probability_of(self, dfa: "WFA") -> float:
         """Return the share of the total weight on the strings that a DFA accepts."""
-        return (self * dfa.with_alphabet(self._alphabet)).total() / self.total()
+        require(total := self.total(), "The weights sum to zero, so they have no shares.")
+        return (self * dfa.with_alphabet(self._alphabet)).total() / total
 
     def minimize(self, tolerance: float = 1e-10) -> "WFA":
         """Return an automaton for the same function with the fewest states."""

@@ -33,7 +33,7 @@ def compress(
     if small is not original and isinstance(small, wl.LearnedWFA):
         quality = f"relative error {small.error:.2g} after {small.n_queries:,} queries"
     elif states:
-        distance = small.distance(getattr(original, "automaton_", original))
+        distance = small.distance(original)
         quality = f"l2 distance {distance:.3g} from the original"
     else:
         quality = "exact"

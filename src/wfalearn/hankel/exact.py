@@ -38,7 +38,10 @@ def hankel_block(
     """Return an automaton's block on the given strings, or on all those up to a length."""
     sides = [prefixes, prefixes if suffixes is None else suffixes]
     k = len(wfa.alphabet)
-    given = [side if isinstance(side, int) else [tuple(x) for x in side] for side in sides]
+    given = [
+        int(side) if isinstance(side, int | np.integer) else [tuple(x) for x in side]
+        for side in sides
+    ]
     sizes = [
         sum(k**n for n in range(min(check_count("The length", s, 0), 99) + 1))
         if isinstance(s, int)

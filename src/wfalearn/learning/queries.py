@@ -20,6 +20,7 @@ Function = Callable[[list[list[Any]]], ArrayLike]
 N_CHECKS, MOST_CHECK_ROUNDS = 1000, 20
 AGREEMENT, ROUNDING = 1e-6, 1e-10
 INDEPENDENCE = 1e-9
+LONGEST_CHECK = 64
 GROWTH = 0.2
 QUERIES_AT_ONCE = 100_000
 
@@ -89,7 +90,9 @@ class _Table:
     def checks(self, n: int, wfa: WFA | None = None) -> list[String]:
         """Return random strings. Most follow the automaton, since others may all weigh zero."""
         k, rng = len(self.alphabet), self.rng
-        longest = max(20, 2 * max(map(len, self.prefixes)) + 2 * max(map(len, self.suffixes)))
+        longest = max(
+            LONGEST_CHECK, 2 * max(map(len, self.prefixes)) + 2 * max(map(len, self.suffixes))
+        )
         walks = rng.integers(k, size=(n, longest))
         if wfa is not None and wfa.n_states:
             states, guided = np.tile(wfa.initial, (n, 1)), np.arange(n) % 3 > 0
@@ -102,7 +105,7 @@ class _Table:
                 )
                 taken = walks[:, position], np.arange(n)
                 states = onward[taken] / sizes[taken][:, None]
-        lengths = (longest * rng.random(n) ** 2).round().astype(int).tolist()
+        lengths = (longest * rng.random(n) ** 3).round().astype(int).tolist()
         endings = [self.suffixes[i] for i in rng.integers(len(self.suffixes), size=n)]
         return [
             (*walk[:size], *end)

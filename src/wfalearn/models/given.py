@@ -1,8 +1,10 @@
 """A given automaton as a model of sequences, and a model as one small automaton."""
 
+from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from wfalearn.automata.as_predictor import filter_of, is_endless
 from wfalearn.automata.conversions import convert
@@ -57,14 +59,15 @@ def compress(
 ) -> WFA:
     """Return one automaton for a model: minimal and exact, or with at most `n_states`.
 
-    An automaton is truncated. Any other model is asked for the probabilities of prefixes by
-    `learn_function`, and EM learns from its samples; the one that predicts fresh samples better is
-    returned, with its relative l2 `error` on them.
+    A `WFA` is truncated. A model's automaton is truncated too, and any other model is queried by
+    `learn_function`. EM also learns from a model's samples; whichever predicts fresh samples better
+    is returned, with its relative l2 `error` on them.
     """
     if n_states is None:
         return automaton_of(obj).minimize()
-    if isinstance(obj, WFA | AutomatonEstimator):
-        return automaton_of(obj).truncate(n_states)
+    if isinstance(obj, WFA):
+        return obj.truncate(n_states)
+    check_is_fitted(obj)
 
     model, alphabet = obj, obj.encoding_.alphabet
     check_count("The number of states", n_states)
@@ -77,7 +80,10 @@ def compress(
     test, train = drawn[: len(drawn) // 5], drawn[len(drawn) // 5 :]
     student = EMModel(max_states=n_states, alphabet=alphabet, ends=model.ends, n_jobs=model.n_jobs)
     candidates, n_queries = [student.fit(train).automaton_], 0
-    if max_queries >= 100 * len(alphabet) > 0:
+    if isinstance(model, AutomatonEstimator):
+        with suppress(InputError):
+            candidates.append(model.automaton_.truncate(n_states))
+    elif max_queries >= 100 * len(alphabet) > 0:
         learned = learn_function(prefix_probabilities, alphabet, n_states, max_queries=max_queries)
         candidates.append(convert(learned, "prefix", "string") if model.ends else learned)
         n_queries = learned.n_queries

@@ -24,7 +24,10 @@ def numbered(wfa: WFA) -> WFA:
 
 def words_for(symbols: Iterable[Symbol], reserved: Iterable[str]) -> list[str]:
     """Write white space as in a URL: a space is %20."""
-    words = [re.sub(r"\s", lambda space: quote(space[0]), str(symbol)) for symbol in symbols]
+    words = [
+        re.sub(r"\s|%(?=[0-9A-F]{2})", lambda space: quote(space[0]), str(symbol))
+        for symbol in symbols
+    ]
     seen = {"", *reserved}
     for word in words:
         require(word not in seen, f"The symbol {word!r} has no name of its own in this format.")
@@ -36,4 +39,4 @@ def symbols_for(words: list[str]) -> list[Symbol]:
     """Undo `words_for`. Words that are all integers become integers."""
     if all(re.fullmatch(r"0|-?[1-9]\d{0,30}", word) for word in words):
         return list(map(int, words))
-    return [re.sub("%(?:20|0[9AD])", lambda code: unquote(code[0]), word) for word in words]
+    return [re.sub("(?:%[0-9A-F]{2})+", lambda code: unquote(code[0]), word) for word in words]

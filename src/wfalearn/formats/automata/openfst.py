@@ -111,7 +111,10 @@ def _weight(cost: list[str], place: str) -> float:
         weight = math.exp(-float(cost[0])) if cost else 1.0
     except (ValueError, OverflowError):
         weight = math.nan
-    require(math.isfinite(weight), f"{place}: {''.join(cost)!r:.40} is not a usable cost.")
+    require(
+        math.isfinite(weight) and (weight > 0 or float(cost[0]) == math.inf),
+        f"{place}: {''.join(cost)!r:.40} is not a usable cost.",
+    )
     return weight
 
 

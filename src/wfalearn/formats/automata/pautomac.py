@@ -65,7 +65,7 @@ def format_pautomac(wfa: WFA) -> str:
     symbols, sources, targets, values = wfa.arcs()
     leaving = sum_by(sources, values, wfa.n_states)
     require(
-        np.allclose(leaving + wfa.final, 1) and np.isclose(wfa.initial.sum(), 1),
+        np.allclose([*(leaving + wfa.final), wfa.initial.sum()], 1, rtol=1e-9, atol=0),
         "A PAutomaC model holds probabilities, and this automaton's do not sum to 1 in each state.",
     )
     arcs = sorted(

@@ -8,7 +8,7 @@ import numpy as np
 from wfalearn.automata.conversions import convert
 from wfalearn.automata.wfa import WFA
 from wfalearn.formats.automata.names import numbered
-from wfalearn.runtime.errors import InputError
+from wfalearn.runtime.errors import InputError, require
 
 KINDS = {"classic": "string", "prefix": "prefix", "suffix": "suffix", "factor": "substring"}
 
@@ -35,6 +35,7 @@ def format_splearn(wfa: WFA) -> str:
     def array(values: np.ndarray) -> dict[str, Any]:
         return {"numpy.ndarray": {"values": values.tolist(), "dtype": "float64"}}
 
+    require(wfa.n_states and wfa.alphabet, "This format needs at least one state and one symbol.")
     wfa = numbered(wfa)
     stored = {
         "nbL": len(wfa.alphabet),

@@ -1,0 +1,72 @@
+"""The Gramian of an automaton, the sum over all x of the outer product of `start @ A[x]`.
+
+Solving its equation is quick, but squares the condition number. Summing its square root a length
+at a time is accurate, but takes as many steps as the weights take to fade.
+"""
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, gmres
+
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import DivergenceError
+
+MOST_SUMMED_LENGTHS = 5000
+DIVERGES = (
+    "The sum of squared weights diverges: the spectral radius of Σ A[s] ⊗ A[s] is not below 1."
+)
+
+
+def solve(left: Array, right: Array, constant: Array) -> Array:
+    """Solve `X = constant + Σ left[s].T @ X @ right[s]` by GMRES."""
+    (n_symbols, n_rows, _), n_columns, size = left.shape, right.shape[1], constant.size
+    if not constant.any():
+        return constant
+    stacked = left.reshape(n_symbols * n_rows, n_rows).T
+
+    def apply(vector: Array) -> Array:
+        stepped = vector.reshape(constant.shape) @ right
+        return vector - (stacked @ stepped.reshape(-1, n_columns)).ravel()
+
+    operator, target = LinearOperator((size, size), apply, dtype=float), constant.ravel()
+    solution, residual = np.zeros(size), target
+    while np.linalg.norm(residual) > 1e-13 * max(np.linalg.norm(target), np.linalg.norm(solution)):
+        wanted = 1e-13 * np.linalg.norm(target)
+        solution = (
+            solution + gmres(operator, residual, rtol=0, atol=wanted, restart=60, maxiter=1)[0]
+        )
+        before, residual = np.linalg.norm(residual), target - apply(solution)
+        if not np.linalg.norm(residual) < 0.999 * before:
+            raise DivergenceError(DIVERGES)
+    return solution.reshape(constant.shape)
+
+
+def solved_root(start: Array, transitions: Array) -> Array:
+    """Return R with `R.T @ R` the Gramian, to about 1e-13 of its largest eigenvalue."""
+    gramian = solve(transitions, transitions, np.outer(start, start))
+    values, vectors = np.linalg.eigh((gramian + gramian.T) / 2)
+    largest = np.abs(values).max(initial=0)
+    # The equation has a solution when the series diverges too, but then it is not positive.
+    if values.min(initial=0) < -1e-9 * largest or largest > 1e13 * (start @ start):
+        raise DivergenceError(DIVERGES)
+    return (vectors * np.sqrt(np.maximum(values, 1e-17 * largest))).T
+
+
+def summed_root(start: Array, transitions: Array) -> Array:
+    """Return R with `R.T @ R` the Gramian, with each state's column accurate at its own scale."""
+    root = layer = start[None]
+    for _ in range(MOST_SUMMED_LENGTHS):
+        if not layer.size or not len(transitions):
+            return root
+        layer = _compacted(np.concatenate(layer @ transitions))
+        root = _compacted(np.vstack([root, layer]))
+        added = np.abs(layer).max(axis=0)
+        if (added <= 1e-9 * np.abs(root).max(axis=0)).all():
+            return root
+        if added.max() > 1e100:
+            raise DivergenceError(DIVERGES)
+    return solved_root(start, transitions)
+
+
+def _compacted(rows: Array) -> Array:
+    """Return at most a row per state, with the same `rows.T @ rows`."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))
