@@ -44,17 +44,20 @@ class Shape(NamedTuple):
 
 
 def choose_shape(sample: Sample, work: float) -> Shape:
-    """Return the largest network that the data can fill, and the work can pass over it thrice."""
+    """Return the largest network that the data can fill, and the work can train."""
     # A symbol of a small alphabet says little, so more of them are needed, in fewer numbers each.
     n_embedded = 8 if sample.n_symbols < 8 else 20 if sample.n_symbols < 100 else 32
     width = min(256 // n_embedded, 20)
     shapes = [Shape(width, n_embedded, n) for n in (32, 64, 128, 192, 256, 384, 512)]
     tokens = min(sample.n_tokens, 600_000)
-    fitting = [
-        s
-        for s in shapes
-        if 3 * tokens * s.work(sample) <= work and s.n_hidden**2 <= 2 * sample.n_tokens
-    ]
+
+    def fits(shape: Shape) -> bool:
+        # The largest outgrow the cache and slow every prediction, so they must earn more.
+        n_passes = 3 if shape.n_hidden <= 256 else 6
+        is_affordable = n_passes * tokens * shape.work(sample) <= work
+        return is_affordable and shape.n_hidden**2 <= 2 * sample.n_tokens
+
+    fitting = list(filter(fits, shapes))
     return fitting[-1] if fitting else shapes[0]
 
 
