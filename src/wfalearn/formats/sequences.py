@@ -65,7 +65,7 @@ def read_sequences(
     layout = Layout(case, symbol, time, label, sequence, date_order, separator, sheet, like or {})
     if date_order is not None:
         check_choice("date_order", date_order, ORDERS)
-    if hasattr(path_or_frame, "columns"):
+    if hasattr(type(path_or_frame), "columns"):
         with open_database() as database:
             return _as(read_table(sources.frame_table(path_or_frame), database, layout), "frame")
     with open_source(path_or_frame, encoding, layout.like.get("encoding")) as source:
