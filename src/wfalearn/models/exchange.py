@@ -129,7 +129,8 @@ def to_hmmlearn(obj: Any) -> Any:
         not wfa.is_signed, "An HMM holds probabilities, and this automaton has negative weights."
     )
     operators, ends = wfa.operators, not is_endless(wfa)
-    emissions = names.numbered(wfa).operators.times(np.ones(wfa.n_states))
+    numbered = names.numbered(wfa)
+    emissions = numbered.operators.times(np.ones(wfa.n_states))
     emissions = np.vstack([emissions, wfa.final][: 1 + ends]).T
     require(
         np.allclose(emissions.sum(axis=1), 1) and np.isclose(wfa.initial.sum(), 1),
@@ -142,7 +143,7 @@ def to_hmmlearn(obj: Any) -> Any:
         check_memory(8.0 * len(states) ** 2, MOST_DENSE_BYTES, "The HMM", "compress it first")
         chances = emissions[states, symbols]
         restart = np.outer(wfa.final, wfa.initial)[None]
-        onward = np.concatenate([names.numbered(wfa).transitions, restart])[symbols, states]
+        onward = np.concatenate([numbered.transitions, restart])[symbols, states]
         start, moves = (
             wfa.initial[states] * chances,
             (onward / chances[:, None])[:, states] * chances,

@@ -32,13 +32,11 @@ def pruned(counts: Machine, ends: bool, least: float = UNUSED) -> Machine:
     arcs = arcs.take(arcs.values >= min(least, arcs.values.max() / 1000))
     is_end = ends & (arcs.symbols == counts.operators.n_symbols - 1)
     arcs = arcs._replace(targets=np.where(is_end, arcs.sources, arcs.targets))
-    while True:
-        used = np.bincount(arcs.sources, minlength=counts.n_states) > 0
-        if used[arcs.targets].all():
-            return _renumbered(counts, arcs, np.where(used, np.cumsum(used) - 1, -1))
-        # An arc into a state with no way on ends a recording; it is sent to the busiest state.
-        busiest = arcs.sources[arcs.values.argmax()]
-        arcs = arcs._replace(targets=np.where(used[arcs.targets], arcs.targets, busiest))
+    used = np.bincount(arcs.sources, minlength=counts.n_states) > 0
+    # An arc into a state with no way on ends a recording; it is sent to the busiest state.
+    busiest = arcs.sources[arcs.values.argmax()]
+    arcs = arcs._replace(targets=np.where(used[arcs.targets], arcs.targets, busiest))
+    return _renumbered(counts, arcs, np.where(used, np.cumsum(used) - 1, -1))
 
 
 def tidied(course: Course, counts: Machine, merge: bool) -> Machine:

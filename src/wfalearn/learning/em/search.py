@@ -67,7 +67,7 @@ def can_be_dense(sample: Sample) -> bool:
 
 
 class Lineage:
-    """Machines of one family, each grown from the best before it."""
+    """Machines of one family, each grown from the one before it."""
 
     def __init__(
         self,
