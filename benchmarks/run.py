@@ -7,6 +7,7 @@ import argparse
 import re
 
 import em
+import labelled
 import logs
 import mixture
 import ngram
@@ -33,6 +34,12 @@ SUITES = {
     "minimize": toolbox.against_splearn,
     "queries": toolbox.queries,
     "distil": toolbox.distillation,
+    "labelled": labelled.real_data,
+    "languages": labelled.regular_languages,
+    "values": labelled.automaton_values,
+    "aalpy": labelled.against_aalpy,
+    "cvxpy": labelled.against_cvxpy,
+    "completion": labelled.large_block,
     "startup": startup.command_times,
 }
 

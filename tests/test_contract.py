@@ -24,6 +24,7 @@ MAIN = {
     "spectral": wl.SpectralModel(),
     "em": wl.EMModel(),
     "ngram": wl.NGramModel(),
+    "merging": wl.MergingModel(),
     "mixture": wl.SequenceModel("quick"),
     "window": wl.WindowModel("quick"),
 }

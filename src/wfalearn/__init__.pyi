@@ -43,10 +43,14 @@ from .hankel.exact import hankel_block as hankel_block
 from .hankel.exact import reconstruct as reconstruct
 from .learning.queries import LearnedWFA as LearnedWFA
 from .learning.queries import learn_function as learn_function
+from .models.completed import complete_hankel as complete_hankel
 from .models.exchange import from_hmmlearn as from_hmmlearn
 from .models.exchange import read_automaton as read_automaton
 from .models.exchange import to_hmmlearn as to_hmmlearn
 from .models.exchange import write_automaton as write_automaton
 from .models.given import as_model as as_model
 from .models.given import compress as compress
+from .models.merging import MergingModel as MergingModel
+from .models.supervised import SequenceClassifier as SequenceClassifier
+from .models.supervised import SequenceRegressor as SequenceRegressor
 from .runtime.errors import DivergenceError as DivergenceError

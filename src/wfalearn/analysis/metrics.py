@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
+from scipy.stats import spearmanr
 
 from wfalearn.automata.predictor import State, at_each_token, log_probabilities
 from wfalearn.data.alphabet import UNKNOWN
@@ -79,3 +80,25 @@ def pautomac_score(model: SequenceEstimator, sequences: Sequences, solution: Arr
     require(truth.sum() > 0, "The solution's probabilities are all zero.")
     with np.errstate(over="ignore"):
         return float(np.exp(-(truth / truth.sum()) @ (logs - logsumexp(logs))))
+
+
+def class_measures(probabilities: Array, truth: Array) -> dict[str, float]:
+    """Measure predicted classes. A truth of -1 is a class that the model lacks, and is wrong."""
+    is_right, is_known = probabilities.argmax(axis=1) == truth, truth >= 0
+    recalls = [is_right[truth == label].mean() for label in np.unique(truth)]
+    measures = {"accuracy": is_right.mean(), "balanced_accuracy": np.mean(recalls)}
+    if is_known.any():
+        chances = probabilities[is_known, truth[is_known]]
+        measures["log_loss"] = -np.log(np.maximum(chances, 1e-300)).mean()
+    return {name: float(value) for name, value in measures.items()}
+
+
+def value_measures(guesses: Array, truth: Array) -> dict[str, float]:
+    """Measure predicted values. What a constant leaves undefined is left out."""
+    errors = guesses - truth
+    measures = {"rmse": np.sqrt(np.mean(errors**2)), "mae": np.abs(errors).mean()}
+    if np.ptp(truth):
+        measures["r2"] = 1 - np.mean(errors**2) / truth.var()
+        if np.ptp(guesses):
+            measures["spearman"] = spearmanr(guesses, truth).statistic
+    return {name: float(value) for name, value in measures.items()}

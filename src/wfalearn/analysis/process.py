@@ -13,6 +13,7 @@ from wfalearn.automata.operators import Arcs
 from wfalearn.automata.sums import summed_transitions
 from wfalearn.automata.wfa import WFA
 from wfalearn.models.base import SequenceEstimator
+from wfalearn.models.supervised import SupervisedEstimator
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_count, require
 
@@ -43,6 +44,8 @@ class Process(NamedTuple):
 def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
     """Return the busiest arcs, each with a likely path from the start and on to the end."""
     check_count("max_edges", max_edges)
+    if isinstance(obj, SupervisedEstimator):
+        obj = obj.readable_automaton()
     require(isinstance(obj, SequenceEstimator | WFA), f"Cannot draw a {type(obj).__name__}.")
     wfa: WFA = obj if isinstance(obj, WFA) else readable_automaton(obj)
     start, end = wfa.n_states, wfa.n_states + 1

@@ -10,6 +10,7 @@ from wfalearn.automata.wfa import WFA
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.models.em import EMModel
 from wfalearn.models.given import draw_tokens
+from wfalearn.models.merging import MergingModel
 
 MOST_STATES, MOST_SYMBOLS = 20, 60
 COUNTED_TOKENS = 100_000
@@ -35,7 +36,9 @@ def readable_automaton(model: SequenceEstimator) -> WFA:
 
 
 def _is_sparse(model: SequenceEstimator) -> bool:
-    return isinstance(model, EMModel) and isinstance(model.automaton_.operators, SparseOperators)
+    return isinstance(model, EMModel | MergingModel) and isinstance(
+        model.automaton_.operators, SparseOperators
+    )
 
 
 def _cost(wfa: WFA, sequences: list[list[Any]]) -> float:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import wfalearn as wl
 from wfalearn.cli.options import (
     DEFAULT_READING,
     Data,
@@ -11,11 +10,11 @@ from wfalearn.cli.options import (
     Output,
     ReadOptions,
     check_output,
-    load_model,
-    read_for,
+    given,
+    load_any,
 )
 from wfalearn.cli.tables import write_table
-from wfalearn.runtime.errors import require
+from wfalearn.cli.tasks import Job
 
 
 def evaluate(
@@ -35,17 +34,8 @@ def evaluate(
         targets: SPiCe targets. The data is then prefixes, and the measure is their NDCG@5.
         solution: A PAutomaC solution, for the PAutomaC score.
     """
-    require(not (targets and solution), "Give --targets or --solution, not both.")
     check_output(output, model, data, targets, solution)
-    fitted = load_model(model, jobs)
-    corpus = read_for(fitted, data, reading)
-    if targets:
-        measures = {"ndcg@5": wl.spice_score(fitted, corpus, wl.read_targets(targets))}
-    else:
-        measures = {}
-        if solution:
-            measures["pautomac_score"] = wl.pautomac_score(
-                fitted, corpus, wl.read_solution(solution)
-            )
-        measures |= wl.evaluate(fitted, corpus)
+    fitted = load_any(model, jobs)
+    options = given(targets=targets, solution=solution)
+    measures = Job(fitted.task, data, reading).run("evaluate", fitted, **options)
     write_table(["metric", "value"], measures.items(), output)

@@ -1,27 +1,25 @@
 """wfalearn fit"""
 
-from dataclasses import asdict
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 import wfalearn as wl
 from wfalearn.cli.console import say, working
-from wfalearn.cli.options import DEFAULT_READING, Data, Jobs, ReadOptions, check_output, unused_name
-from wfalearn.runtime.errors import InputError, require
+from wfalearn.cli.options import (
+    DEFAULT_READING,
+    Data,
+    Jobs,
+    ReadOptions,
+    check_output,
+    given,
+    unused_name,
+)
+from wfalearn.cli.tasks import Job, Task
+from wfalearn.runtime.errors import require
 
-if TYPE_CHECKING:
-    from wfalearn.models.base import SequenceEstimator
-
-ESTIMATORS = {
-    "auto": "SequenceModel",
-    "em": "EMModel",
-    "ngram": "NGramModel",
-    "spectral": "SpectralModel",
-}
-SHORTEST_RUN = 200
 Spectral = Parameter(group="Spectral method")
 
 
@@ -30,10 +28,12 @@ def fit(
     /,
     *,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
-    method: Literal["auto", "spectral", "em", "ngram"] = "auto",
+    task: Task = "model",
+    method: str | None = None,
     effort: Literal["quick", "normal", "thorough"] | None = None,
     states: int | None = None,
     order: int | None = None,
+    balanced: bool = False,
     no_ends: bool = False,
     hankel: Annotated[
         Literal["string", "prefix", "substring", "trajectory"] | None, Spectral
@@ -49,10 +49,13 @@ def fit(
 
     Args:
         output: The model file. By default a new file here, named after the data.
-        method: The learner. auto fits several kinds of automata and mixes them.
+        task: What to learn: a model of the sequences, or to predict their labels.
+        method: The learner. auto fits several kinds of automata and mixes them. The others are
+            spectral, em, ngram and merging; for labels, gradient, completion, generative, merging.
         effort: How hard auto works: seconds, up to half a minute (the default), or minutes.
         states: The number of states of one automaton: by em, unless the method is spectral.
         order: The order of an n-gram.
+        balanced: Give every class the same weight.
         no_ends: The sequences are stretches of a process that never stops.
         hankel: What the Hankel block counts.
         basis: Which strings index the block.
@@ -63,36 +66,16 @@ def fit(
     output = output or unused_name(data, ".wfa")
     require(str(output) != "-", "A model cannot be written to standard output; name a file.")
     check_output(output, data)
-    chosen = {
-        "effort": effort,
-        "n_states": states,
-        "order": order,
-        "hankel": hankel,
-        "basis": basis,
-        "basis_length": basis_length,
-        "max_memory": max_memory,
-    }
-    model = _estimator(method, {name: value for name, value in chosen.items() if value is not None})
+    options = given(
+        method=method, effort=effort, n_states=states, order=order, balanced=balanced,
+        no_ends=no_ends, hankel=hankel, basis=basis, basis_length=basis_length,
+        max_memory=max_memory,
+    )  # fmt: skip
+    model, *examples = Job(task, data, reading).run("prepare", **options)
     model.set_params(random_state=seed, n_jobs=jobs)
-    corpus = wl.read_sequences(data, **asdict(reading))
-    say(f"Read {corpus.summary()}")
-    is_one_run = len(corpus) == 1 and len(corpus.batch.tokens) >= SHORTEST_RUN
-    model.set_params(ends=not (no_ends or is_one_run))
-    if is_one_run:
-        say("One long sequence is learned as a process that never stops.")
     began = perf_counter()
     with working("Learning"):
-        model.fit(corpus)
+        model.fit(*examples)
     say(model.summary())
     wl.save(model, output)
     say(f"Learned in {perf_counter() - began:.1f} s and saved to {output}")
-
-
-def _estimator(method: str, options: dict[str, Any]) -> "SequenceEstimator":
-    """Return the method's estimator. For auto, that is the first which takes all the options."""
-    for name in ESTIMATORS if method == "auto" else [method]:
-        model = getattr(wl, ESTIMATORS[name])()
-        if options.keys() <= model.get_params().keys():
-            return model.set_params(**options)
-    flags = " and ".join("--" + name.removeprefix("n_").replace("_", "-") for name in options)
-    raise InputError(f"--method {method} cannot take {flags}.")

@@ -1,9 +1,10 @@
 """The arguments that several commands share, and the files that they name."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -13,6 +14,7 @@ from wfalearn.runtime.errors import require
 
 if TYPE_CHECKING:
     from wfalearn.models.base import SequenceEstimator
+    from wfalearn.models.estimator import SequenceReader
 
 Data = Annotated[str, Parameter(help="A file of sequences, or - for standard input.")]
 Model = Annotated[Path, Parameter(help="A model file written by fit.")]
@@ -35,6 +37,7 @@ class ReadOptions:
         symbol: The column of activities, or several as A,B.
         time: The column to sort each case by, or DATE,CLOCK, or none to keep the file's order.
         sequence: The column that holds a whole sequence in each row.
+        label: The column of labels, to classify or regress.
         date_order: dmy, mdy or ymd, where the dates leave it open.
         separator: What stands between cells, or between words if it is not white space.
         sheet: The sheet of a workbook.
@@ -46,6 +49,7 @@ class ReadOptions:
     symbol: str | None = None
     time: str | None = None
     sequence: str | None = None
+    label: str | None = None
     date_order: str | None = None
     separator: str | None = None
     sheet: str | None = None
@@ -73,16 +77,37 @@ def unused_name(source: str | Path, suffix: str) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def load_model(path: Path, jobs: int = -1) -> "SequenceEstimator":
+def load_any(path: Path, jobs: int = -1) -> Any:
     model = wl.load(path)
     if isinstance(model, wl.WFA):
         model = wl.as_model(model)
     return model.set_params(n_jobs=jobs)
 
 
-def read_for(model: "SequenceEstimator", data: str, options: ReadOptions) -> "wl.Corpus":
+def load_model(path: Path, jobs: int = -1) -> "SequenceEstimator":
+    model = load_any(path, jobs)
+    require(
+        model.task == "model",
+        f"{path} was fitted with --task {model.task}, and this needs a model of sequences. "
+        "Use predict or evaluate.",
+    )
+    return model
+
+
+def as_flags(names: Iterable[str]) -> str:
+    return " and ".join("--" + name.removeprefix("n_").replace("_", "-") for name in names)
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Return the options that the user set."""
+    return {k: v for k, v in options.items() if v is not None and v is not False and v != ()}
+
+
+def read_for(
+    model: "SequenceReader", data: str, options: ReadOptions, labelled: bool = False
+) -> "wl.Corpus":
     """Read data as the model's own was read, and say if the model does not know its symbols."""
-    corpus = model.read(data, **asdict(options))
+    corpus = model.read(data, labelled=labelled, **asdict(options))
     if any(
         corpus.reading.get(role) != model.reading_.get(role) for role in ("case", "symbol", "time")
     ):

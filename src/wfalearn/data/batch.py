@@ -15,6 +15,11 @@ class Batch(NamedTuple):
     tokens: Array
     offsets: Array
 
+    @classmethod
+    def joined(cls, batches: "list[Batch]") -> "Batch":
+        lengths = np.concatenate([batch.lengths for batch in batches])
+        return cls(np.concatenate([batch.tokens for batch in batches]), offsets_of(lengths))
+
     @property
     def size(self) -> int:
         """The number of sequences."""
@@ -38,6 +43,11 @@ class Batch(NamedTuple):
         """Return a run of consecutive sequences without copying their tokens."""
         offsets = self.offsets[rows.start : rows.stop + 1]
         return Batch(self.tokens[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def reversed(self) -> "Batch":
+        """Return each sequence backwards."""
+        mirrors = np.repeat(self.offsets[:-1] + self.offsets[1:] - 1, self.lengths)
+        return Batch(self.tokens[mirrors - np.arange(len(self.tokens))], self.offsets)
 
     def followed_by(self, token: int) -> "Batch":
         """Return the sequences with a token after each."""

@@ -78,6 +78,8 @@ def _line_format(source: Source, layout: Layout) -> str:
     is_named_table = bool({".csv", ".tsv", ".tab"} & source.suffixes)
     if layout.names_columns or (grid and grid.is_known and grid.looks_like_table(is_named_table)):
         return "csv"
+    if layout.labelled and grid and len(grid.rows[grid.header]) > 1:
+        return "csv"
     if before in PLAIN_FORMATS:
         return before
     if layout.separator is None and grid and grid.looks_like_table(is_named_table):

@@ -20,6 +20,7 @@ class Layout:
     separator: str | None = None
     sheet: str | None = None
     like: Mapping[str, Any] = field(default_factory=dict)
+    labelled: bool = False
 
     @property
     def names_columns(self) -> bool:

@@ -60,6 +60,8 @@ def write_model(value: Any, path: PathLike, kinds: Mapping[str, Kind]) -> None:
         if type(item) is list:
             return [encode(element) for element in item]
         if type(item) is dict:
+            if not all(type(key) is str for key in item):
+                return {"pairs": encode([list(pair) for pair in item.items()])}
             return {"dict": {key: encode(element) for key, element in item.items()}}
         if isinstance(item, np.ndarray):
             if item.dtype.hasobject:
@@ -131,6 +133,8 @@ def _decode(
     ((name, content),) = item.items()
     if name == "dict":
         return {key: _decode(element, archive, kinds, arrays) for key, element in content.items()}
+    if name == "pairs":
+        return dict(_decode(content, archive, kinds, arrays))
     if name == "array":
         if content not in arrays:
             with archive.open(content) as member:

@@ -42,6 +42,7 @@ def read_sequences(
     sheet: str | None = None,
     encoding: str | None = None,
     like: Mapping[str, Any] | None = None,
+    labelled: bool = False,
 ) -> Corpus:
     """Read sequences from a file, which may be gzipped, from `-`, or from a data frame.
 
@@ -60,9 +61,12 @@ def read_sequences(
         sheet: The sheet of a workbook.
         encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         like: The `reading` of an earlier corpus. It settles what the file alone leaves open.
+        labelled: Whether there must be labels. Of two columns, one is then taken for them.
     """
     separator = "\t" if separator in ("\\t", "tab") else separator
-    layout = Layout(case, symbol, time, label, sequence, date_order, separator, sheet, like or {})
+    layout = Layout(
+        case, symbol, time, label, sequence, date_order, separator, sheet, like or {}, labelled
+    )
     if date_order is not None:
         check_choice("date_order", date_order, ORDERS)
     if hasattr(type(path_or_frame), "columns"):
@@ -90,6 +94,11 @@ def read_sequences(
         else:
             corpus = LINE_PARSERS[found](source.lines(), source.name)
         require(len(corpus), f"{source.name} holds no sequences.")
+        require(
+            not labelled or any(label is not None for label in corpus.labels or ()),
+            f"{source.name} has no labels. It is read as {found}; labels come from a table, or "
+            "from an Abbadingo or StaMinA file.",
+        )
         given = {"encoding": encoding, "sheet": sheet, "delimiter": found == "csv" and separator}
         corpus.reading |= {key: value for key, value in given.items() if value}
         return _as(corpus, found)

@@ -13,6 +13,11 @@ class Adam:
         self.weights, self.slopes, self._momenta, self._squares = np.zeros((4, size), np.float32)
         self.n_steps = 0
 
+    def restart(self, weights: Array) -> None:
+        """Go back to earlier weights, with no memory of the slopes."""
+        self.weights[:], self.n_steps = weights, 0
+        self.slopes[:] = self._momenta[:] = self._squares[:] = 0
+
     def step(self, rate: float, decay: float = 0.0) -> None:
         """Take a step, and clear the slopes."""
         self.n_steps += 1

@@ -1,13 +1,12 @@
 """What every model of sequences does, written once over the predictor protocol."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from wfalearn.automata import predictor as protocol
@@ -15,14 +14,15 @@ from wfalearn.automata.filtering import Filter
 from wfalearn.automata.predictor import Predictor, State
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
-from wfalearn.data.corpus import Corpus, Sequences, number_symbols
+from wfalearn.data.corpus import Corpus, Sequences
 from wfalearn.data.sample import Sample
 from wfalearn.learning.baselines import baseline_losses
 from wfalearn.learning.judging import Calibration, Verdict
 from wfalearn.models.cursor import Cursor
 from wfalearn.models.encoding import Encoding, checked_weights, encode_sample
+from wfalearn.models.estimator import SequenceReader
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import InputError, check_count, require
+from wfalearn.runtime.errors import check_count, require
 from wfalearn.runtime.threads import threads
 
 
@@ -33,7 +33,7 @@ class Ranking(NamedTuple):
     probabilities: Array
 
 
-class SequenceEstimator(BaseEstimator, ABC):
+class SequenceEstimator(SequenceReader):
     """The methods shared by the models of sequences.
 
     Attributes:
@@ -43,12 +43,11 @@ class SequenceEstimator(BaseEstimator, ABC):
         reading_: How the training file was read.
     """
 
-    encoding_: Encoding
+    task = "model"
     predictor_: Predictor
     held_out_loss_: float | None
     baseline_losses_: list[float]
     calibration_: Calibration | None
-    reading_: dict[str, Any]
 
     def __init__(
         self, alphabet: Iterable[Symbol] | None, ends: bool, random_state: Any, n_jobs: int | None
@@ -91,32 +90,6 @@ class SequenceEstimator(BaseEstimator, ABC):
             return self._describe()
         loss = f"{self.held_out_loss_:.3f} bits a symbol (perplexity {2**self.held_out_loss_:.2f})"
         return f"{self._describe()}\nHeld-out loss: {loss}"
-
-    def read(self, source: Any, **options: Any) -> Corpus:
-        """Read a file as the training data was read. Options are those of `read_sequences`."""
-        from wfalearn.formats.sequences import read_sequences  # loads DuckDB, which fit never needs
-
-        alphabet = self._encoding().alphabet
-        return read_sequences(source, like=self._like(), **options).spelled_as(alphabet)
-
-    def follow(self, source: Any, **options: Any) -> Iterator[tuple[Any, Symbol]]:
-        """Yield `(case, symbol)` from a stream as its lines arrive. Options are as for `read`."""
-        from wfalearn.formats.live import follow
-
-        by_name = {str(symbol): symbol for symbol in self._encoding().alphabet}
-        for case, symbol in follow(source, self._like(), **options):
-            yield case, by_name.get(symbol, symbol)
-
-    def _like(self) -> dict[str, Any]:
-        is_text = all(isinstance(s, str) and len(s) == 1 for s in self.encoding_.alphabet)
-        return self.reading_ or ({} if is_text else {"format": "symbols"})
-
-    def unknown_symbols(self, X: Sequences) -> list[Symbol]:
-        """Return the symbols of X that are outside the model's alphabet."""
-        batch, symbols = number_symbols(X)
-        used = (symbols[code] for code in np.flatnonzero(np.bincount(batch.tokens)).tolist())
-        alphabet = self._encoding().alphabet
-        return [symbol for symbol in used if symbol not in alphabet]
 
     def predict_proba(self, prefixes: Sequences) -> Array:
         """Return the distribution of what follows each prefix, with the columns `symbols_`."""
@@ -195,10 +168,6 @@ class SequenceEstimator(BaseEstimator, ABC):
         encoding = self._encoding()
         return Cursor(self.predictor_, encoding)
 
-    def _encoding(self) -> Encoding:
-        check_is_fitted(self)
-        return self.encoding_
-
     def _distribution(self, state: State) -> Array:
         return self.predictor_.distribution(state).take(self.encoding_.columns, axis=1)
 
@@ -218,17 +187,9 @@ class SequenceEstimator(BaseEstimator, ABC):
             logs = protocol.log_probabilities(self.predictor_, batch)
         return logs[inverse], batch.lengths[inverse]
 
-    @staticmethod
-    def _generator(seed: Any) -> np.random.Generator:
-        try:
-            return np.random.default_rng(seed)
-        except (TypeError, ValueError):
-            raise InputError(f"random_state must be a whole number from 0; got {seed!r}.") from None
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.string = False, True
-        return tags
+    def _check_loaded(self) -> None:
+        fits = self.predictor_.n_outcomes == len(self.encoding_.outcomes)
+        require(fits, "The alphabet does not fit.")
 
 
 class AutomatonEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SequenceEstimator):

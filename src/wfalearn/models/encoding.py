@@ -13,6 +13,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Characters, Sequences, number_symbols, recode
 from wfalearn.data.sample import Sample
 from wfalearn.runtime.arrays import Array, check_indices, sum_by
+from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import InputError, require
 
 FEWEST_STARTS = 20
@@ -72,33 +73,52 @@ class Encoding:
         return batch.followed_by(len(self.alphabet) + 1) if self.ends else batch
 
 
+def find_encoding(
+    batch: Batch,
+    symbols: Sequence[Symbol],
+    alphabet: Iterable[Symbol] | None,
+    ends: bool,
+    weights: Array,
+) -> tuple[Encoding, Batch]:
+    """Recode numbered sequences in order of frequency, and then of first appearance."""
+    if alphabet is None:
+        alphabet = symbols if isinstance(symbols, Alphabet) else in_natural_order(symbols)
+    alphabet = Alphabet(alphabet)
+    batch = recode(batch, symbols, alphabet, strict=True)
+    counts, first_seen = np.zeros(len(alphabet)), np.full(len(alphabet), len(batch.tokens))
+    _tally(*batch, weights, counts, first_seen)
+    codes = np.argsort(np.lexsort((first_seen, -counts))).astype(np.int32)
+    return Encoding(alphabet, codes, ends), Batch(codes.take(batch.tokens), batch.offsets)
+
+
+@kernel
+def _tally(tokens: Array, offsets: Array, weights: Array, counts: Array, first_seen: Array) -> None:
+    for row in range(len(weights)):
+        for place in range(offsets[row], offsets[row + 1] if weights[row] else 0):
+            counts[tokens[place]] += weights[row]
+            first_seen[tokens[place]] = min(first_seen[tokens[place]], place)
+
+
 def encode_sample(
     sequences: Sequences,
     alphabet: Iterable[Symbol] | None,
     ends: bool,
     sample_weight: ArrayLike | None = None,
 ) -> tuple[Encoding, Sample]:
-    """Encode training data, with codes in order of frequency and then of first appearance."""
+    """Encode training data, with each distinct sequence once."""
     batch, symbols = number_symbols(sequences)
     require(batch.size, "There are no sequences to learn from.")
     weights = checked_weights(sample_weight, batch.size)
-    if alphabet is None:
-        alphabet = symbols if isinstance(symbols, Alphabet) else in_natural_order(symbols)
-    alphabet = Alphabet(alphabet)
-    batch = recode(batch, symbols, alphabet, strict=True)
+    encoding, batch = find_encoding(batch, symbols, alphabet, ends, weights)
     if not weights.all():
         batch, weights = batch.take(np.flatnonzero(weights)), weights[weights > 0]
     batch, inverse = batch.distinct()
     weights = sum_by(inverse, weights, batch.size)
     require(ends or len(batch.tokens), "Every sequence is empty, so there is nothing to learn.")
-
-    counts = sum_by(batch.tokens, np.repeat(weights, batch.lengths), len(alphabet))
-    first_seen = np.full(len(alphabet), len(batch.tokens))
-    np.minimum.at(first_seen, batch.tokens, np.arange(len(batch.tokens)))
-    codes = np.argsort(np.lexsort((first_seen, -counts))).astype(np.int32)
-    encoding = Encoding(alphabet, codes, ends)
-    batch = encoding.closed(Batch(codes.take(batch.tokens), batch.offsets))
-    sample = Sample(batch, weights, len(alphabet), ends, ends or weights.sum() >= FEWEST_STARTS)
+    batch = encoding.closed(batch)
+    sample = Sample(
+        batch, weights, len(encoding.codes), ends, ends or weights.sum() >= FEWEST_STARTS
+    )
     return encoding, sample if batch.lengths.all() else sample.take(np.flatnonzero(batch.lengths))
 
 

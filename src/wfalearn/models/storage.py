@@ -17,6 +17,8 @@ from wfalearn.automata.operators import (
     HMMOperators,
     SparseOperators,
 )
+from wfalearn.automata.patterns import Patterns, PatternScorer
+from wfalearn.automata.scorers import ClassModels, OutputAutomaton, ScorerSum
 from wfalearn.automata.wfa import WFA
 from wfalearn.automata.window import Layers, WindowAutomaton
 from wfalearn.data.alphabet import Alphabet
@@ -24,13 +26,15 @@ from wfalearn.formats.files import PathLike
 from wfalearn.formats.model_file import Kind, read_model, write_model
 from wfalearn.learning.judging import Calibration
 from wfalearn.learning.queries import LearnedWFA
-from wfalearn.models.base import SequenceEstimator
 from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
+from wfalearn.models.estimator import Estimator
 from wfalearn.models.given import GivenModel
+from wfalearn.models.merging import MergingModel
 from wfalearn.models.ngram import NGramModel
 from wfalearn.models.sequence import SequenceModel
 from wfalearn.models.spectral import SpectralModel
+from wfalearn.models.supervised import SequenceClassifier, SequenceRegressor
 from wfalearn.models.window import WindowModel
 from wfalearn.runtime.errors import ModelFileError, require
 
@@ -52,7 +56,7 @@ def _plain_parameter(value: Any) -> Any:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, storable) else value
 
 
-def _estimator(cls: type[BaseEstimator]) -> Kind:
+def _estimator(cls: type[Estimator]) -> Kind:
     def take_apart(model: BaseEstimator) -> dict[str, Any]:
         parameters = {key: _plain_parameter(v) for key, v in model.get_params(deep=False).items()}
         fitted = {key: value for key, value in vars(model).items() if key.endswith("_")}
@@ -61,10 +65,8 @@ def _estimator(cls: type[BaseEstimator]) -> Kind:
     def put_together(stored: dict[str, Any]) -> BaseEstimator:
         model = cls(**stored["parameters"])
         require(all(key.endswith("_") for key in stored["fitted"]), "An attribute is misnamed.")
-        vars(model).update(stored["fitted"])
-        if isinstance(model, SequenceEstimator):
-            n_outcomes = len(model.encoding_.outcomes)
-            require(model.predictor_.n_outcomes == n_outcomes, "The alphabet does not fit.")
+        model.__dict__.update(stored["fitted"])
+        model._check_loaded()
         return model
 
     return Kind(cls, take_apart, put_together)
@@ -73,8 +75,12 @@ def _estimator(cls: type[BaseEstimator]) -> Kind:
 RECORDS = (
     BackoffAutomaton, Calibration, DenseOperators, Encoding, FactoredOperators, Filter, Gate,
     HMMOperators, Layers, Mixture, SparseOperators, WindowAutomaton,
+    ClassModels, OutputAutomaton, Patterns, PatternScorer, ScorerSum,
 )  # fmt: skip
-ESTIMATORS = (EMModel, GivenModel, NGramModel, SequenceModel, SpectralModel, WindowModel)
+ESTIMATORS = (
+    EMModel, GivenModel, MergingModel, NGramModel, SequenceModel, SpectralModel, WindowModel,
+    SequenceClassifier, SequenceRegressor,
+)  # fmt: skip
 KINDS = {
     "Alphabet": Kind(Alphabet, list, Alphabet),
     "WFA": Kind(

@@ -1,7 +1,9 @@
 """The errors that wfalearn raises for a caller's mistake."""
 
+import math
 from collections.abc import Collection
-from numbers import Integral
+from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -53,3 +55,13 @@ def check_memory(needed: float, limit: float, job: str, remedy: str) -> None:
             f"{job} needs about {needed / 1e9:.3g} GB of memory, "
             f"over the limit of {limit / 1e9:.3g} GB; {remedy}."
         )
+
+
+def check_positive(name: str, value: Any, most: float = math.inf) -> float | None:
+    """Return an option that is a positive number, or None where it is "auto" or None."""
+    if value is None or (isinstance(value, str) and value == "auto"):
+        return None
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < most:
+        limit = "" if most == math.inf else f" below {most:g}"
+        raise InputError(f"{name} must be a positive number{limit}; got {value!r}.")
+    return float(value)

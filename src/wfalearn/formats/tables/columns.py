@@ -23,6 +23,7 @@ USUAL_NAMES = {
     "label": "label class target",
     "id": "id sequenceid seqid",
 }
+NUMBER = re.compile(r"[-+]?(\d{1,4}|\d*[.,]\d+)([eE][-+]?\d+)?")
 DATE_NAMES = "date eventdate"
 # These mean other things too, so the values must bear them out.
 DOUBTFUL_SEQUENCE_NAMES = "trace events activities text string sentence word name path"
@@ -168,6 +169,33 @@ class _Finder:
             for cell in self.values(column)
         )
 
+    def sequence_and_label(
+        self, sequence: int | None, label: int | None, taken: list[int | None]
+    ) -> tuple[int, int]:
+        """Give the two roles to the columns that are left, if those leave no doubt."""
+        left = [i for i, name in enumerate(self.columns) if name and i not in (sequence, label)]
+        left = [i for i in left if i not in taken] or left
+        if sequence is None:
+            texts = [i for i in left if not self.is_numeric(i)] or left
+            texts = [i for i in texts if self.is_mostly_distinct(i)] or texts
+            if len(texts) != 1:
+                raise self.error("has no column for the sequence", "name one with --sequence")
+            sequence = texts[0]
+        if label is None:
+            left = [i for i in left if i != sequence]
+            if len(left) != 1:
+                raise self.error("has no column for the label", "name one with --label")
+            label = left[0]
+        name, values = self.columns[label], self.values(label)
+        is_data = name in values or NUMBER.fullmatch(name)
+        if is_data and self.layout.label != name and not _usual([name], USUAL_NAMES["label"]):
+            raise self.error("has no header", "add a first row that names them")
+        return sequence, label
+
+    def is_numeric(self, column: int) -> bool:
+        """A long run of digits is a sequence, and not a number."""
+        return all(NUMBER.fullmatch(cell) for cell in self.values(column))
+
     def time(self) -> tuple[int, ...]:
         """Rows must not stay in file order only because their time column has an unusual name."""
         found, dated = self.find("time"), self.dated()
@@ -213,7 +241,9 @@ def choose_roles(name: str, columns: list[str], preview: list[list[str]], layout
         )
         if is_data or any(looks_like_date(columns[i]) for i in time):
             raise finder.error("has no header", "add a first row that names them")
-        return Roles(case, symbol, time, label if layout.label else None)
+        if layout.labelled and label is None:
+            raise finder.error("has no column for the label", "name one with --label")
+        return Roles(case, symbol, time, label if layout.label or layout.labelled else None)
     sequence = finder.one("sequence")
     if sequence is not None and not layout.sequence and preview and finder.is_counter(sequence):
         sequence = None
@@ -222,6 +252,8 @@ def choose_roles(name: str, columns: list[str], preview: list[list[str]], layout
         is_borne_out = len(doubtful) == 1 and finder.is_mostly_distinct(doubtful[0])
         if is_borne_out and not finder.dated() and (layout.symbol or not symbol):
             sequence = doubtful[0]
+    if layout.labelled and (not symbol or sequence is not None):
+        sequence, label = finder.sequence_and_label(sequence, label, [case, *ids])
     if sequence is not None and (layout.sequence or sequence in symbol or not symbol):
         case = ids[0] if ids and not layout.case else None if case == sequence else case
         return Roles(case=case, label=label, sequence=sequence)

@@ -60,6 +60,10 @@ class _Reader:
     def fail(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.table.name}, {self.table.place(row)}: {problem}")
 
+    def no_label(self, row: int) -> InputError:
+        column = self.table.columns[self.roles.label or 0]
+        return self.fail(row, f'the label is missing (column "{column}").')
+
     def first(self, condition: str, value: str = "NULL", rows: str = "events") -> tuple | None:
         """Return the first row that meets a condition, and a value there."""
         query = f"SELECT n, {value} FROM {rows} WHERE {condition} ORDER BY n LIMIT 1"
@@ -80,6 +84,8 @@ class _Reader:
             corpus = text.parse_cells(texts, self.layout.like)
         if roles.case is not None:
             corpus.ids = self.table.restore(roles.case, [name or "" for name in ids])
+        if self.layout.labelled and None in labels:
+            raise self.no_label(numbers[labels.index(None)])
         if roles.label is not None:
             corpus.labels = self.table.restore(roles.label, labels)
         return corpus
@@ -143,6 +149,8 @@ class _Reader:
         cases = "(SELECT start AS n, * FROM cases)"
         if found := self.first("label <> other_label", "name", cases):
             raise self.fail(found[0], f"case {found[1]!r} has more than one label.")
+        if self.layout.labelled and (found := self.first("label IS NULL", "name", cases)):
+            raise self.no_label(found[0])
         return self.table.restore(self.roles.label, labels)
 
     def _sorted(self, key: str, rows: str = "events") -> Array:

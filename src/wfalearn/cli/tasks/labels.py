@@ -1,0 +1,88 @@
+"""Classification and regression on the command line."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+import wfalearn as wl
+from wfalearn.analysis.metrics import class_measures, value_measures
+from wfalearn.automata.predictor import likeliest
+from wfalearn.cli.console import say
+from wfalearn.cli.options import read_for
+from wfalearn.cli.tables import write_table
+from wfalearn.cli.tasks import Job
+from wfalearn.models.labels import as_values
+from wfalearn.runtime.errors import InputError, require
+
+
+def prepare(
+    job: Job, method: str = "auto", n_states: int | None = None, balanced: bool = False
+) -> tuple:
+    model: Any = wl.SequenceClassifier if job.task == "classify" else wl.SequenceRegressor
+    model = model("gradient" if n_states and method == "auto" else method)
+    model.set_params(n_states="auto" if n_states is None else n_states)
+    if balanced:
+        require(job.task == "classify", "--balanced is for --task classify.")
+        model.set_params(class_weight="balanced")
+    corpus = _with_labels(job, wl.read_sequences(job.data, labelled=True, **asdict(job.reading)))
+    say(f"Read {corpus.summary()}")
+    return model, corpus
+
+
+def _with_labels(job: Job, corpus: wl.Corpus) -> wl.Corpus:
+    """Leave out the strings that a competition's file marks as having no label."""
+    is_labelled = np.array([label is not None for label in corpus.labels or ()])
+    if not is_labelled.all():
+        say(f"Left out {np.sum(~is_labelled):,} sequences that are marked as unlabelled.")
+        corpus = corpus[is_labelled]
+    if job.task == "regress":
+        try:
+            values = as_values(corpus.labels or [], lambda i: f"of sequence {corpus.ids[i]}")
+        except InputError as error:
+            raise InputError(f"{job.data}: {error}") from None
+        corpus.labels = values.tolist()
+    return corpus
+
+
+def predict(job: Job, fitted: Any, top: int = 1, explain: bool = False) -> None:
+    require(
+        top == 1 or (job.task == "classify" and not explain),
+        "There is only one prediction to give.",
+    )
+    corpus = read_for(fitted, job.data, job.reading)
+    name = "label" if job.task == "classify" else "value"
+    rows: Any
+    if explain:
+        columns = ["id", name, "position", "symbol", "influence"]
+        each = corpus.ids, fitted.predict(corpus).tolist(), corpus, fitted.explain(corpus)
+        rows = (
+            (key, guess, position, *pair)
+            for key, guess, symbols, influences in zip(*each, strict=True)
+            for position, pair in enumerate(zip(symbols, influences.tolist(), strict=True), 1)
+        )
+    elif job.task == "regress":
+        columns, rows = ["id", name], zip(corpus.ids, fitted.predict(corpus).tolist(), strict=True)
+    else:
+        columns, chances = ["id", "rank", name, "probability"], fitted.predict_proba(corpus)
+        best = likeliest(chances, min(top, chances.shape[1]))
+        ranked = fitted.classes_[best].tolist(), np.take_along_axis(chances, best, 1).tolist()
+        rows = (
+            (key, rank, *pair)
+            for key, *lists in zip(corpus.ids, *ranked, strict=True)
+            for rank, pair in enumerate(zip(*lists, strict=True), 1)
+        )
+    write_table(columns, rows, job.output)
+
+
+def evaluate(job: Job, fitted: Any) -> dict[str, float]:
+    corpus = _with_labels(job, read_for(fitted, job.data, job.reading, labelled=True))
+    if job.task == "regress":
+        return value_measures(fitted.predict(corpus), np.array(corpus.labels))
+    # A file cannot tell the class 1 from the word "1".
+    by_name = {str(label): code for code, label in enumerate(fitted.labels_)}
+    truth = np.array([by_name.get(str(label), -1) for label in corpus.labels or ()])
+    if (truth < 0).any():
+        example = (corpus.labels or [])[int(truth.argmin())]
+        say(f"Labels that the model does not know: {np.sum(truth < 0):,}, such as {example!r:.40}.")
+    return class_measures(fitted.predict_proba(corpus), truth)

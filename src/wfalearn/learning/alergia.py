@@ -1,0 +1,87 @@
+"""A deterministic probabilistic automaton, by merging states whose frequencies agree."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wfalearn.automata.filtering import Filter
+from wfalearn.automata.operators import SparseOperators
+from wfalearn.automata.predictor import Reading, read
+from wfalearn.data.prefixes import PrefixTree
+from wfalearn.data.sample import Sample, Split
+from wfalearn.learning.judging import Verdict, verdict
+from wfalearn.learning.merging import Merged, Rules, merge_states
+from wfalearn.runtime.arrays import sum_by
+from wfalearn.runtime.threads import parallel_map
+
+SIGNIFICANCES = ([1e-8, 1e-3], [0.02, 0.1], [0.3, 0.9])  # tried a pair at a time
+USUAL_SIGNIFICANCE = 0.05
+FLOORS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.05)
+MOST_STATES, MOST_CELLS, MOST_WORK = 500, 4e6, 5e7
+ENDLESS_PIECE = 40
+
+
+class MergingFit(NamedTuple):
+    predictor: Filter
+    significance: float
+    held: Reading | None
+    verdict: Verdict | None
+
+
+def alergia(sample: Sample, significances: Sequence[float], most_states: int) -> list[Merged]:
+    """Merge the sample's prefix tree once for each significance of the test."""
+    if sample.n_tokens > 4 * ENDLESS_PIECE * sample.batch.size and sample.batch.size < 200:
+        sample = sample.cut(ENDLESS_PIECE)  # a few long runs share no prefixes
+    tree = PrefixTree.of(sample.batch)
+    visits = sum_by(tree.nodes, sample.token_weights, tree.size)
+    visits[0] = sample.weights.sum()
+    most_states = int(min(most_states, max(MOST_CELLS / sample.n_outcomes, 1)))
+
+    def merge(significance: float) -> Merged:
+        rules = Rules(np.sqrt(np.log(2 / significance) / 2), 1, most_states, MOST_WORK)
+        end = sample.end if sample.ends else -1
+        merged = merge_states(tree, visits, np.array(-1), 1 / sample.frequencies, rules, end)
+        assert merged is not None
+        return merged
+
+    return list(parallel_map(merge, significances))
+
+
+def as_filter(merged: Merged, sample: Sample, floor: float) -> Filter:
+    """After a symbol with no arc, the state is the mix of those that the symbol leads to."""
+    arcs, n = merged.arcs, merged.n_states
+    arcs = arcs._replace(values=arcs.values / sum_by(arcs.sources, arcs.values, n)[arcs.sources])
+    readout, restarts = np.zeros((2, sample.n_outcomes, n))
+    readout[arcs.symbols, arcs.sources] = arcs.values
+    np.add.at(restarts, (arcs.symbols, arcs.targets), merged.arcs.values)
+    restarts[~restarts.any(axis=1)] = sum_by(arcs.sources, merged.arcs.values, n)
+    arcs = arcs.take(arcs.symbols < sample.n_symbols)
+    operators = SparseOperators.from_arcs(arcs, sample.n_symbols, n)
+    initial = np.eye(1, n)[0]
+    return Filter(initial, operators, readout, restarts, sample.frequencies, floor, 1e-9, False)
+
+
+def fit_merging(split: Split, significance: float | None, most_states: int) -> MergingFit:
+    """Choose the significance and the smoothing on held-out data; then merge everything."""
+    held, floor = None, 1 / (1 + split.whole.mass)
+    if split.is_real:
+        tried: list[tuple[float, float, Merged]] = []
+        for choices in [[significance]] if significance else SIGNIFICANCES:
+            for choice, merged in zip(
+                choices, alergia(split.train, choices, most_states), strict=True
+            ):
+                reading = read(as_filter(merged, split.train, FLOORS[3]), split.held.batch)
+                cost = split.held.loss(reading.probabilities) * (1 + 1e-4 * merged.n_states)
+                tried.append((cost, choice, merged))
+            if tried[-1][0] > 1.002 * min(cost for cost, *_ in tried):
+                break
+        _, significance, merged = min(tried, key=lambda each: each[0])
+        floors = [each for each in FLOORS if each > floor] or [floor]
+        readings = [read(as_filter(merged, split.train, f), split.held.batch) for f in floors]
+        best = int(np.argmin([split.held.loss(reading.probabilities) for reading in readings]))
+        held, floor = readings[best], floors[best]
+    significance = significance or USUAL_SIGNIFICANCE
+    (merged,) = alergia(split.whole, [significance], most_states)
+    judged = verdict(split, held.probabilities) if held else None
+    return MergingFit(as_filter(merged, split.whole, floor), significance, held, judged)

@@ -1,0 +1,1 @@
+"""Learning a score or a class for each sequence."""

@@ -1,0 +1,67 @@
+"""A completed Hankel block, spelled out for study."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from wfalearn.data.corpus import Sequences, number_symbols
+from wfalearn.hankel.completion import Cells, Completion, Side
+from wfalearn.hankel.exact import HankelBlock
+from wfalearn.learning.supervised.losses import CLASS_LOSSES
+from wfalearn.models import labels
+from wfalearn.runtime.arrays import sum_by
+from wfalearn.runtime.errors import check_choice, check_count, check_memory, check_positive, require
+from wfalearn.runtime.threads import threads
+
+MOST_RANK = 64
+
+
+def complete_hankel(
+    X: Sequences,
+    y: Any,
+    *,
+    penalty: float | None = None,
+    radius: float | None = None,
+    norm: int = 1,
+    loss: str = "squared",
+    basis_size: int = 400,
+    tolerance: float = 1e-4,
+) -> HankelBlock:
+    """Return the Hankel block that minimises the mean loss plus `penalty` ‖H‖ᵖ, within `radius`.
+
+    ‖H‖ is the Schatten norm with p = `norm`. The prefixes and suffixes are the halves of the
+    shortest strings, and strings that they do not span are left out. The block has no `shifted`.
+    """
+    check_choice("loss", loss, CLASS_LOSSES)
+    require(norm in (1, 2), f"norm must be 1 or 2; got {norm!r}.")
+    penalty, radius = check_positive("penalty", penalty), check_positive("radius", radius)
+    require(penalty or radius, "Give a penalty or a radius.")
+    batch, symbols = number_symbols(X)
+    targets = labels.as_values(labels.listed(y, batch.size))[:, None]
+    cells = Cells.of(batch, check_count("basis_size", basis_size))
+    require(len(cells.rows), "No sequence fits in the block; raise basis_size.")
+    shape = cells.prefixes.size, cells.suffixes.size
+    check_memory(50.0 * shape[0] * shape[1], 4e9, "Spelling out the block", "lower basis_size")
+    weights = np.bincount(cells.strings, minlength=batch.size).clip(max=1)
+    rank = MOST_RANK if norm == 1 else min(shape)
+    with threads():
+        solver = Completion(
+            cells, targets, CLASS_LOSSES[loss], norm, rank, np.random.default_rng(0)
+        )
+        left, right = solver.solve(weights, penalty or 0.0, radius, tolerance=tolerance)
+    # Each string takes the mean of its cells, which makes the ties exact.
+    strings = cells.string_numbers().ravel()
+    means = sum_by(strings, (left @ right[:, 0].T).ravel(), 0) / np.bincount(strings).clip(min=1)
+    values = means[strings].reshape(shape)
+    if radius:
+        values *= radius / max(float(np.linalg.norm(values, "nuc" if norm == 1 else "fro")), radius)
+
+    def spelled(side: Side) -> list[tuple[Hashable, ...]]:
+        strings: list[tuple[Hashable, ...]] = [()]
+        for parent, code in zip(side.parents[1:].tolist(), side.symbols[1:].tolist(), strict=True):
+            strings.append((*strings[parent], symbols[code]))
+        return strings
+
+    suffixes = [string[::-1] for string in spelled(cells.suffixes)]
+    return HankelBlock(spelled(cells.prefixes), suffixes, values, {})

@@ -1,0 +1,79 @@
+"""What every estimator has, whatever its task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from wfalearn.data.alphabet import Symbol
+from wfalearn.data.corpus import Corpus, Sequences, number_symbols
+from wfalearn.models.encoding import Encoding
+from wfalearn.runtime.errors import InputError
+
+
+class Estimator(BaseEstimator, ABC):
+    """An estimator with a summary, a seed and threads. `task` is its name on the command line."""
+
+    task: ClassVar[str]
+    random_state: Any
+    n_jobs: int | None
+
+    @abstractmethod
+    def summary(self) -> str:
+        """Return a short account of what was learned."""
+
+    def _check_loaded(self) -> None:
+        """Refuse fitted attributes from a file that do not belong together."""
+
+    @staticmethod
+    def _generator(seed: Any) -> np.random.Generator:
+        try:
+            return np.random.default_rng(seed)
+        except (TypeError, ValueError):
+            raise InputError(f"random_state must be a whole number from 0; got {seed!r}.") from None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string = False, True
+        return tags
+
+
+class SequenceReader(Estimator):
+    """An estimator whose input is sequences over the alphabet that it learned from."""
+
+    encoding_: Encoding
+    reading_: dict[str, Any]
+
+    def _encoding(self) -> Encoding:
+        check_is_fitted(self)
+        return self.encoding_
+
+    def read(self, source: Any, **options: Any) -> Corpus:
+        """Read a file as the training data was read. Options are those of `read_sequences`."""
+        from wfalearn.formats.sequences import read_sequences  # loads DuckDB, which fit never needs
+
+        alphabet = self._encoding().alphabet
+        return read_sequences(source, like=self._like(), **options).spelled_as(alphabet)
+
+    def follow(self, source: Any, **options: Any) -> Iterator[tuple[Any, Symbol]]:
+        """Yield `(case, symbol)` from a stream as its lines arrive. Options are as for `read`."""
+        from wfalearn.formats.live import follow
+
+        by_name = {str(symbol): symbol for symbol in self._encoding().alphabet}
+        for case, symbol in follow(source, self._like(), **options):
+            yield case, by_name.get(symbol, symbol)
+
+    def _like(self) -> dict[str, Any]:
+        is_text = all(isinstance(s, str) and len(s) == 1 for s in self.encoding_.alphabet)
+        return self.reading_ or ({} if is_text else {"format": "symbols"})
+
+    def unknown_symbols(self, X: Sequences) -> list[Symbol]:
+        """Return the symbols of X that are outside the model's alphabet."""
+        batch, symbols = number_symbols(X)
+        used = (symbols[code] for code in np.flatnonzero(np.bincount(batch.tokens)).tolist())
+        alphabet = self._encoding().alphabet
+        return [symbol for symbol in used if symbol not in alphabet]

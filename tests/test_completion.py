@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from oracles import signed_machine, strings_up_to
+
+import wfalearn as wl
+
+TUTORIAL = {"bab": 1, "bbb": 0, "aaa": 3, "a": 1, "ab": 1, "aa": 2, "aba": 2, "bb": 0}
+
+
+def test_the_tutorials_eight_strings():
+    """The labels count the a's."""
+    block = wl.complete_hankel(list(TUTORIAL), list(TUTORIAL.values()), penalty=1e-3)
+    cells = {
+        "".join(p + s): block.values[i, j]
+        for i, p in enumerate(block.prefixes)
+        for j, s in enumerate(block.suffixes)
+    }
+    assert {x: cells[x] for x in TUTORIAL} == pytest.approx(TUTORIAL, abs=0.03)
+    model = wl.SequenceRegressor("completion").fit(list(TUTORIAL), list(TUTORIAL.values()))
+    np.testing.assert_allclose(model.predict(list(TUTORIAL)), list(TUTORIAL.values()), atol=0.3)
+    np.testing.assert_allclose(model.predict(["ba", "aab"]), [1, 2], atol=0.5)
+
+
+@pytest.mark.parametrize(
+    ("loss", "p", "limit"),
+    [
+        ("squared", 1, {"penalty": 0.01}),
+        ("squared", 1, {"radius": 8.0}),
+        ("absolute", 1, {"penalty": 0.02}),
+        ("squared", 2, {"penalty": 0.01}),
+        ("absolute", 2, {"radius": 3.0}),
+    ],
+)
+def test_the_optimum_is_cvxpys(loss, p, limit):
+    cp = pytest.importorskip("cvxpy")
+    rng, machine, strings = (
+        np.random.default_rng(0),
+        signed_machine(2, 2, 3, 1),
+        strings_up_to(2, 5),
+    )
+    X = [strings[i] for i in rng.integers(len(strings), size=50)]
+    y = np.array(list(map(machine.weight, X)))
+    y = rng.normal(y / y.std(), 0.1)
+    block = wl.complete_hankel(X, y, loss=loss, norm=p, **limit)
+    numbers = {}
+    cells = [
+        numbers.setdefault(u + v, len(numbers)) for u in block.prefixes for v in block.suffixes
+    ]
+    h = cp.Variable(len(numbers))
+    matrix, errors = cp.reshape(h[cells], block.values.shape, "C"), h[[numbers[x] for x in X]] - y
+    norm = cp.normNuc(matrix) if p == 1 else cp.norm(matrix, "fro")
+    risk = (cp.sum_squares(errors) if loss == "squared" else cp.norm1(errors)) / len(y)
+    cost = risk + limit.get("penalty", 0) * (norm if p == 1 else cp.sum_squares(matrix))
+    best = cp.Problem(cp.Minimize(cost), [norm <= limit.get("radius", 1e3)]).solve()
+    ours = np.empty(len(numbers))
+    ours[cells] = block.values.ravel()
+    assert (ours[cells] == block.values.ravel()).all()  # the ties are exact
+    h.value = ours
+    assert norm.value <= limit.get("radius", 1e3) * (1 + 1e-9)
+    assert cost.value == pytest.approx(best, rel=3e-3)
