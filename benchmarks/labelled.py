@@ -15,6 +15,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 import wfalearn as wl
+from wfalearn.learning.alergia import alergia
+from wfalearn.models.encoding import encode_sample
 
 
 def load(name, part):
@@ -65,7 +67,13 @@ def language(table, accepting, n, shortest, longest, rng):
 
 
 def random_dfa(n_states, n_symbols, rng):
-    return rng.integers(n_states, size=(n_states, n_symbols)), rng.permutation(n_states) % 2
+    """Draw until every state can be reached."""
+    while True:
+        table, reached = rng.integers(n_states, size=(n_states, n_symbols)), np.array([0])
+        for _ in range(n_states):
+            reached = np.union1d(reached, table[reached])
+        if len(reached) == n_states:
+            return table, rng.permutation(n_states) % 2
 
 
 def regular_languages():
@@ -133,7 +141,7 @@ def against_aalpy():
         ]
 
     rng = np.random.default_rng(13)
-    for n_states in (10, 40):
+    for n_states in (10, 25):
         X, y = language(*random_dfa(n_states, 2, rng), 5000, 0, 18, rng)
         pairs = list(zip(map(tuple, X), y, strict=True))
         yield row(
@@ -150,6 +158,12 @@ def against_aalpy():
         lambda: run_Alergia(walks, "mc", eps=0.05),
         lambda: wl.MergingModel(0.05, ends=False).fit(walks),
         lambda model: model.n_states_,
+    )
+    yield row(
+        "the same, without held-out scores or smoothing",
+        lambda: run_Alergia(walks, "mc", eps=0.05),
+        lambda: alergia(encode_sample(walks, None, False)[1], [0.05], 500)[0],
+        lambda merged: merged.n_states,
     )
 
 

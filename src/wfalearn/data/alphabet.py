@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from enum import Enum
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -99,7 +100,7 @@ class Alphabet(Sequence[Symbol]):
 
     def encode(self, symbols: Iterable[Symbol]) -> Array:
         """Return the codes of several symbols."""
-        return np.fromiter(map(self.code, symbols), np.int32)
+        return np.fromiter(map(self._codes.get, symbols, repeat(len(self))), np.int32)
 
     def decode(self, codes: Array) -> list[Any]:
         """Return the symbols of an array of codes, nested as the array is."""

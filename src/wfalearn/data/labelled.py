@@ -90,14 +90,14 @@ class Fold(NamedTuple):
         return self.train is not self.held
 
 
-def folds(data: Labelled, rng: np.random.Generator, n_folds: int = N_FOLDS) -> list[Fold]:
+def folds(data: Labelled, rng: np.random.Generator, most: int = N_FOLDS) -> list[Fold]:
     """Deal out the copies, evenly over the labels. Much data gets one fold, of bounded size."""
     owners = np.repeat(np.arange(data.size), data.copies)
     if len(owners) < FEWEST_TO_HOLD_OUT:
         return [Fold(data, data)]
     owners = rng.permutation(owners)
     owners = owners[np.argsort(data.labels[owners], kind="stable")]
-    stride = max(n_folds, data.size // MOST_HELD_OUT)
-    n_kept = n_folds if data.size < 2 * MOST_HELD_OUT else 1
+    stride = max(N_FOLDS, data.size // MOST_HELD_OUT)
+    n_kept = most if data.size < 2 * MOST_HELD_OUT else 1
     held = [np.bincount(owners[start::stride], minlength=data.size) for start in range(n_kept)]
     return [Fold(data.with_copies(data.copies - part), data.with_copies(part)) for part in held]

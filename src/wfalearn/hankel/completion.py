@@ -123,8 +123,8 @@ class Completion:
         for symbol in np.intersect1d(cells.prefixes.symbols[1:], cells.suffixes.symbols[1:]):
             shorter, longer = cells.prefixes.extensions(symbol)
             columns = (self._of_each_output(c).ravel() for c in cells.suffixes.extensions(symbol))
-            self.ties.append((longer, shorter, *columns))
-        self.multipliers = [(np.zeros((len(t[0]), 0)), np.zeros((len(t[2]), 0))) for t in self.ties]
+            self.ties.append((longer, shorter.astype(np.int64), *columns))
+        self.multipliers = [(np.zeros((len(t[0]), 1)), np.zeros((len(t[2]), 1))) for t in self.ties]
 
     def _of_each_output(self, columns: Array) -> Array:
         return columns[:, None] * self.n_outputs + np.arange(self.n_outputs)
@@ -247,7 +247,7 @@ class Completion:
         return self._lagrangian(np.vstack([self.left, self.right]))[0]
 
     def _lagrangian(self, factors: Array) -> tuple[float, Array]:
-        rank, n_rows = factors.shape[1], self.shape[0]
+        n_rows = self.shape[0]
         norm = float(np.vdot(factors, factors)) / 2
         cost, price = self.penalty * norm, self._price(norm)
         if self.radius is not None:
@@ -260,17 +260,8 @@ class Completion:
         losses, by_value = self.loss(values, self.targets, self.rounding)
         by_value *= self.shares[:, None]
         _spread(left, right, self.cells.rows, self.columns, by_value, by_left, by_right)
-        for tie, (tall, wide) in zip(self.ties, self.multipliers, strict=True):
-            rows, columns = _tie_factors(left, right, tie)
-            row_gram, column_gram = rows.T @ rows, self.stiffness * (columns.T @ columns)
-            row_part, column_part = tall.T @ rows, wide.T @ columns
-            cost += np.vdot(row_part, column_part) + np.vdot(row_gram, column_gram) / 2
-            by_rows = tall @ column_part + rows @ column_gram
-            by_columns = wide @ row_part + columns @ (self.stiffness * row_gram)
-            by_left[tie[0]] += by_rows[:, :rank]
-            by_left[tie[1]] -= by_rows[:, rank:]
-            by_right[tie[2]] += by_columns[:, :rank]
-            by_right[tie[3]] += by_columns[:, rank:]
+        for tie, multiplier in zip(self.ties, self.multipliers, strict=True):
+            cost += _pull_ties(left, right, tie, *multiplier, self.stiffness, by_left, by_right)
         return float(cost + losses @ self.shares), slopes
 
     @property
@@ -292,7 +283,8 @@ class Completion:
             tall, wide = self.multipliers[i]
             tall, wide = np.hstack([tall, self.stiffness * rows]), np.hstack([wide, columns])
             n_kept = MULTIPLIER_RANKS * max(len(values), 16)
-            tall, wide = (np.ascontiguousarray(part[:, :n_kept]) for part in _balanced(tall, wide))
+            if tall.shape[1] > min(n_kept, len(tall) + 2 * len(values)):
+                tall, wide = (np.ascontiguousarray(f[:, :n_kept]) for f in _balanced(tall, wide))
             self.multipliers[i] = tall, wide
         price = self._price(values.sum())
         squares += ((price - self.price) / self._firmness) ** 2
@@ -300,10 +292,49 @@ class Completion:
         return float(np.sqrt(squares / max(values @ values, 1e-12)))
 
 
+@kernel
 def _tie_factors(left: Array, right: Array, tie: tuple[Array, ...]) -> tuple[Array, Array]:
     """Return two matrices whose product is H[pa, s] - H[p, as]."""
-    rows = np.concatenate([left.take(tie[0], 0), -left.take(tie[1], 0)], 1)
-    return rows, np.concatenate([right.take(tie[2], 0), right.take(tie[3], 0)], 1)
+    longer, shorter, short_columns, long_columns = tie
+    rank = left.shape[1]
+    rows, columns = np.empty((len(longer), 2 * rank)), np.empty((len(long_columns), 2 * rank))
+    for i in range(len(rows)):
+        for j in range(rank):
+            rows[i, j], rows[i, rank + j] = left[longer[i], j], -left[shorter[i], j]
+    for i in range(len(columns)):
+        for j in range(rank):
+            columns[i, j] = right[short_columns[i], j]
+            columns[i, rank + j] = right[long_columns[i], j]
+    return rows, columns
+
+
+@kernel
+def _pull_ties(
+    left: Array,
+    right: Array,
+    tie: tuple[Array, ...],
+    tall: Array,
+    wide: Array,
+    stiffness: float,
+    by_left: Array,
+    by_right: Array,
+) -> float:
+    """Return <tall @ wide.T, R> + stiffness ‖R‖² / 2 for one symbol's gaps R; add its slopes."""
+    rows, columns = _tie_factors(left, right, tie)
+    rank, cost = left.shape[1], 0.0
+    plain, stiff = tall @ (wide.T @ columns), rows @ (columns.T @ columns)
+    for i in range(len(rows)):
+        for j in range(rank):
+            by_left[tie[0][i], j] += plain[i, j] + stiffness * stiff[i, j]
+            by_left[tie[1][i], j] -= plain[i, rank + j] + stiffness * stiff[i, rank + j]
+        for j in range(2 * rank):
+            cost += rows[i, j] * (plain[i, j] + stiffness * stiff[i, j] / 2)
+    plain, stiff = wide @ (tall.T @ rows), columns @ (rows.T @ rows)
+    for i in range(len(columns)):
+        for j in range(rank):
+            by_right[tie[2][i], j] += plain[i, j] + stiffness * stiff[i, j]
+            by_right[tie[3][i], j] += plain[i, rank + j] + stiffness * stiff[i, rank + j]
+    return cost
 
 
 def _balanced(left: Array, right: Array) -> tuple[Array, Array]:

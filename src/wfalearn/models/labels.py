@@ -30,6 +30,8 @@ def listed(y: Any, n_sequences: int) -> list[Any]:
     require(
         len(labels) == n_sequences, f"There are {n_sequences} sequences but {len(labels)} labels."
     )
+    if isinstance(y, np.ndarray) and y.dtype.kind in "biuf" and np.isfinite(y).all():
+        return labels
     try:
         distinct = set(labels)
     except TypeError as error:

@@ -47,7 +47,7 @@ METHOD_OPTIONS = {
     "gradient": "n_states loss norm radius init max_epochs learning_rate early_stopping",
     "completion": "n_states loss norm radius penalty basis_size early_stopping",
     "generative": "",
-    "merging": "n_states",
+    "merging": "n_states early_stopping",
 }
 OPTIONS = sorted({name for names in METHOD_OPTIONS.values() for name in names.split()})
 
@@ -172,19 +172,19 @@ class SupervisedEstimator(SequenceReader):
         loss = self.loss_functions.get(self.loss) or next(iter(self.loss_functions.values()))
         n_states = count_or_auto("n_states", self.n_states)
         radius = check_positive("radius", self.radius)
-        parts = folds(data, rng) if self.early_stopping else [Fold(data, data)]
         if self.method == "auto":
-            return by_combining(data, parts, loss, rng)
+            return by_combining(data, folds(data, rng), loss, rng)
+        fold = folds(data, rng, 1)[0] if self.early_stopping else Fold(data, data)
         if self.method == "merging":
-            return methods.by_merging(data, parts[0], n_states)
+            return methods.by_merging(data, fold, n_states)
         if self.method == "generative":
             return methods.by_generative(data, EFFORTS["quick"], rng)
         if self.method == "gradient":
-            return self._descend(data, parts[0], loss, n_states, radius, rng)
+            return self._descend(data, fold, loss, n_states, radius, rng)
         size = None if self.basis_size is None else check_count("basis_size", self.basis_size)
         penalty = check_positive("penalty", self.penalty)
         settings = Completing(loss, n_states, int(self.norm), penalty, radius, size)
-        return methods.by_completion(data, parts[0], settings, rng)
+        return methods.by_completion(data, fold, settings, rng)
 
     def _descend(
         self,
@@ -411,7 +411,7 @@ class SequenceClassifier(ClassifierMixin, SupervisedEstimator):
         return float(np.average(guesses == truth, weights=weights))
 
     def automaton_for(self, label: Any) -> WFA:
-        """Return the automaton for a class's score or, where a DFA was found, that which accepts it."""
+        """Return the automaton for a class's score or, if a DFA was found, its acceptor."""
         n_symbols, n_outputs = len(self._encoding().codes), len(self.scorer_.bias)
         require(label in self.labels_, f"There is no class {label!r}.")
         chosen = self.labels_.code(label)

@@ -103,7 +103,7 @@ def by_gradient(
 
 def spectral_start(fold: Fold, settings: Completing, rng: np.random.Generator) -> OutputAutomaton:
     """Complete a block of the training part alone, so that the rest can still judge."""
-    inner = folds(fold.train, rng)[0]
+    inner = folds(fold.train, rng, 1)[0]
     return fit_completion(fold.train, inner, settings, rng)[0]
 
 
