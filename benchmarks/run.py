@@ -11,6 +11,7 @@ import labelled
 import logs
 import mixture
 import ngram
+import pairs
 import spectral
 import startup
 import toolbox
@@ -40,6 +41,9 @@ SUITES = {
     "aalpy": labelled.against_aalpy,
     "cvxpy": labelled.against_cvxpy,
     "completion": labelled.large_block,
+    "tagging": pairs.tagging,
+    "pronunciation": pairs.pronunciation,
+    "spelling": pairs.spelling,
     "startup": startup.command_times,
 }
 

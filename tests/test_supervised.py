@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 import wfalearn as wl
+from wfalearn.models.labels import as_values
 
 RNG = np.random.default_rng(0)
 WORDS = ["".join(RNG.choice(list("abc"), RNG.integers(7))) for _ in range(700)]
@@ -231,3 +232,26 @@ def test_unlabelled_rows_of_a_competitions_file_are_left_out(cli, tmp_path):
     (tmp_path / "t.txt").write_text("+ 0 0\n- 0\n? 0 0 0 0 0\n+\n- 0 0 0\n")
     assert "Left out 1" in cli("fit", "t.txt", "--task", "classify", "--method", "merging").err
     assert [row["label"] for row in cli("predict", "t.wfa", "t.txt").rows] == list("10010")
+
+
+def test_noisy_labels_do_not_explode_on_longer_strings():
+    rng = np.random.default_rng(0)
+    model = wl.SequenceRegressor().fit(TRAIN, rng.normal([w.count("ab") for w in TRAIN], 0.3))
+    assert model.predict(["abc" * 300])[0] == pytest.approx(300, rel=0.6)
+
+
+def test_members_that_say_nothing_get_no_weight():
+    model = wl.SequenceClassifier().fit(["ab"] * 40, [0] * 30 + [1] * 10)
+    np.testing.assert_allclose(model.predict_proba(["ab", "b"]), [[0.75, 0.25]] * 2, atol=0.1)
+
+
+def test_completion_sees_past_a_large_constant():
+    y = [2000 + w.count("a") for w in WORDS]
+    assert wl.SequenceRegressor("completion").fit(TRAIN, y[:600]).score(TEST, y[600:]) > 0.95
+
+
+@pytest.mark.parametrize(
+    "cells", [["1,003.25", "2"], ["1.003,25", "2"], ["1 003,25", "2,0"], ["1003,25", "2"]]
+)
+def test_numbers_are_read_as_people_write_them(cells):
+    assert as_values(cells).tolist() == [1003.25, 2]

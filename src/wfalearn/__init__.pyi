@@ -38,6 +38,9 @@ from .runtime.errors import ModelFileError as ModelFileError
 
 __version__: str
 from . import bounds as bounds
+from .automata.iowfa import IOWFA as IOWFA
+from .formats.pairs import read_pairs as read_pairs
+from .formats.tagged import read_tagged as read_tagged
 from .hankel.exact import HankelBlock as HankelBlock
 from .hankel.exact import hankel_block as hankel_block
 from .hankel.exact import reconstruct as reconstruct
@@ -53,4 +56,6 @@ from .models.given import compress as compress
 from .models.merging import MergingModel as MergingModel
 from .models.supervised import SequenceClassifier as SequenceClassifier
 from .models.supervised import SequenceRegressor as SequenceRegressor
+from .models.tagger import Tagger as Tagger
+from .models.transducer import Transducer as Transducer
 from .runtime.errors import DivergenceError as DivergenceError

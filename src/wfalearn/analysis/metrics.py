@@ -1,15 +1,17 @@
 """How well a model of sequences predicts."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 from scipy.stats import spearmanr
 
+from wfalearn.automata.edits import align
 from wfalearn.automata.predictor import State, at_each_token, log_probabilities
 from wfalearn.data.alphabet import UNKNOWN
-from wfalearn.data.corpus import Sequences
+from wfalearn.data.corpus import Sequences, number_symbols
 from wfalearn.formats.spice import Target
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.runtime.arrays import Array
@@ -102,3 +104,15 @@ def value_measures(guesses: Array, truth: Array) -> dict[str, float]:
         if np.ptp(guesses):
             measures["spearman"] = spearmanr(guesses, truth).statistic
     return {name: float(value) for name, value in measures.items()}
+
+
+def rewriting_measures(guesses: list[list[Any]], truth: list[list[Any]]) -> dict[str, float]:
+    """Return the share of outputs with any mistake, and the edits needed per true symbol."""
+    batch, symbols = number_symbols([*guesses, *truth])
+    require(len(symbols) <= 20_000, "There are too many symbols to compare.")
+    halves = slice(0, len(guesses)), slice(len(guesses), batch.size)
+    distances = align(1 - np.eye(len(symbols) + 1), *map(batch.window, halves)).costs
+    return {
+        "word_error": float(np.mean(distances > 0)),
+        "symbol_error": float(distances.sum() / max(sum(map(len, truth)), 1)),
+    }

@@ -173,11 +173,13 @@ def any_symbol(sources: Array, targets: Array, n_symbols: int) -> Arcs:
 
 @dataclass(frozen=True, eq=False)
 class ScorerSum:
-    """A weighted sum of scorers, and a constant."""
+    """A weighted sum of scorers, and a constant. Past the length `reach`, `far` scores instead."""
 
     parts: tuple[Scorer, ...]
     weights: Array
     bias: Array
+    reach: int = 0
+    far: "ScorerSum | None" = None
 
     def __post_init__(self) -> None:
         check_array("weights", self.weights, np.float64, len(self.parts))
@@ -188,17 +190,29 @@ class ScorerSum:
 
     def scores(self, batch: Batch) -> Array:
         constant = np.tile(self.bias, (batch.size, 1))
-        return sum((weight * part.scores(batch) for part, weight in self._terms()), constant)
+        scores = sum((weight * part.scores(batch) for part, weight in self._terms()), constant)
+        if self.far and len(rows := np.flatnonzero(batch.lengths > self.reach)):
+            scores[rows] = self.far.scores(batch.take(rows))
+        return scores
 
     def influences(self, batch: Batch, contrasts: Array) -> Array:
         terms = (weight * part.influences(batch, contrasts) for part, weight in self._terms())
-        return sum(terms, np.zeros(len(batch.tokens)))
+        out = sum(terms, np.zeros(len(batch.tokens)))
+        if self.far and len(rows := np.flatnonzero(batch.lengths > self.reach)):
+            out[batch.positions(rows)] = self.far.influences(batch.take(rows), contrasts[rows])
+        return out
 
     def automaton(self, contrast: Array, n_symbols: int) -> WFA:
         terms = [part.automaton(contrast * weight, n_symbols) for part, weight in self._terms()]
         if self.bias @ contrast or not terms:
             terms.append(WFA([1], np.ones((n_symbols, 1, 1)), [self.bias @ contrast]))
-        return sum(terms[1:], terms[0])
+        near = sum(terms[1:], terms[0])
+        if self.far is None:
+            return near
+        lengths, far = np.arange(self.reach + 1), self.far.automaton(contrast, n_symbols)
+        counting = any_symbol(lengths[:-1], lengths[1:], n_symbols)
+        is_short = from_arcs(lengths == 0, counting, np.ones(len(lengths)), range(n_symbols))
+        return (far + (near - far) * is_short).trim()
 
     def describe(self) -> str:
         if len({type(part) for part in self.parts}) == 1 < len(self.parts):

@@ -47,11 +47,15 @@ class Activity(NamedTuple):
     class_weights: Array
 
 
-def activate(layers: Layers, windows: Array) -> Activity:
-    """Run the network on rows of inputs."""
+def activate(layers: Layers, windows: Array, masks: Array | None = None) -> Activity:
+    """Run the network on rows of inputs. In training, two `masks` may thin its layers."""
     inputs = layers.embeddings.take(windows, axis=0).reshape(len(windows), -1)
     first = np.maximum(_affine(inputs, layers.first), 0)
+    if masks is not None:
+        first *= masks[0]
     second = np.maximum(_affine(first, layers.second), 0)
+    if masks is not None:
+        second *= masks[1]
     hidden = first + second
     return Activity(inputs, first, second, hidden, _exponentiated(_affine(hidden, layers.classes)))
 

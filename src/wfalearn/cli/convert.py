@@ -21,7 +21,7 @@ def convert(
     ] = None,
     to: Literal["wfa", "splearn", "pautomac", "openfst", "arpa"] | None = None,
     symbols: Path | None = None,
-    side: Literal["acceptor", "input", "output"] | None = None,
+    side: Literal["acceptor", "input", "output", "both"] | None = None,
 ) -> None:
     """Convert an automaton between .wfa and other tools' formats.
 
@@ -31,7 +31,7 @@ def convert(
         source_format: The source's format. Found from its contents by default.
         to: The target's format, if its name does not say.
         symbols: An OpenFst symbol table for the source.
-        side: Which side of an OpenFst transducer to keep, or that the file is an acceptor.
+        side: Which side of an OpenFst transducer to keep, or both, or that it is an acceptor.
     """
     from wfalearn.formats.automata.names import keeps_its_numbers
     from wfalearn.models.exchange import automaton_of, format_for

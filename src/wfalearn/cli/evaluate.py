@@ -24,6 +24,7 @@ def evaluate(
     *,
     targets: Path | None = None,
     solution: Path | None = None,
+    lexicon: Path | None = None,
     output: Output = None,
     jobs: Jobs = -1,
     reading: ReadOptions = DEFAULT_READING,
@@ -33,9 +34,10 @@ def evaluate(
     Args:
         targets: SPiCe targets. The data is then prefixes, and the measure is their NDCG@5.
         solution: A PAutomaC solution, for the PAutomaC score.
+        lexicon: A file of the outputs that a transducer may give, one to a line.
     """
-    check_output(output, model, data, targets, solution)
+    check_output(output, model, data, targets, solution, lexicon)
     fitted = load_any(model, jobs)
-    options = given(targets=targets, solution=solution)
+    options = given(targets=targets, solution=solution, lexicon=lexicon)
     measures = Job(fitted.task, data, reading).run("evaluate", fitted, **options)
     write_table(["metric", "value"], measures.items(), output)

@@ -49,7 +49,8 @@ def fit(
 
     Args:
         output: The model file. By default a new file here, named after the data.
-        task: What to learn: a model of the sequences, or to predict their labels.
+        task: What to learn: a model of the sequences, or to predict their labels, tags or
+            rewritings.
         method: The learner. auto fits several kinds of automata and mixes them. The others are
             spectral, em, ngram and merging; for labels, gradient, completion, generative, merging.
         effort: How hard auto works: seconds, up to half a minute (the default), or minutes.

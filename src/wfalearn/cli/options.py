@@ -37,7 +37,7 @@ class ReadOptions:
         symbol: The column of activities, or several as A,B.
         time: The column to sort each case by, or DATE,CLOCK, or none to keep the file's order.
         sequence: The column that holds a whole sequence in each row.
-        label: The column of labels, to classify or regress.
+        label: The column of labels, of tags, or of a pair's outputs.
         date_order: dmy, mdy or ymd, where the dates leave it open.
         separator: What stands between cells, or between words if it is not white space.
         sheet: The sheet of a workbook.
@@ -81,6 +81,7 @@ def load_any(path: Path, jobs: int = -1) -> Any:
     model = wl.load(path)
     if isinstance(model, wl.WFA):
         model = wl.as_model(model)
+    require(hasattr(model, "task"), f"{path} holds an automaton to use from Python, not a model.")
     return model.set_params(n_jobs=jobs)
 
 

@@ -1,5 +1,6 @@
 """wfalearn predict"""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -28,6 +29,7 @@ def predict(
     *,
     top: int | None = None,
     explain: bool = False,
+    lexicon: Path | None = None,
     ranking: bool = False,
     continuations: Annotated[bool, Ahead] = False,
     steps_left: Annotated[bool, Ahead] = False,
@@ -42,18 +44,19 @@ def predict(
     Args:
         top: How many to give: 5 next symbols by default, and 1 of anything else.
         explain: Give what each position adds to a class or a value.
+        lexicon: A file of the outputs that a transducer may give, one to a line.
         ranking: Write SPiCe's ranking file: a line of symbols per prefix, with -1 for the end.
         continuations: Give the likeliest ways to finish, and not only the next symbols.
         steps_left: Add the expected number of symbols still to come.
         occurs: Add the chance that this symbol still occurs. May be repeated.
         horizon: Look no further than this many steps: 1,000 unless the sequences never end.
     """
-    check_output(output, model, data)
+    check_output(output, model, data, lexicon)
     if top is not None:
         check_count("--top", top)
     fitted = load_any(model, jobs)
     options = given(
         top=top, ranking=ranking, continuations=continuations, steps_left=steps_left,
-        occurs=occurs, horizon=horizon, explain=explain,
+        occurs=occurs, horizon=horizon, explain=explain, lexicon=lexicon,
     )  # fmt: skip
     Job(fitted.task, data, reading, output).run("predict", fitted, **options)

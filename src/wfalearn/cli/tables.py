@@ -31,6 +31,14 @@ def writing(output: Path | None) -> Iterator[TextIO]:
         text.detach()
 
 
+def write_text(text: str, output: Path | None) -> None:
+    """Write lines of a format other than CSV. A terminal gets no control characters."""
+    with writing(output) as stream:
+        if stream.isatty():
+            text = re.sub(r"[^\t\n]+", lambda run: printable(run[0]), text)
+        stream.write(text)
+
+
 def write_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], output: Path | None) -> None:
     if output is None and sys.stdout.isatty():
         show_table(columns, rows)

@@ -49,6 +49,15 @@ class Batch(NamedTuple):
         mirrors = np.repeat(self.offsets[:-1] + self.offsets[1:] - 1, self.lengths)
         return Batch(self.tokens[mirrors - np.arange(len(self.tokens))], self.offsets)
 
+    def shifted(self, offset: int, outside: int) -> Array:
+        """Return for each token the one that is `offset` further on in its sequence."""
+        places = np.arange(len(self.tokens)) + offset
+        edges = np.repeat(self.offsets[1:] if offset > 0 else self.offsets[:-1], self.lengths)
+        is_inside = places < edges if offset > 0 else places >= edges
+        return np.where(
+            is_inside, np.append(self.tokens, outside).take(places, mode="clip"), outside
+        )
+
     def followed_by(self, token: int) -> "Batch":
         """Return the sequences with a token after each."""
         return self._with_token_at(self.offsets[1:], token)

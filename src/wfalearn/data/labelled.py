@@ -11,6 +11,7 @@ from wfalearn.runtime.arrays import Array, sum_by
 
 N_FOLDS = 5
 FEWEST_TO_HOLD_OUT = 25
+LEAST_WEIGHT = 1e-6
 MOST_HELD_OUT = 20_000
 
 
@@ -40,7 +41,7 @@ class Labelled:
         values, label = np.unique(labels, return_inverse=True)
         keys = sequence * len(values) + label
         _, first, pair, copies = np.unique(keys, True, True, True)
-        totals = sum_by(pair, weights / weights.mean(), len(first))
+        totals = sum_by(pair, np.maximum(weights / weights.mean(), LEAST_WEIGHT), len(first))
         pairs = distinct.take(sequence[first])
         return cls(pairs, labels[first], copies, totals, n_symbols, n_classes)
 

@@ -12,6 +12,7 @@ from wfalearn.automata.window import Layers, WindowAutomaton, activate, slide, w
 from wfalearn.data.sample import Sample, Split
 from wfalearn.learning.adam import Adam, views
 from wfalearn.learning.judging import Verdict, verdict
+from wfalearn.learning.network import class_slopes, hidden_slopes, layer_shapes, randomise
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.progress import track
@@ -84,20 +85,13 @@ class WindowTrainer:
         self.held = read(self.automaton(), split.held.batch)
 
     def _start(self, sample: Sample) -> None:
-        width, n_embedded, n_hidden = self.shape
-        self.shapes: list[tuple[int, ...]] = [
-            (self.inputs.max() + 1, n_embedded),
-            (width * n_embedded + 1, n_hidden),
-            (n_hidden + 1, n_hidden),
-            (n_hidden + 1, len(self.bounds) - 1),
-        ]
+        n_hidden = self.shape.n_hidden
+        self.shapes = layer_shapes(self.inputs.max() + 1, *self.shape, len(self.bounds) - 1)
         self.adam = Adam(sum(rows * columns for rows, columns in self.shapes))
         grouped = len(self.bounds) <= sample.n_outcomes
         self.within = np.zeros((sample.n_outcomes * grouped, n_hidden + 1), np.float32)
         layers = self._layers(self.adam.weights)
-        layers.embeddings[:] = self.rng.normal(0, 0.3, layers.embeddings.shape)
-        for matrix in layers[1:4]:
-            matrix[:-1] = self.rng.normal(0, len(matrix) ** -0.5, matrix[:-1].shape)
+        randomise(layers, self.rng)
         shares = np.add.reduceat(sample.frequencies, self.bounds[:-1])
         layers.classes[-1] = np.log(shares)
         self.within[:, -1] = np.log(sample.frequencies / shares[self.classes])[: len(self.within)]
@@ -124,17 +118,12 @@ class WindowTrainer:
         batches = track(self._batches(sample), "Training the window automaton", len(paces))
         for pace, (windows, tokens) in zip(paces.tolist(), batches, strict=False):
             stop_if_abandoned()
-            inputs, first, second, hidden, errors = activate(layers, windows)
-            errors /= errors.sum(axis=1, keepdims=True)
-            errors[np.arange(len(tokens)), self.classes[tokens]] -= 1
-            errors = _pass_back(hidden, errors, layers.classes, gradient.classes)
+            activity = activate(layers, windows)
+            errors = class_slopes(layers, activity, self.classes[tokens], gradient)
             if len(self.within):
-                rate = WITHIN_RATE * pace
+                rate, hidden = WITHIN_RATE * pace, activity.hidden
                 _train_within(hidden, self.within, self.bounds, self.classes, tokens, rate, errors)
-            errors += _pass_back(first, errors * (second > 0), layers.second, gradient.second)
-            errors *= first > 0
-            errors = _pass_back(inputs, errors, layers.first, gradient.first)
-            _add_rows(errors.reshape(windows.size, -1), windows.ravel(), gradient.embeddings)
+            hidden_slopes(layers, activity, windows, errors, gradient)
             self.adam.step(RATE * pace * min(1, (self.adam.n_steps + 1) / WARMING_STEPS), DECAY)
 
     def _batches(self, sample: Sample) -> Iterator[tuple[Array, Array]]:
@@ -152,21 +141,6 @@ class WindowTrainer:
             self.rng.shuffle(places)
             for rows in slices(n_drawn - n_drawn % self.batch_size, self.batch_size):
                 yield windows.take(places[rows], axis=0), part.batch.tokens[places[rows]]
-
-
-def _pass_back(rows: Array, errors: Array, matrix: Array, slopes: Array) -> Array:
-    """Set the slopes of an affine layer, and return the errors of its inputs."""
-    np.matmul(rows.T, errors, out=slopes[:-1])
-    errors.sum(axis=0, out=slopes[-1])
-    return errors @ matrix[:-1].T
-
-
-@kernel
-def _add_rows(rows: Array, owners: Array, out: Array) -> None:
-    for i in range(len(rows)):
-        owner = owners[i]
-        for j in range(rows.shape[1]):
-            out[owner, j] += rows[i, j]
 
 
 @kernel

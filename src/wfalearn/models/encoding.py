@@ -61,16 +61,20 @@ class Encoding:
 
     def check(self, symbols: Sequence[Symbol]) -> None:
         """Refuse symbols that show that the sequences were not given as they were meant."""
-        if isinstance(symbols, Characters) and symbols and not self.has_characters:
-            raise InputError(
-                "A string is read as a sequence of characters, and this model's symbols are not "
-                f"characters. Give each sequence as a list, such as {list(self.alphabet[:2])!r}."
-            )
+        check_strings(symbols, self.has_characters, self.alphabet[:2])
         require(END not in symbols, "wl.END cannot be part of a sequence: the end is implied.")
 
     def closed(self, batch: Batch) -> Batch:
         """Return whole sequences: with END after each, if sequences end."""
         return batch.followed_by(len(self.alphabet) + 1) if self.ends else batch
+
+
+def check_strings(symbols: Sequence[Symbol], has_characters: bool, example: Iterable[Any]) -> None:
+    if isinstance(symbols, Characters) and symbols and not has_characters:
+        raise InputError(
+            "A string is read as a sequence of characters, and this model's symbols are not "
+            f"characters. Give each sequence as a list, such as {list(example)!r}."
+        )
 
 
 def find_encoding(

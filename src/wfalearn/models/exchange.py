@@ -8,6 +8,7 @@ import numpy as np
 
 from wfalearn.automata.as_predictor import is_endless
 from wfalearn.automata.backoff import BackoffAutomaton
+from wfalearn.automata.iowfa import IOWFA
 from wfalearn.automata.operators import HMMOperators
 from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA
 from wfalearn.formats.automata import arpa, names, openfst, pautomac, splearn
@@ -15,8 +16,10 @@ from wfalearn.formats.files import PathLike, replacing
 from wfalearn.formats.source import open_source
 from wfalearn.models.base import AutomatonEstimator
 from wfalearn.models.ngram import NGramModel
+from wfalearn.models.supervised import SupervisedEstimator
 from wfalearn.runtime.errors import InputError, check_choice, check_memory, require
 
+TABLE_SUFFIXES = (".syms", ".osyms")
 READ_FORMATS = ("splearn", "pautomac", "openfst")
 SUFFIXES = {".json": "splearn", ".pautomac": "pautomac", ".fst": "openfst", ".arpa": "arpa"}
 
@@ -25,6 +28,9 @@ def automaton_of(obj: Any) -> WFA:
     """Return an automaton itself, or the one that a model learned."""
     if isinstance(obj, AutomatonEstimator):
         return obj.automaton_
+    if isinstance(obj, SupervisedEstimator):
+        return obj.readable_automaton()
+    require(not isinstance(obj, IOWFA), "Only OpenFst's format holds a transducer.")
     require(
         isinstance(obj, WFA),
         f"A {type(obj).__name__} is not one weighted automaton; make one with compress --states N.",
@@ -38,22 +44,21 @@ def _text(path: PathLike) -> str:
         return "\n".join(source.lines())
 
 
-def _table_path(path: PathLike) -> Path:
-    return Path(f"{os.fspath(path)}.syms")
-
-
 def read_automaton(
     path: PathLike,
     format: str | None = None,
     *,
     symbols: PathLike | None = None,
     side: str | None = None,
-) -> WFA:
+    output_symbols: PathLike | None = None,
+) -> Any:
     """Read a `"splearn"`, `"pautomac"` or `"openfst"` file. The format is found by default.
 
     Args:
         symbols: An OpenFst symbol table. By default `PATH.syms`, if there is one.
-        side: `"input"` or `"output"` of an OpenFst transducer, or `"acceptor"`.
+        side: `"input"` or `"output"` of an OpenFst transducer, `"both"` for an `IOWFA`, or
+            `"acceptor"`.
+        output_symbols: The table of the outputs. By default `PATH.osyms`, or else `symbols`.
     """
     text, name = _text(path), os.fspath(path)
     opening = text.lstrip()[:2].upper()
@@ -67,9 +72,17 @@ def read_automaton(
         )
     if side is not None:
         check_choice("side", side, openfst.SIDES)
-    symbols = symbols or (_table_path(path) if _table_path(path).exists() else None)
-    table = openfst.parse_symbols(_text(symbols), os.fspath(symbols)) if symbols else None
-    return openfst.parse_openfst(text, name, table, side)
+
+    def table(given: PathLike | None, suffix: str) -> openfst.Table:
+        beside = Path(f"{name}{suffix}")
+        given = given or (beside if beside.exists() else None)
+        return openfst.parse_symbols(_text(given), os.fspath(given)) if given else None
+
+    inputs = table(symbols, TABLE_SUFFIXES[0])
+    outputs = table(output_symbols or (side == "output" and symbols) or None, TABLE_SUFFIXES[1])
+    if side == "both":
+        return openfst.parse_transducer(text, name, (inputs, outputs or inputs))
+    return openfst.parse_openfst(text, name, (side == "output" and outputs) or inputs, side)
 
 
 def format_for(path: PathLike, format: str | None) -> str:
@@ -89,24 +102,25 @@ def write_automaton(obj: Any, path: PathLike, format: str | None = None) -> None
     """Write an automaton as `"splearn"`, `"pautomac"` or `"openfst"`, or an n-gram as `"arpa"`.
 
     By default the format follows the name: .json, .pautomac, .fst or .arpa. OpenFst's symbol table
-    goes to `PATH.syms`.
+    goes to `PATH.syms`, and that of an `IOWFA`'s outputs to `PATH.osyms`.
     """
-    format, table = format_for(path, format), None
+    format = format_for(path, format)
+    tables: list[str] = []
     if format == "arpa":
         require(
             isinstance(obj, NGramModel), f"ARPA holds an NGramModel, not a {type(obj).__name__}."
         )
         text = arpa.format_arpa(cast(BackoffAutomaton, obj.predictor_), obj.encoding_.coded)
     elif format == "openfst":
-        text, table = openfst.format_openfst(automaton_of(obj))
+        text, tables = openfst.format_openfst(obj if isinstance(obj, IOWFA) else automaton_of(obj))
     else:
         text = (splearn.format_splearn if format == "splearn" else pautomac.format_pautomac)(
             automaton_of(obj)
         )
     with replacing(path) as stream:
         stream.write(text.encode())
-        if table is not None:
-            with replacing(_table_path(path)) as beside:
+        for suffix, table in zip(TABLE_SUFFIXES, tables, strict=False):
+            with replacing(f"{os.fspath(path)}{suffix}") as beside:
                 beside.write(table.encode())
 
 

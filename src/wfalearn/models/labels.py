@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, in_natural_order, is_missing
+from wfalearn.formats.numbers import as_numbers
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, LimitError, require
 
 MOST_CLASSES = 1000
 LARGEST_VALUE = 1e100
-THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 def listed(y: Any, n_sequences: int) -> list[Any]:
@@ -48,21 +48,16 @@ def _is_unusable(label: Any) -> bool:
 
 
 def as_values(labels: list[Any], place: Callable[[int], str] = "at index {}".format) -> Array:
-    """Return labels as numbers. Those read from a file are text, maybe with a decimal comma."""
-    commas = [label for label in labels if isinstance(label, str) and "," in label]
-    is_decimal = any(not THOUSANDS.fullmatch(label) for label in commas)
-    values = np.empty(len(labels))
-    for index, label in enumerate(labels):
-        try:
-            values[index] = float(str(label).replace(",", ".") if is_decimal else label)
-        except (TypeError, ValueError, OverflowError):
-            values[index] = np.nan
+    """Return labels as numbers. Those read from a file are text."""
+    values = as_numbers(labels)
     is_usable = np.abs(values) <= LARGEST_VALUE
     if not is_usable.all():
         index = int(is_usable.argmin())
+        hint = " Write one decimal mark throughout, and no thousands separator."
         raise InputError(
             f"The label {place(index)} is {labels[index]!r:.60}, which is not a finite number"
             f"{f' of size at most {LARGEST_VALUE:g}' if np.isfinite(values[index]) else ''}."
+            f"{hint if re.fullmatch(r'[-+0-9., ]+', str(labels[index])) else ''}"
         )
     return values
 

@@ -2,14 +2,17 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from wfalearn.automata.backoff import BackoffAutomaton
+from wfalearn.automata.chain import Chain
+from wfalearn.automata.channel import Channel
 from wfalearn.automata.filtering import Filter
+from wfalearn.automata.iowfa import IOWFA
 from wfalearn.automata.mixture import Gate, Mixture
 from wfalearn.automata.operators import (
     DenseOperators,
@@ -18,13 +21,18 @@ from wfalearn.automata.operators import (
     SparseOperators,
 )
 from wfalearn.automata.patterns import Patterns, PatternScorer
+from wfalearn.automata.rewriter import Rewriter
 from wfalearn.automata.scorers import ClassModels, OutputAutomaton, ScorerSum
 from wfalearn.automata.wfa import WFA
 from wfalearn.automata.window import Layers, WindowAutomaton
 from wfalearn.data.alphabet import Alphabet
+from wfalearn.data.batch import Batch
+from wfalearn.data.keys import KeyIndex
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.model_file import Kind, read_model, write_model
 from wfalearn.learning.judging import Calibration
+from wfalearn.learning.pairs.spectral import PairTagger
+from wfalearn.learning.pairs.transduction import Transduction
 from wfalearn.learning.queries import LearnedWFA
 from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
@@ -35,6 +43,8 @@ from wfalearn.models.ngram import NGramModel
 from wfalearn.models.sequence import SequenceModel
 from wfalearn.models.spectral import SpectralModel
 from wfalearn.models.supervised import SequenceClassifier, SequenceRegressor
+from wfalearn.models.tagger import Tagger
+from wfalearn.models.transducer import Transducer
 from wfalearn.models.window import WindowModel
 from wfalearn.runtime.errors import ModelFileError, require
 
@@ -72,20 +82,23 @@ def _estimator(cls: type[Estimator]) -> Kind:
     return Kind(cls, take_apart, put_together)
 
 
+Storable: TypeAlias = BaseEstimator | WFA | IOWFA
 RECORDS = (
     BackoffAutomaton, Calibration, DenseOperators, Encoding, FactoredOperators, Filter, Gate,
     HMMOperators, Layers, Mixture, SparseOperators, WindowAutomaton,
     ClassModels, OutputAutomaton, Patterns, PatternScorer, ScorerSum,
+    Batch, Chain, Channel, KeyIndex, PairTagger, Rewriter, Transduction,
 )  # fmt: skip
 ESTIMATORS = (
     EMModel, GivenModel, MergingModel, NGramModel, SequenceModel, SpectralModel, WindowModel,
-    SequenceClassifier, SequenceRegressor,
+    SequenceClassifier, SequenceRegressor, Tagger, Transducer,
 )  # fmt: skip
 KINDS = {
     "Alphabet": Kind(Alphabet, list, Alphabet),
     "WFA": Kind(
         WFA, lambda wfa: [wfa.initial, wfa.operators, wfa.final, wfa.alphabet], lambda p: WFA(*p)
     ),
+    "IOWFA": Kind(IOWFA, lambda machine: machine.pairs, IOWFA.from_pairs),
     "LearnedWFA": Kind(
         LearnedWFA,
         lambda wfa: [wfa * 1, wfa.error, wfa.is_exact, wfa.n_queries],
@@ -96,10 +109,10 @@ KINDS = {
 }
 
 
-def save(obj: BaseEstimator | WFA, path: PathLike) -> None:
+def save(obj: Storable, path: PathLike) -> None:
     """Write a fitted estimator or an automaton. A failure leaves an existing file whole."""
     require(
-        isinstance(obj, BaseEstimator | WFA),
+        isinstance(obj, Storable),
         f"save(obj, path) takes an estimator or an automaton first; got {type(obj).__name__}.",
     )
     if isinstance(obj, BaseEstimator):
@@ -110,6 +123,6 @@ def save(obj: BaseEstimator | WFA, path: PathLike) -> None:
 def load(path: PathLike) -> Any:
     """Read what `save` wrote. The file is only data: loading it runs none of its contents."""
     obj = read_model(path, KINDS)
-    if not isinstance(obj, BaseEstimator | WFA):
+    if not isinstance(obj, Storable):
         raise ModelFileError(f"{path} is damaged: it holds no model.")
     return obj

@@ -240,8 +240,8 @@ class SupervisedEstimator(SequenceReader):
             len(parts) == 1
             and isinstance(parts[0], OutputAutomaton)
             and len(self.scorer_.bias) == 1,
-            "Only a model that is one small automaton can be drawn. Fit one with the method "
-            "merging, gradient or completion; with several classes, draw automaton_for(label).",
+            "Only one small automaton can be drawn or exported. Fit one by merging, gradient or "
+            "completion; with several classes, use automaton_for(label).",
         )
         return self.automaton_
 

@@ -64,3 +64,11 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def log_shares(logs: Array, groups: Array) -> Array:
+    """Return each value less the log of the sum of the exponentials in its group."""
+    tops = np.full(groups.max(initial=0) + 1, -np.inf)
+    np.maximum.at(tops, groups, logs)
+    shifted = logs - tops[groups]
+    return shifted - np.log(sum_by(groups, np.exp(shifted), len(tops))[groups])

@@ -5,15 +5,22 @@ writes the output; and `evaluate`, which returns measures. Their keywords are th
 """
 
 import inspect
+from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from wfalearn.cli.options import ReadOptions, as_flags
+from wfalearn.cli.options import ReadOptions, as_flags, given
 from wfalearn.runtime.errors import require
 
-Task = Literal["model", "classify", "regress"]
-MODULES = {"model": "sequences", "classify": "labels", "regress": "labels"}
+Task = Literal["model", "classify", "regress", "tag", "transduce"]
+MODULES = {
+    "model": "sequences",
+    "classify": "labels",
+    "regress": "labels",
+    "tag": "tags",
+    "transduce": "pairs",
+}
 
 
 class Job(NamedTuple):
@@ -22,9 +29,18 @@ class Job(NamedTuple):
     reading: ReadOptions
     output: Path | None = None
 
+    def reading_options(self, *usable: str) -> dict[str, Any]:
+        """Return the reading options that were given, which must be among the usable ones."""
+        options = given(**asdict(self.reading))
+        self._refuse([key for key in options if key not in usable])
+        return options
+
+    def _refuse(self, names: list[str]) -> None:
+        require(not names, f"The task {self.task} does not take {as_flags(names)}.")
+
     def run(self, step: str, *arguments: Any, **options: Any) -> Any:
         function = getattr(import_module(f"{__name__}.{MODULES[self.task]}"), step)
         signature = inspect.getfullargspec(function)
-        foreign = [] if signature.varkw else [key for key in options if key not in signature.args]
-        require(not foreign, f"The task {self.task} does not take {as_flags(foreign)}.")
+        if not signature.varkw:
+            self._refuse([key for key in options if key not in signature.args])
         return function(self, *arguments, **options)

@@ -1,6 +1,8 @@
 """Classification and regression on the command line."""
 
+from collections import Counter
 from dataclasses import asdict
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from wfalearn.cli.console import say
 from wfalearn.cli.options import read_for
 from wfalearn.cli.tables import write_table
 from wfalearn.cli.tasks import Job
+from wfalearn.formats.numbers import as_numbers
 from wfalearn.models.labels import as_values
 from wfalearn.runtime.errors import InputError, require
 
@@ -27,6 +30,11 @@ def prepare(
         model.set_params(class_weight="balanced")
     corpus = _with_labels(job, wl.read_sequences(job.data, labelled=True, **asdict(job.reading)))
     say(f"Read {corpus.summary()}")
+    require(len(corpus.batch.tokens), f"Every sequence of {job.data} is empty.")
+    if job.task == "classify":
+        sizes = Counter(corpus.labels).most_common()
+        listed = ", ".join(f"{label!r:.30} ({n:,})" for label, n in sizes[:20])
+        say(f"{len(sizes):,} classes: {listed}{', ...' * (len(sizes) > 20)}")
     return model, corpus
 
 
@@ -79,10 +87,18 @@ def evaluate(job: Job, fitted: Any) -> dict[str, float]:
     corpus = _with_labels(job, read_for(fitted, job.data, job.reading, labelled=True))
     if job.task == "regress":
         return value_measures(fitted.predict(corpus), np.array(corpus.labels))
-    # A file cannot tell the class 1 from the word "1".
+    # A file cannot tell the class 1 from the word "1", and may write it as 1.0.
     by_name = {str(label): code for code, label in enumerate(fitted.labels_)}
-    truth = np.array([by_name.get(str(label), -1) for label in corpus.labels or ()])
+    by_value = dict(zip(as_numbers(list(fitted.labels_)).tolist(), count()))
+    labels = corpus.labels or []
+    pairs = zip(labels, as_numbers(labels).tolist(), strict=True)
+    truth = np.array([by_name.get(str(label), by_value.get(value, -1)) for label, value in pairs])
+    require(
+        truth.max() >= 0,
+        f"{job.data} has labels such as {labels[0]!r:.40}, and none of the model's, "
+        f"such as {fitted.labels_[0]!r:.40}.",
+    )
     if (truth < 0).any():
-        example = (corpus.labels or [])[int(truth.argmin())]
+        example = labels[int(truth.argmin())]
         say(f"Labels that the model does not know: {np.sum(truth < 0):,}, such as {example!r:.40}.")
     return class_measures(fitted.predict_proba(corpus), truth)

@@ -3,20 +3,23 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from wfalearn.automata.algebra import from_arcs
+from wfalearn.automata.epsilons import without_epsilons
+from wfalearn.automata.iowfa import IOWFA
 from wfalearn.automata.operators import Arcs
-from wfalearn.automata.sums import BELOW_ONE, spectral_radius
 from wfalearn.automata.wfa import WFA
 from wfalearn.formats.automata.names import symbols_for, words_for
+from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import DivergenceError, require
 
 EPSILONS = ("<eps>", "<epsilon>")
-SIDES = {"acceptor": 2, "input": 2, "output": 3}
+SIDES = ("acceptor", "input", "output", "both")
+Table = dict[str, str] | None
 Row = tuple[int, list[str]]
 
 
@@ -56,16 +59,31 @@ def _is_acceptor(arcs: list[Row], name: str) -> bool:
     return True
 
 
-def parse_openfst(text: str, name: str, table: dict[str, str] | None, side: str | None) -> WFA:
-    """Read an acceptor, or one side of a transducer, and remove its epsilon arcs."""
+class _Machine(NamedTuple):
+    """A file's contents. The labels are `(input, output)` as written, and the arcs index them."""
+
+    labels: list[tuple[str, str]]
+    arcs: Arcs
+    final: Array
+
+    def over(self, symbols: Iterable[Any], alphabet: list[Any], name: str) -> WFA:
+        """Return the automaton with a symbol for each label, which is None for epsilon."""
+        numbers = {symbol: code for code, symbol in enumerate(alphabet)}
+        codes = np.array([numbers.get(symbol, -1) for symbol in symbols], int)
+        arcs = self.arcs._replace(symbols=codes[self.arcs.symbols])
+        try:
+            return without_epsilons(np.eye(1, len(self.final))[0], arcs, self.final, alphabet)
+        except DivergenceError as error:
+            raise DivergenceError(f"{name}: {error}") from None
+
+
+def _machine(text: str, name: str, side: str | None) -> _Machine:
     rows = _rows(text)
     arc_rows = [row for row in rows if len(row[1]) > 2]
     width = 3 if side == "acceptor" or (side is None and _is_acceptor(arc_rows, name)) else 4
-    labels = {fields[SIDES[side or "input"]] for _, fields in arc_rows if len(fields) >= width}
-    is_numeric = all(label.isdecimal() for label in labels)
-    epsilons = {"0"} if is_numeric else {*EPSILONS, (table or {}).get("0")}
     states: dict[str, int] = defaultdict(count().__next__)
-    finals, moves = {}, []
+    labels: dict[tuple[str, str], int] = defaultdict(count().__next__)
+    finals, moves, weights = {}, [], []
     for number, fields in rows:
         place, n_named = f"{name}, line {number}", 1 if len(fields) <= 2 else width
         require(
@@ -81,29 +99,46 @@ def parse_openfst(text: str, name: str, table: dict[str, str] | None, side: str 
             continue
         require(
             side or fields[2] == fields[width - 1],
-            f"{place}: this is a transducer. Keep one side with --side input or --side output.",
+            f"{place}: this is a transducer. Keep one side with --side input or --side output, "
+            "or all of it with --side both.",
         )
-        moves.append((fields[SIDES[side or "input"]], source, states[fields[1]], weight))
-    used = sorted(labels - epsilons, key=lambda label: (int(label) if is_numeric else 0, label))
-    names = used
+        moves.append((labels[fields[2], fields[width - 1]], source, states[fields[1]]))
+        weights.append(weight)
+    final = np.zeros(len(states))
+    final[list(finals)] = list(finals.values())
+    arcs = Arcs._make([*np.array(moves, int).reshape(-1, 3).T, np.array(weights)])
+    return _Machine(list(labels), arcs, final)
+
+
+def _symbols(labels: set[str], table: Table, name: str) -> dict[str, Any]:
+    """Return the symbol of each label of one side, in order. Epsilon has none."""
+    is_numeric = all(label.isdecimal() for label in labels)
+    labels = labels - ({"0"} if is_numeric else {*EPSILONS, (table or {}).get("0", "")})
+    names = used = sorted(labels, key=lambda label: (int(label) if is_numeric else 0, label))
     if table and is_numeric:
-        missing = labels - epsilons - table.keys()
+        missing = labels - table.keys()
         require(
             not missing, f"{name}: label {min(missing, default='')} is not in the symbol table."
         )
         used = [label for label in table if label != "0"]
         names = [table[label] for label in used]
-    codes = {label: code for code, label in enumerate(used)}
-    cells = np.array([(codes.get(label, -1), q, r) for label, q, r, _ in moves], int).reshape(-1, 3)
-    arcs = Arcs._make([*cells.T, np.array([move[3] for move in moves])])
-    closure = _closure(arcs.take(arcs.symbols < 0), len(states), name)
-    arcs, final = arcs.take(arcs.symbols >= 0), np.zeros(len(states))
-    final[list(finals)] = list(finals.values())
-    # Each arc goes on to wherever epsilon arcs lead from its target.
-    onward = closure[arcs.targets].tocoo()
-    arcs = arcs.take(onward.row)
-    arcs = arcs._replace(targets=onward.col, values=arcs.values * onward.data)
-    return from_arcs(closure[[0]].toarray()[0], arcs, final, symbols_for(names))
+    return dict(zip(used, symbols_for(names), strict=True))
+
+
+def parse_openfst(text: str, name: str, table: Table, side: str | None) -> WFA:
+    """Read an acceptor, or one side of a transducer, and remove its epsilon arcs."""
+    machine = _machine(text, name, side)
+    labels = [pair[side == "output"] for pair in machine.labels]
+    symbols = _symbols(set(labels), table, name)
+    return machine.over(map(symbols.get, labels), list(symbols.values()), name)
+
+
+def parse_transducer(text: str, name: str, tables: tuple[Table, Table]) -> IOWFA:
+    machine = _machine(text, name, "both")
+    inputs, outputs = (_symbols({p[i] for p in machine.labels}, tables[i], name) for i in range(2))
+    pairs = [(inputs.get(a), outputs.get(b)) for a, b in machine.labels]
+    alphabet = [pair for pair in dict.fromkeys(pairs) if pair != (None, None)]
+    return IOWFA.from_pairs(machine.over(pairs, alphabet, name))
 
 
 def _weight(cost: list[str], place: str) -> float:
@@ -118,31 +153,27 @@ def _weight(cost: list[str], place: str) -> float:
     return weight
 
 
-def _closure(arcs: Arcs, n_states: int, name: str) -> sparse.csr_array:
-    """Return I + E + E² + ... as (I + E)(I + E²)(I + E⁴)..., which stays sparse."""
-    power = sparse.csr_array((arcs.values, (arcs.sources, arcs.targets)), (n_states, n_states))
-    if spectral_radius(power) >= BELOW_ONE:
-        raise DivergenceError(f"{name}: the sum over a cycle of epsilon arcs diverges.")
-    closure = sparse.eye_array(n_states, format="csr")
-    while power.nnz:
-        closure, power = closure + closure @ power, power @ power
-    return closure
-
-
-def format_openfst(wfa: WFA) -> tuple[str, str]:
-    """Return the text, with labels from 1, and its symbol table."""
+def format_openfst(machine: WFA | IOWFA) -> tuple[str, list[str]]:
+    """Return the text, with labels from 1, and the symbol table of each side that has its own."""
+    if isinstance(machine, WFA):
+        wfa, alphabets = machine, [machine.alphabet]
+        labels = [f"{code}\t{code}" for code in range(1, len(wfa.alphabet) + 1)]
+    else:
+        wfa, alphabets = machine.pairs, [machine.input_alphabet, machine.output_alphabet]
+        labels = [f"{a + 1}\t{b + 1}" for a, b in zip(*machine.codes, strict=True)]
+    labels.append("0\t0")
     require(
         not wfa.is_signed,
         "OpenFst stores -ln(weight), so it cannot hold this automaton's negative weights.",
     )
-    names = [EPSILONS[0], *words_for(wfa.alphabet, EPSILONS)]
     # The start state has no weight, so it is a new one, with epsilon arcs to the initial states.
     opening = [(-1, -1, state, wfa.initial[state]) for state in np.flatnonzero(wfa.initial)]
     arcs = zip(*(column.tolist() for column in wfa.arcs()), strict=True)
     lines = [
-        f"{q + 1}\t{r + 1}\t{s + 1}\t{s + 1}\t{0.0 - math.log(w)!r}\n"
+        f"{q + 1}\t{r + 1}\t{labels[s]}\t{0.0 - math.log(w)!r}\n"
         for s, q, r, w in (*opening, *arcs)
     ]
     lines += (f"{q + 1}\t{0.0 - math.log(w)!r}\n" for q, w in enumerate(wfa.final) if w)
     text = "".join(lines) if opening else "0\tInfinity\n"
-    return text, "".join(f"{word}\t{label}\n" for label, word in enumerate(names))
+    tables = ([EPSILONS[0], *words_for(alphabet, EPSILONS)] for alphabet in alphabets)
+    return text, ["".join(f"{word}\t{n}\n" for n, word in enumerate(words)) for words in tables]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,8 @@ from wfalearn.learning.supervised.gradient import Descent
 from wfalearn.learning.supervised.linear import linear_path
 from wfalearn.learning.supervised.losses import Loss
 from wfalearn.learning.supervised.methods import Learned
-from wfalearn.learning.supervised.stacking import all_held, stack
+from wfalearn.learning.supervised.stacking import Stack, all_held, stack
+from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map, run_jobs
 
@@ -164,10 +166,13 @@ def by_combining(
     tuned = parallel_map(lambda family: family.tune(first), families)
     members = [[model] for model in track(tuned, "Trying each kind of model", len(families))]
     trial = stack([each[0].scores(first.held.batch) for each in members], first.held, loss)
+    is_shared = trial.shares.max() < 0.95
     kept = [
         (family, each)
         for family, each, share in zip(families, members, trial.shares, strict=True)
-        if share >= LEAST_SHARE or (isinstance(family, _Linear) and trial.shares.max() < 0.95)
+        if share >= LEAST_SHARE
+        or family is families[1]
+        or (isinstance(family, _Linear) and is_shared)
     ]
     jobs = [
         (each, partial(family.fit, fold, stream))
@@ -181,12 +186,44 @@ def by_combining(
         np.vstack([m.scores(fold.held.batch) for m, fold in zip(each, folds, strict=True)])
         for _, each in kept
     ]
-    held = all_held(folds)
-    blend = stack(scores, held, loss)
-    used = np.flatnonzero(blend.shares > 1e-4)
-    parts = tuple(parallel_map(lambda i: kept[i][0].finish(kept[i][1]), used))
-    scorer = ScorerSum(parts, blend.weights[used], blend.bias)
-    return Learned(scorer, held, blend.scores, blend.shares[used])
+    return _weigh(data, kept, scores, all_held(folds), loss)
+
+
+def _weigh(
+    data: Labelled,
+    kept: list[tuple[Family, list[Scorer]]],
+    scores: list[Array],
+    held: Labelled,
+    loss: Loss,
+) -> Learned:
+    """Blend the families by their held-out scores, and finish those that are used."""
+
+    def blended(chosen: list[int]) -> tuple[Stack, float]:
+        blend = stack([scores[i] for i in chosen], held, loss)
+        return blend, float(held.mean(loss(blend.scores, held.targets)[0]))
+
+    # A trained automaton's errors multiply with length. It is not trusted far past the lengths
+    # that it saw, unless the others cannot do its work.
+    everyone = list(range(len(kept)))
+    steady = [i for i in everyone if not isinstance(kept[i][0], _Descents)]
+    blend, least = blended(everyone)
+    far, far_loss = blended(steady) if steady and steady != everyone else (blend, np.inf)
+    if far_loss < 1.01 * least:
+        blend, everyone, far_loss = far, steady, np.inf
+    needed = {i for i, share in zip(everyone, blend.shares, strict=True) if share > 1e-4}
+    needed |= set(steady) if far_loss < 1.5 * least else set()
+    finished = parallel_map(lambda i: (i, kept[i][0].finish(kept[i][1])), sorted(needed))
+    parts = dict(finished)
+
+    def summed(chosen: list[int], blend: Stack) -> ScorerSum:
+        used = np.flatnonzero(blend.shares > 1e-4)
+        return ScorerSum(tuple(parts[chosen[i]] for i in used), blend.weights[used], blend.bias)
+
+    scorer = summed(everyone, blend)
+    if far_loss < 1.5 * least:
+        reach = int(1.25 * np.quantile(data.batch.lengths, 0.99))
+        scorer = replace(scorer, reach=reach, far=summed(steady, far))
+    return Learned(scorer, held, blend.scores, blend.shares[blend.shares > 1e-4])
 
 
 def _explains(whole: ScorerSum, part: ScorerSum | None, data: Labelled, fold: Fold) -> bool:

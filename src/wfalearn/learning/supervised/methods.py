@@ -1,5 +1,6 @@
 """Each method on its own: fit to a fold, judge on the rest, and finish on all the data."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,8 @@ def affordable_steps(data: Labelled, n_states: int, work: float) -> int:
     """Return the steps that the data calls for, within a number of flops."""
     rows = min(data.size, Descent._field_defaults["batch_size"])
     wanted = max(min(EPOCHS * data.size / rows, MOST_STEPS), min(10 * data.size, USUAL_STEPS))
-    step = rows * (data.batch.lengths.mean() + 1) * (6 * n_states**2 + 1000)
+    n_tokens = rows * (data.batch.lengths.mean() + 1)
+    step = n_tokens * (6 * n_states**2 + 1000) + 8000 * min(n_tokens, data.batch.lengths.max())
     return int(min(max(wanted, FEWEST_STEPS), max(work / step, 20)))
 
 
@@ -111,6 +113,17 @@ def by_completion(
     data: Labelled, fold: Fold, settings: Completing, rng: np.random.Generator
 ) -> Learned:
     """A block that says little gives scores near zero, so a scale and a constant may be added."""
+    centre = float(data.mean(data.labels))
+    is_far = not (data.n_classes or settings.is_given) and abs(centre) > 3 * data.labels.std()
+    if is_far:  # the constant would drown the rest of the block
+        train, held = (replace(part, labels=part.labels - centre) for part in fold)
+        shifted = Fold(train, held if fold.is_real else train)
+        model, scores = fit_completion(
+            replace(data, labels=data.labels - centre), shifted, settings, rng
+        )
+        return Learned.of(
+            ScorerSum((model,), np.ones(1), np.array([centre])), fold, scores + centre
+        )
     model, scores = fit_completion(data, fold, settings, rng)
     blend, held = stack([scores], fold.held, settings.loss), fold.held
     plain, blended = (held.mean(settings.loss(s, held.targets)[0]) for s in (scores, blend.scores))

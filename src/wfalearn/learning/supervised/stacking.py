@@ -11,6 +11,7 @@ from wfalearn.data.labelled import Fold, Labelled
 from wfalearn.learning.supervised.losses import Loss
 from wfalearn.runtime.arrays import Array
 
+LARGEST_WEIGHT = 30.0  # a member whose scores hardly vary must not be blown up
 PULL = 0.5  # toward an even blend, which matters only where there are few rows
 
 
@@ -41,22 +42,22 @@ def stack(scores: list[Array], held: Labelled, loss: Loss, has_bias: bool = True
     columns = (columns / sizes[:, None, None]).reshape(len(scores), -1)
     middle = held.mean(held.targets) * (has_bias and not held.n_classes)
     targets, n = (held.targets - middle) / unit, len(scores)
+    start = np.append(np.minimum(sizes, 1) / n, 0 * middle)
     pull = PULL * (held.n_classes > 0)
 
     def objective(flat: Array) -> tuple[float, Array]:
         values, slopes = loss((flat[:n] @ columns).reshape(targets.shape) + flat[n:], targets, 0.01)
         slopes *= held.weights[:, None]
-        offsets = flat - np.append(np.full(n, 2 / n), np.zeros(held.n_outputs))
+        offsets = flat - np.append(2 * start[:n], np.zeros(held.n_outputs))
         cost = values @ held.weights + pull * offsets @ offsets / 2
         slopes = np.append(columns @ slopes.ravel(), slopes.sum(axis=0)) + pull * offsets
         return cost / held.weights.sum(), slopes / held.weights.sum()
 
-    bounds = [(0 if has_bias else 1e-3, None)] * n + [(None, None) if has_bias else (0, 0)] * len(
-        middle
-    )
-    start = np.append(np.full(n, 1 / n), 0 * middle)
+    bounds: list[Any] = [(0 if has_bias else size / 1e3, LARGEST_WEIGHT * size) for size in sizes]
+    bounds += [(None, None) if has_bias else (0, 0)] * len(middle)
     options = {"maxiter": 60, "ftol": 1e-6 if held.n_classes else 1e-13, "gtol": 1e-8}
     found = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x
+    found[:n] *= (sizes > 1e-9) | (not has_bias)
     weights = found[:n] / sizes
     bias = found[n:] * unit + middle - weights @ centres
     shares = found[:n] / (found[:n].sum() or 1)

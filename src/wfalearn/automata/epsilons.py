@@ -1,0 +1,35 @@
+"""Removing arcs that read nothing. Their symbol is -1."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from wfalearn.automata.algebra import from_arcs
+from wfalearn.automata.operators import Arcs
+from wfalearn.automata.sums import BELOW_ONE, spectral_radius
+from wfalearn.automata.wfa import WFA
+from wfalearn.data.alphabet import Symbol
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import DivergenceError
+
+
+def closure(arcs: Arcs, n_states: int) -> sparse.csr_array:
+    """Return I + E + E² + ... as (I + E)(I + E²)(I + E⁴)..., which stays sparse."""
+    arcs = arcs.take(arcs.symbols < 0)
+    power = sparse.csr_array((arcs.values, (arcs.sources, arcs.targets)), (n_states, n_states))
+    if spectral_radius(power) >= BELOW_ONE:
+        raise DivergenceError("The sum over a cycle of epsilon arcs diverges.")
+    total = sparse.eye_array(n_states, format="csr")
+    while power.nnz:
+        total, power = total + total @ power, power @ power
+    return total
+
+
+def without_epsilons(initial: Array, arcs: Arcs, final: Array, alphabet: Sequence[Symbol]) -> WFA:
+    """Let the start, and each arc, go on to wherever epsilon arcs lead from there."""
+    reach, arcs = closure(arcs, len(initial)), arcs.take(arcs.symbols >= 0)
+    onward = reach[arcs.targets].tocoo()
+    arcs = arcs.take(onward.row)
+    arcs = arcs._replace(targets=onward.col, values=arcs.values * onward.data)
+    return from_arcs(np.asarray(initial, float) @ reach, arcs, final, alphabet)

@@ -1,0 +1,268 @@
+"""The input-output weighted automaton."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from wfalearn.automata.algebra import from_arcs, joined
+from wfalearn.automata.epsilons import closure, without_epsilons
+from wfalearn.automata.lockstep import by_position, map_chunks
+from wfalearn.automata.operators import Arcs, Operators, step
+from wfalearn.automata.predictor import one_each
+from wfalearn.automata.recursions import backward, forward
+from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA, LogWeights
+from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order
+from wfalearn.data.batch import Batch
+from wfalearn.data.corpus import Sequences, number_symbols, recode
+from wfalearn.runtime.arrays import Array, offsets_of, spans
+from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.errors import check_choice, check_memory, require
+
+SIDES = ("input", "output")
+Pair = tuple[Symbol | None, Symbol | None]
+
+
+class IOWFA:
+    """A weighted transducer: f(x, y) is the sum over the paths that read x and write y. Immutable.
+
+    Args:
+        initial, final: A weight per state.
+        transitions: `{(input, output): matrix[from, to]}`. None on either side is epsilon.
+
+    Attributes:
+        pairs: The `WFA` over those pairs, which gives the weight of one alignment.
+    """
+
+    pairs: WFA
+
+    def __init__(
+        self, initial: ArrayLike, transitions: Mapping[Pair, ArrayLike], final: ArrayLike
+    ) -> None:
+        require(
+            isinstance(transitions, Mapping) and transitions,
+            "transitions must be a dict, {(input, output): matrix}.",
+        )
+        wfa = WFA(initial, list(transitions.values()), final, transitions)  # type: ignore[arg-type]
+        self.pairs = self.from_pairs(wfa).pairs
+
+    @classmethod
+    def from_pairs(cls, wfa: WFA) -> "IOWFA":
+        """Read an automaton whose symbols are pairs `(input, output)`."""
+        for pair in wfa.alphabet:
+            require(isinstance(pair, tuple) and len(pair) == 2, f"{pair!r} is not a pair.")
+        if (None, None) in wfa.alphabet:
+            kept = Alphabet(pair for pair in wfa.alphabet if pair != (None, None))
+            wfa = _relabelled(wfa, _codes(kept, wfa.alphabet), kept)
+        transducer = cls.__new__(cls)
+        transducer.pairs = wfa
+        return transducer
+
+    @property
+    def n_states(self) -> int:
+        return self.pairs.n_states
+
+    @cached_property
+    def _alphabets(self) -> list[Alphabet]:
+        sides = (dict.fromkeys(pair[side] for pair in self._labels) for side in range(2))
+        return [Alphabet(in_natural_order(s for s in side if s is not None)) for side in sides]
+
+    @property
+    def _labels(self) -> Any:
+        return self.pairs.alphabet
+
+    @cached_property
+    def codes(self) -> list[Array]:
+        """The code of each pair's input, and of its output, with -1 for epsilon."""
+        return [_codes(self._alphabets[i], [pair[i] for pair in self._labels]) for i in range(2)]
+
+    @property
+    def input_alphabet(self) -> Alphabet:
+        return self._alphabets[0]
+
+    @property
+    def output_alphabet(self) -> Alphabet:
+        return self._alphabets[1]
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.input_alphabet):,} inputs and {len(self.output_alphabet):,} outputs"
+        return f"<IOWFA with {self.n_states:,} states, {sizes}>"
+
+    def __call__(self, x: Iterable[Symbol], y: Iterable[Symbol]) -> float:
+        """Return the weight of one pair, over all its alignments."""
+        return float(self.weights([x], [y])[0])
+
+    def weights(self, X: Sequences, Y: Sequences) -> Array:
+        signs, logs = self.log_weights(X, Y)
+        with np.errstate(over="ignore"):
+            return signs * np.exp(logs)
+
+    def log_weights(self, X: Sequences, Y: Sequences) -> LogWeights:
+        """Return each pair's sign and log-size. A pair costs three steps times |x| |y|."""
+        inputs, outputs = (self._encode(side, each) for side, each in enumerate((X, Y)))
+        require(
+            inputs.size == outputs.size, f"There are {inputs.size} inputs, {outputs.size} outputs."
+        )
+        shape = len(self.input_alphabet) + 1, len(self.output_alphabet) + 1
+        check_memory(4.0 * shape[0] * shape[1], MOST_DENSE_BYTES, "The table of pairs", "trim it")
+        table = np.full(shape, len(self._labels), np.int32)
+        table[tuple(self.codes)] = np.arange(len(self._labels))
+        states, scales = np.zeros((inputs.size, self.n_states)), np.zeros(inputs.size)
+        states[:] = self.pairs.initial
+        _weigh(self.pairs.operators, table, *inputs, *outputs, states, scales)
+        mantissas = states @ self.pairs.final
+        with np.errstate(divide="ignore"):
+            return LogWeights(np.sign(mantissas), np.log(abs(mantissas)) + scales)
+
+    def _encode(self, side: int, sequences: Sequences) -> Batch:
+        return recode(*number_symbols(sequences), self._alphabets[side], strict=True)
+
+    def invert(self) -> "IOWFA":
+        """Return the transducer with inputs and outputs exchanged."""
+        wfa, turned = self.pairs, [pair[::-1] for pair in self._labels]
+        return IOWFA.from_pairs(WFA(wfa.initial, wfa.operators, wfa.final, turned))
+
+    def project(self, side: str = "output") -> WFA:
+        """Return the automaton of one side, summed over the other."""
+        check_choice("side", side, SIDES)
+        which = SIDES.index(side)
+        return _relabelled(self.pairs, self.codes[which], self._alphabets[which])
+
+    def compose(self, acceptor: WFA, side: str = "input") -> "IOWFA":
+        """Return the transducer for f(x, y) g(x) or, on the output side, f(x, y) g(y)."""
+        check_choice("side", side, SIDES)
+        require(isinstance(acceptor, WFA), f"Expected a WFA; got {type(acceptor).__name__}.")
+        which, n = SIDES.index(side), acceptor.n_states
+        # The acceptor stands still on epsilon, which is one more symbol of its own.
+        theirs = acceptor.with_alphabet(self._alphabets[which]).arcs()
+        epsilon, still = len(self._alphabets[which]), np.arange(n)
+        theirs = joined(theirs, Arcs(np.full(n, epsilon), still, still, np.ones(n)))
+        bounds, ours = offsets_of(np.bincount(theirs.symbols, None, epsilon + 1)), self.pairs.arcs()
+        symbols = self.codes[which][ours.symbols] % (epsilon + 1)
+        sizes = np.diff(bounds)[symbols]
+        needed = 100.0 * sizes.sum() + 50.0 * n * self.n_states
+        check_memory(needed, MOST_DENSE_BYTES, "The composition", "use smaller automata")
+        ours = ours.take(np.arange(len(sizes)).repeat(sizes))
+        theirs = theirs.take(spans(bounds[symbols], sizes))
+        sources, targets = (ours[i].astype(np.int64) * n + theirs[i] for i in (1, 2))
+        arcs = Arcs(ours.symbols, sources, targets, ours.values * theirs.values)
+        initial = np.kron(self.pairs.initial, acceptor.initial)
+        final = np.kron(self.pairs.final, acceptor.final)
+        return IOWFA.from_pairs(from_arcs(initial, arcs, final, self._labels).trim())
+
+    def outputs(self, x: Iterable[Symbol]) -> WFA:
+        """Return the automaton for y -> f(x, y)."""
+        codes = self._encode(0, [x]).tokens
+        places, n = np.arange(len(codes) + 1), len(codes)
+        arcs = Arcs(codes, places[:-1], places[1:], np.ones(n))
+        chain = from_arcs(1.0 * (places == 0), arcs, 1.0 * (places == n), self.input_alphabet)
+        return self.compose(chain).project()
+
+    def best_outputs(self, x: Iterable[Symbol], k: int = 1) -> list[tuple[list[Symbol], float]]:
+        """Return the k outputs of largest weight, each summed over its alignments."""
+        return self.outputs(x).likeliest_strings(k)
+
+    @cached_property
+    def _reader(self) -> tuple[WFA, sparse.csr_array]:
+        arcs = self.pairs.arcs()
+        insertions = closure(arcs._replace(symbols=self.codes[0][arcs.symbols]), self.n_states)
+        return self.project("input"), insertions
+
+    def marginals(self, x: Iterable[Symbol]) -> Array:
+        """Return the share of Σ_y f(x, y) in which each position is rewritten as each output.
+
+        The columns are `output_alphabet` and then epsilon. They are 0 if the sum is.
+        """
+        return self.marginals_of(self._encode(0, [x]))
+
+    def marginals_of(self, batch: Batch) -> Array:
+        """Like `marginals`, with a row for each token of encoded inputs."""
+        (reader, insertions), (inputs, outputs) = self._reader, self.codes
+        order = np.argsort(inputs, kind="stable")
+        bounds = np.searchsorted(inputs[order], np.arange(len(self.input_alphabet) + 1))
+
+        def share_out(chunk: Batch) -> Array:
+            reached = forward(reader.operators, chunk, reader.initial, keep=True)
+            totals = (reached.states @ reader.final)[:, None]
+            finals = reader.final / np.where(totals, totals, np.inf)
+            ahead = backward(reader.operators, chunk, reached, finals, keep=True).trellis
+            places = by_position(chunk)
+            sizes = np.diff(bounds)[chunk.tokens[places]]
+            rows = np.arange(len(places)).repeat(sizes)
+            pairs = order[spans(bounds[chunk.tokens[places]], sizes)]
+            shares = np.zeros((len(places), len(self.output_alphabet) + 1))
+            if len(rows):
+                moved = forward(self.pairs.operators, one_each(pairs), reached.trellis[rows])
+                weights = (moved.states @ insertions * ahead[rows]).sum(axis=1)
+                shares[places[rows], outputs[pairs]] = weights * np.exp(moved.log_scales)
+            return shares
+
+        out = np.zeros((len(batch.tokens), len(self.output_alphabet) + 1))
+        for rows, shares in map_chunks(share_out, batch):
+            out[batch.positions(rows)] = shares
+        return out
+
+
+def _codes(alphabet: Alphabet, symbols: Iterable[Any]) -> Array:
+    codes = alphabet.encode(symbols)
+    return np.where(codes == len(alphabet), -1, codes)
+
+
+def _relabelled(wfa: WFA, codes: Array, alphabet: Alphabet) -> WFA:
+    arcs = wfa.arcs()
+    arcs = arcs._replace(symbols=codes[arcs.symbols])
+    return without_epsilons(wfa.initial, arcs, wfa.final, alphabet)
+
+
+@kernel
+def _weigh(
+    operators: Operators,
+    table: Array,
+    inputs: Array,
+    input_offsets: Array,
+    outputs: Array,
+    output_offsets: Array,
+    states: Array,
+    log_scales: Array,
+) -> None:
+    """Fill each pair's grid a row at a time. Every cell has a state, and a scale of its own."""
+    n_states = states.shape[1]
+    symbols, logs = np.empty(3, np.int32), np.empty(3)
+    before, after = np.empty((3, n_states)), np.empty((3, n_states))
+    for pair in range(len(states)):
+        x = inputs[input_offsets[pair] : input_offsets[pair + 1]]
+        y = outputs[output_offsets[pair] : output_offsets[pair + 1]]
+        cells, scales = np.zeros((2, len(y) + 1, n_states)), np.zeros((2, len(y) + 1))
+        for q in range(n_states):
+            cells[0, 0, q] = states[pair, q]
+        for i in range(len(x) + 1):
+            for j in range(i == 0, len(y) + 1):
+                for move in range(3):  # a deletion, an insertion, a substitution
+                    reads, writes = int(move != 1), int(move != 0)
+                    symbols[move] = table[-1, -1]
+                    if i >= reads and j >= writes:
+                        symbols[move] = table[x[i - 1] if reads else -1, y[j - 1] if writes else -1]
+                    logs[move] = scales[(i - reads) % 2, j - writes]
+                    for q in range(n_states):
+                        before[move, q] = cells[(i - reads) % 2, j - writes, q]
+                step(operators, symbols, before, after, 0.0)
+                top = -np.inf
+                for move in range(3):
+                    size = 0.0
+                    for q in range(n_states):
+                        size += abs(after[move, q])
+                    logs[move] = logs[move] if size else -np.inf
+                    top = max(top, logs[move] + np.log(size))
+                scales[i % 2, j] = top = top if top > -np.inf else 0.0
+                for move in range(3):
+                    logs[move] = np.exp(logs[move] - top)
+                for q in range(n_states):
+                    cells[i % 2, j, q] = (
+                        after[0, q] * logs[0] + after[1, q] * logs[1] + after[2, q] * logs[2]
+                    )
+        log_scales[pair] = scales[len(x) % 2, -1]
+        for q in range(n_states):
+            states[pair, q] = cells[len(x) % 2, -1, q]

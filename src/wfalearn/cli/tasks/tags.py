@@ -1,0 +1,66 @@
+"""Tagging on the command line."""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+import wfalearn as wl
+from wfalearn.cli.console import say
+from wfalearn.cli.tables import write_table, write_text
+from wfalearn.cli.tasks import Job
+from wfalearn.formats.tagged import Tagged, format_columns, format_conllu
+from wfalearn.runtime.errors import require
+
+
+def _read(job: Job, like: dict[str, Any], labelled: bool = True) -> tuple[Tagged, str | None]:
+    options = job.reading_options("label", "encoding")
+    label = options.pop("label", None)
+    before = like.get("label")
+    return wl.read_tagged(
+        job.data, label, labelled=labelled, usual=before, **options
+    ), label or before
+
+
+def prepare(job: Job, method: str = "auto", n_states: int | None = None) -> tuple:
+    (words, tags, _), label = _read(job, {})
+    corpus = wl.Corpus(words)
+    say(f"Read {corpus.summary()}")
+    corpus.reading["label"] = label
+    model = wl.Tagger("spectral" if n_states and method == "auto" else method)
+    return model.set_params(n_states="auto" if n_states is None else n_states), corpus, tags
+
+
+def predict(job: Job, fitted: Any) -> None:
+    source, label = _read(job, fitted.reading_, labelled=False)
+    tags = fitted.predict(source.words)
+    suffix = job.output.suffix.lower() if job.output else ""
+    if suffix == ".csv":
+        rows = (
+            (key, position, *pair)
+            for key, sentence in enumerate(zip(source.words, tags, strict=True), 1)
+            for position, pair in enumerate(zip(*sentence, strict=True), 1)
+        )
+        write_table(["id", "position", "word", "tag"], rows, job.output)
+        return
+    is_conllu = suffix == ".conllu" or (source.lines and suffix not in (".tsv", ".txt"))
+    column = label if source.lines or not (label or "").isdecimal() else None
+    text = format_conllu(source, tags, column) if is_conllu else format_columns(source.words, tags)
+    write_text(text, job.output)
+
+
+def evaluate(job: Job, fitted: Any) -> dict[str, float]:
+    (words, truth, _), _ = _read(job, fitted.reading_)
+    assert truth is not None
+    require(
+        set(map(str, fitted.tags_)) & set(chain.from_iterable(truth)),
+        f"{job.data} has none of the model's tags; name their column with --label.",
+    )
+    hits = [
+        np.array(list(map(str, guesses))) == tags
+        for guesses, tags in zip(fitted.predict(words), truth, strict=True)
+    ]
+    return {
+        "accuracy": float(np.concatenate(hits).mean()),
+        "sentence_accuracy": float(np.mean([each.all() for each in hits])),
+    }

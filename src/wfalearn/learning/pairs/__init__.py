@@ -1,0 +1,1 @@
+"""Learning from pairs of sequences: tags, and rewritings of any length."""

@@ -1,0 +1,201 @@
+"""The estimator that rewrites a sequence as another of any length."""
+
+import math
+from collections.abc import Mapping, Set
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wfalearn.automata.channel import N_CANDIDATES, Channel, find_candidates
+from wfalearn.automata.edits import MARGIN, Lexicon
+from wfalearn.automata.iowfa import IOWFA
+from wfalearn.automata.wfa import WFA
+from wfalearn.data.alphabet import Alphabet
+from wfalearn.data.batch import Batch
+from wfalearn.data.corpus import Corpus, Sequences, number_symbols, recode
+from wfalearn.learning.pairs.transduction import WORKS, Ranked, Transduction, fit_transduction
+from wfalearn.models.encoding import check_strings, checked_weights, find_encoding
+from wfalearn.models.estimator import SequenceReader
+from wfalearn.runtime.arrays import Array, log_shares
+from wfalearn.runtime.errors import InputError, LimitError, check_choice, check_count, require
+from wfalearn.runtime.progress import track
+from wfalearn.runtime.threads import parallel_map, threads
+
+LONGEST = 2000
+MOST_EDITS = 1e7
+MOST_BEST = 1000
+
+Guesses = list[tuple[list[Any], float]]
+
+
+class Transducer(SequenceReader):
+    """Rewrites a sequence as another, such as a word as its sounds. It finds its own alignments.
+
+    Args:
+        effort: `"quick"`, `"normal"` or `"thorough"`: at most seconds, under a minute, or minutes.
+        random_state: The seed. It gives the same model at any `n_jobs`.
+        n_jobs: The number of threads; -1 is every core.
+    """
+
+    task = "transduce"
+    outputs_: Alphabet
+    machine_: Transduction
+    edit_odds_: Array
+
+    def __init__(
+        self, effort: str = "normal", *, random_state: Any = 0, n_jobs: int | None = -1
+    ) -> None:
+        self.effort = effort
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Sequences, Y: Sequences, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from inputs, and the output of each."""
+        check_choice("effort", self.effort, WORKS)
+        sides = [number_symbols(X), number_symbols(Y)]
+        n_inputs, n_outputs = (batch.size for batch, _ in sides)
+        require(n_inputs == n_outputs, f"There are {n_inputs} inputs but {n_outputs} outputs.")
+        require(n_inputs, "There are no pairs to learn from.")
+        weights = checked_weights(sample_weight, n_inputs)
+        (encoding, inputs), (other, outputs) = (
+            find_encoding(*side, None, False, weights) for side in sides
+        )
+        _check_lengths(inputs, "input")
+        _check_lengths(outputs, "output")
+        if len(encoding.codes) * len(other.codes) > MOST_EDITS:
+            raise LimitError(
+                f"{len(encoding.codes):,} input symbols times {len(other.codes):,} output symbols "
+                f"is over the limit of {MOST_EDITS:,.0f}. For one tag to a word, use a tagger."
+            )
+        rows, copies = np.flatnonzero(weights), other.coded.encode(encoding.coded)
+        data = inputs.take(rows), outputs.take(rows), weights[rows], copies, len(other.codes)
+        with threads(self.n_jobs):
+            learned = fit_transduction(*data, self.effort, self._generator(self.random_state))
+        (self.machine_, self.edit_odds_), self.outputs_ = learned, other.coded
+        self.encoding_, self.reading_ = encoding, X.reading if isinstance(X, Corpus) else {}
+        return self
+
+    def top_k(self, X: Sequences, k: int = 5, lexicon: Any = None) -> list[Guesses]:
+        """Return for each input up to k outputs, best first, each with its probability.
+
+        The probabilities are shares among the outputs that the search found.
+
+        Args:
+            lexicon: The outputs that are allowed, or a dict of how frequent each is.
+        """
+        known = self._encoding().coded
+        require(check_count("k", k) <= MOST_BEST, f"k must be at most {MOST_BEST:,}.")
+        batch, symbols = number_symbols(X)
+        self.encoding_.check(symbols)
+        _check_lengths(batch, "input")
+        alphabet = Alphabet(dict.fromkeys([*known, *symbols]))
+        inputs, inverse = recode(batch, symbols, alphabet).distinct()
+        if lexicon is None:
+            outputs, rank = self._freely(alphabet, k)
+        else:
+            outputs, rank = self._within(lexicon, k)
+        guesses: list[Guesses] = [[] for _ in range(inputs.size)]
+        runs = inputs.runs(max(8000 // k, 1), 1000)
+        with threads(self.n_jobs):
+            results = parallel_map(lambda run: rank(inputs.window(run)), runs)
+            for run, ranked in zip(runs, track(results, "Rewriting", len(runs)), strict=True):
+                spelled = ranked.outputs.split(outputs.decode(ranked.outputs.tokens))
+                for i in np.argsort(-ranked.logs, kind="stable").tolist():
+                    guesses[run.start + ranked.rows[i]].append(
+                        (spelled[i], math.exp(ranked.logs[i]))
+                    )
+        return [[(list(y), p) for y, p in guesses[row][:k]] for row in inverse.tolist()]
+
+    def _freely(self, inputs: Alphabet, k: int) -> tuple[Alphabet, Any]:
+        copied = inputs if self.machine_.is_copying else ()
+        outputs = Alphabet(dict.fromkeys([*self.outputs_, *copied]))
+        copies = outputs.encode(inputs)
+        copies[copies == len(outputs)] = -1
+        return outputs, lambda batch: self.machine_.rewrite(batch, copies, k)
+
+    def _within(self, lexicon: Any, k: int) -> tuple[Alphabet, Any]:
+        entries = sorted(lexicon, key=repr) if isinstance(lexicon, Set) else lexicon
+        batch, symbols = number_symbols(list(entries) if isinstance(entries, Mapping) else entries)
+        require(batch.size, "The lexicon is empty.")
+        has_characters = any(isinstance(s, str) and len(s) == 1 for s in self.outputs_)
+        check_strings(symbols, has_characters or not self.outputs_, self.outputs_[:2])
+        _check_lengths(batch, "lexicon's word")
+        outputs = Alphabet(dict.fromkeys([*self.outputs_, *symbols]))
+        words, _ = recode(batch, symbols, outputs).distinct()
+        priors = np.zeros(words.size)
+        if isinstance(lexicon, Mapping):
+            require(words.size == batch.size, "The lexicon lists a word twice.")
+            priors = _log_frequencies(list(lexicon.values()))
+        return outputs, _Chooser(self.machine_.channel, words, priors, k)
+
+    def predict(self, X: Sequences, lexicon: Any = None) -> list[list[Any]]:
+        """Return the likeliest output of each input: any at all, or one of the lexicon's."""
+        return [guesses[0][0] for guesses in self.top_k(X, 1, lexicon)]
+
+    def score(self, X: Sequences, Y: Sequences) -> float:
+        """Return the share of the outputs that are wholly right."""
+        guesses, truth = self.predict(X), list(Corpus(Y))
+        require(
+            len(guesses) == len(truth) > 0,
+            f"There are {len(guesses)} inputs, {len(truth)} outputs.",
+        )
+        return float(np.mean([guess == y for guess, y in zip(guesses, truth, strict=True)]))
+
+    @property
+    def edits_(self) -> IOWFA:
+        """The one-state transducer that aligned the pairs, with the probability of each edit."""
+        inputs, outputs = [*self._encoding().coded, None], [*self.outputs_, None]
+        odds = np.delete(np.delete(self.edit_odds_, -2, axis=0), -2, axis=1).ravel()
+        pairs = [(a, b) for a in inputs for b in outputs]
+        return IOWFA.from_pairs(WFA([1], odds[:-1, None, None], [1], pairs[:-1]))
+
+    def summary(self) -> str:
+        return (
+            f"Transducer from {len(self._encoding().codes):,} symbols to {len(self.outputs_):,}, "
+            f"which it writes in {self.machine_.chunks.size:,} kinds of chunk"
+        )
+
+    def _check_loaded(self) -> None:
+        shape = len(self.encoding_.codes) + 2, len(self.outputs_) + 2
+        require(self.machine_.channel.costs.shape == shape, "The alphabets do not fit.")
+
+
+class _Chooser:
+    """Ranks a lexicon's words. Codes past the model's own all stand for an unknown symbol."""
+
+    def __init__(self, channel: Channel, words: Batch, priors: Array, k: int) -> None:
+        self.channel, self.words, self.k = channel, words, k
+        self.unknown_input, unknown = (size - 2 for size in channel.costs.shape)
+        # Words that differ only in unknown symbols cannot be told apart; the commonest stands.
+        self.order = np.argsort(-priors, kind="stable")
+        known = Batch(np.minimum(words.tokens, unknown), words.offsets).take(self.order)
+        known, same = known.distinct()
+        self.order = self.order[np.unique(same, return_index=True)[1]]
+        self.lexicon, self.priors = Lexicon.of(known), priors[self.order]
+
+    def __call__(self, inputs: Batch) -> Ranked:
+        inputs = Batch(np.minimum(inputs.tokens, self.unknown_input), inputs.offsets)
+        margin = MARGIN * (1 if self.k == 1 else 2) + np.ptp(self.priors) / 2
+        costs, copies, n = self.channel.costs, self.channel.copies, N_CANDIDATES + 2 * self.k - 2
+        found = find_candidates(costs, copies, inputs, self.lexicon, n, margin)
+        logs = log_shares(self.channel.scores(found) + self.priors[found.words], found.rows)
+        return Ranked(self.words.take(self.order[found.words]), found.rows, logs)
+
+
+def _log_frequencies(values: list[Any]) -> Array:
+    try:
+        counts = np.array(values, float)
+    except (TypeError, ValueError):
+        counts = np.array(np.nan)
+    if counts.ndim != 1 or not (np.isfinite(counts) & (counts > 0)).all():
+        raise InputError("A lexicon's frequencies must be positive numbers.")
+    return np.log(counts)
+
+
+def _check_lengths(batch: Batch, what: str) -> None:
+    if batch.lengths.max(initial=0) > LONGEST:
+        raise LimitError(
+            f"The {what} at index {batch.lengths.argmax()} has {batch.lengths.max():,} symbols, "
+            f"over the limit of {LONGEST:,}; cut it into pieces."
+        )
