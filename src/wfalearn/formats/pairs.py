@@ -56,10 +56,11 @@ def read_pairs(
         if source.head[:4] in (*SIGNATURES, b"PK\3\4"):
             return _from_table(path, sequence or "1", (label or "2") if labelled else None, like)
         rows, name = _rows(source, separator, labelled), source.name
+    require(rows, f"{name} is empty.")
     wanted = [sequence or "", label or ""]
     known = [f"{INPUT_NAMES} {plain(like.get('sequence', ''))}".split(), OUTPUT_NAMES.split()]
     known[1].append(plain(like.get("label", "")))
-    header = [plain(cell) for cell in rows[0][1]] if rows else []
+    header = [plain(cell) for cell in rows[0][1]]
     named = [
         next((i for i, cell in enumerate(header) if cell and cell in choices), None)
         for choices in (
@@ -80,7 +81,7 @@ def read_pairs(
         if column is None or not 0 <= column < len(header):
             raise InputError(
                 f"{name} has no column for the {('input', 'output')[side]}s. Its first row is "
-                f"{rows[0][1] if rows else 'missing'!r:.200}; name or number one with --{option}."
+                f"{rows[0][1]!r:.200}; name or number one with --{option}."
             )
         columns.append(column)
     names = {key: rows[0][1][i] for key, i in zip(("sequence", "label"), columns, strict=False)}
@@ -131,6 +132,8 @@ def _rows(source: Source, separator: str | None, labelled: bool) -> list[Row]:
         cells = (line.split(None, 1) if labelled else [line] for line in lines)
     elif separator in ",;":
         cells = (_quoted(line, separator) for line in lines)
+    elif separator == "\t":
+        cells = (text.tab_cells(line) for line in lines)
     else:
         cells = (line.split(separator) for line in lines)
     stripped = ([cell.strip() for cell in row] for row in cells)

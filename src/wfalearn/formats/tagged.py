@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.source import open_source
+from wfalearn.formats.text import tab_cells
 from wfalearn.runtime.errors import InputError, require
 
 FIELDS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 WORD_ID = re.compile(r"\d+(?P<other>[-.]\d+)?")
-HEADERS = re.compile(r"(word|token|form|symbol)s?\s+(\w*(tag|pos)|label|class)s?", re.IGNORECASE)
+HEADERS = re.compile("(word|token|form|symbol)s?"), re.compile(r"((\w+_|[ux])?(tag|pos)|label)s?")
 NOT_WORDS = re.compile(r"-DOCSTART-|# *\w+ = |# +\S+( +\S+){4}")
 BLANK = "_"
 
@@ -50,7 +51,7 @@ def read_tagged(
     """
     with open_source(path, encoding) as source:
         lines, name = source.lines(), source.name
-    filled = [line for line in lines if line.strip() and not line.startswith("#")]
+    filled = [line for line in lines[:1000] if WORD_ID.match(line) and line[0] == "1"]
     first = _fields(filled[0]) if filled else []
     if (
         len(first) >= 8
@@ -74,7 +75,9 @@ def read_tagged(
 def _as_tabbed(lines: list[str], suffixes: set[str]) -> list[str]:
     """A spreadsheet saves two columns with commas or semicolons."""
     filled = [line for line in lines[:200] if line.strip()]
-    for mark in ",;" * (".csv" in suffixes):
+    for mark in ",;" * (
+        ".csv" in suffixes or not re.search(r"\S\s+\S", "".join(map(str.strip, filled)))
+    ):
         if filled and all(mark in line for line in filled[3:] or filled):
             return [
                 "\t".join(next(csv.reader([line[:9999]], delimiter=mark), [])) for line in lines
@@ -83,7 +86,7 @@ def _as_tabbed(lines: list[str], suffixes: set[str]) -> list[str]:
 
 
 def _fields(line: str) -> list[str]:
-    return [cell.strip() for cell in line.strip().split("\t")] if "\t" in line else line.split()
+    return tab_cells(line.strip()) if "\t" in line else line.split()
 
 
 def _column(label: str, width: int, name: str) -> int:
@@ -142,15 +145,15 @@ def _parse_conllu(lines: list[str], name: str, column: int, labelled: bool) -> T
 
 
 def _parse_columns(lines: list[str], name: str, label: str | None, labelled: bool) -> Tagged:
+    lines = ["" if NOT_WORDS.match(line) else line for line in lines]
     opening = next((i for i, line in enumerate(lines) if line.strip()), 0)
-    is_header = HEADERS.fullmatch(lines[opening].strip())
-    lines = [
-        ""
-        if line.startswith(("-DOCSTART-", "# ")) and not re.fullmatch(r"# +\S+\s*", line)
-        else line
-        for line in lines
-    ]
-    lines[opening] *= not is_header
+    header = [cell.lower() for cell in _fields(lines[opening])]
+    named = [[i for i, cell in enumerate(header) if names.fullmatch(cell)] for names in HEADERS]
+    has_header = (
+        all(named) and len(header) < 12 and (labelled or "\t" in lines[opening] or len(header) == 2)
+    )
+    lines[opening] *= not has_header
+    first, last = (named[0][0], named[1][0]) if has_header else (0, -1)
     blocks = list(_blocks(lines))
     widths = [len(fields) for block in blocks for _, fields in block]
     width = max(set(widths), key=widths.count) if len(set(widths)) < 9 and widths else 0
@@ -158,15 +161,15 @@ def _parse_columns(lines: list[str], name: str, label: str | None, labelled: boo
         is_tabbed = any("\t" in line.strip() for line in lines)
         if not is_tabbed and (len(set(widths)) > 1 or (len(blocks) == 1 and width > 1)):
             return Tagged([fields for block in blocks for _, fields in block], None)
-        return Tagged([[fields[0] for _, fields in block] for block in blocks], None)
+        return Tagged([[f[min(first, len(f) - 1)] for _, f in block] for block in blocks], None)
     for number, fields in chain.from_iterable(blocks):
         if len(fields) != width or width < 2:
             raise InputError(
                 f"{name}, line {number}: expected a word and its tag, with a tab or spaces between"
                 f"{f' ({width} columns)' if width > 2 else ''}; got {' '.join(fields)!r:.60}."
             )
-    column = _column(label, width, name) if label else -1
-    words, tags = ([[f[i] for _, f in block] for block in blocks] for i in (0, column))
+    column = _column(label, width, name) if label else last
+    words, tags = ([[f[i] for _, f in block] for block in blocks] for i in (first, column))
     return Tagged(words, tags)
 
 

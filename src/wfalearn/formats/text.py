@@ -1,6 +1,7 @@
 """Plain text: a sequence a line, of words or of characters. Blank lines are skipped."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
@@ -61,6 +62,13 @@ def looks_like_one_text(lines: list[str]) -> bool:
     return (
         5 * len(full) > 2 * len(seen) and 3 * n_punctuated > len(full) and not find_separator(seen)
     )
+
+
+def tab_cells(line: str) -> list[str]:
+    """A quotation mark is a word like any other, unless every cell stands in a pair of them."""
+    if line.startswith('"') and re.fullmatch(r'"[^\t]*"(\t"[^\t]*")+', line):
+        return [cell[1:-1].replace('""', '"') for cell in line.split("\t")]
+    return [cell.strip() for cell in line.split("\t")]
 
 
 def split_words(line: str, separator: str | None) -> list[str]:

@@ -41,7 +41,7 @@ def spectral_start(sample: Sample, n_states: int, dense: bool, rng: np.random.Ge
     spectral, singular_values = quick_filter(sample, min(n_states, HIGHEST_START_RANK), rng)
     sample = sample.thinned(MOST_LABELLED_TOKENS, rng)
     futures = at_each_token(spectral, sample.batch, lambda state, _: state[0], spectral.n_states)
-    labels = _cluster((futures * np.sqrt(singular_values)).astype(np.float32), n_states, rng)
+    labels = cluster((futures * np.sqrt(singular_values)).astype(np.float32), n_states, rng)
     tokens, onward = sample.batch.tokens, np.roll(labels, -1)
 
     def tally(shape: tuple[int, ...], weights: Array, *cells: Array) -> Array:
@@ -125,7 +125,7 @@ def _dense_weights(starts: Array, matrices: Array, sample: Sample) -> Machine:
     return Machine(starts, DenseOperators(matrices)).normalised()
 
 
-def _cluster(points: Array, n_clusters: int, rng: np.random.Generator) -> Array:
+def cluster(points: Array, n_clusters: int, rng: np.random.Generator) -> Array:
     """Label points by direction, with k-means.
 
     scikit-learn's would start OpenMP threads, whose sums depend on how many there are.

@@ -32,7 +32,7 @@ from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import run_jobs
 
 COPY = -1
-COPYING_SHARE = 0.6
+COPYING_SHARE = 0.8
 MOST_CHUNKS = 5000
 ORDER, NGRAM_WEIGHT = 7, 0.5
 BEAM, MARGIN = 4, 7.0
@@ -119,9 +119,7 @@ def fit_transduction(
     pieces = chunks_of(align(-np.log(odds), inputs, outputs), n_inputs, n_outputs)
     closed = inputs.followed_by(n_inputs)
     is_copy = pieces.tokens == np.append(copies, -1)[closed.tokens].repeat(pieces.lengths)
-    is_copying = bool(is_copy.sum() > COPYING_SHARE * len(inputs.tokens)) and (
-        np.isin(outputs.tokens, copies).mean() > 0.9
-    )
+    is_copying = bool(is_copy.sum() > COPYING_SHARE * len(inputs.tokens))
     chunks, written = Batch(np.where(is_copy, COPY, pieces.tokens), pieces.offsets).distinct()
     if chunks.size > MOST_CHUNKS:
         raise LimitError(
@@ -138,4 +136,4 @@ def fit_transduction(
     rewriters = tuple(track(run_jobs(jobs), "Training in both directions", len(jobs)))
     ngram = kneser_ney(SubstringTrie(sample), ORDER).predictor
     channel = fit_channel(costs, copies, inputs, outputs, rng)
-    return Transduction(rewriters, chunks, pairs, ngram, channel, bool(is_copying)), odds
+    return Transduction(rewriters, chunks, pairs, ngram, channel, is_copying), odds
