@@ -6,6 +6,7 @@ python benchmarks/run.py [SUITE ...] [--write]
 import argparse
 import re
 
+import control
 import em
 import labelled
 import logs
@@ -44,6 +45,7 @@ SUITES = {
     "tagging": pairs.tagging,
     "pronunciation": pairs.pronunciation,
     "spelling": pairs.spelling,
+    "control": control.known_systems,
     "startup": startup.command_times,
 }
 

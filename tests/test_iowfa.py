@@ -50,6 +50,7 @@ def test_long_pairs_do_not_underflow():
     expected = math.log(math.comb(900, 300)) + 300 * math.log(0.01) + 600 * math.log(0.02)
     assert machine.log_weights(["a" * 900], ["x" * 300]).logs[0] == pytest.approx(expected)
     np.testing.assert_allclose(machine.marginals("a" * 900), [[1 / 3, 2 / 3]] * 900)
+    assert wl.IOWFA([1], {("a", "x"): [[0.01]]}, [1]).best_outputs("a" * 300)[0][0] == ["x"] * 300
 
 
 def test_best_outputs_and_marginals_match_enumeration():

@@ -104,6 +104,9 @@ def test_conllu_is_written_back_with_only_its_tags_changed(cli, tmp_path):
         ("a.txt", "a X\n# Y\n\n\nb Z"),
         ("a.tsv", "word\ttag\r\na\tX\r\n#\tY\r\n\t\r\nb\tZ\r\n"),
         ("a.txt", "-DOCSTART- -X- O\n\na p X\n# q Y\n\nb r Z\n"),
+        ("a.tsv", "1\ta\tX\n2\t#\tY\n\n1\tb\tZ\n"),
+        ("a.txt", "a/X #/Y\nb/Z\n"),
+        ("a.csv", "Sentence #,Tag,Word\nS1,X,a\n,Y,#\nS2,Z,b\n"),
         ("a.csv", 'Word;Tag\n"a";X\n#;Y\n;\nb;Z\n'),
     ],
 )
@@ -126,3 +129,11 @@ def test_a_treebank_is_read_as_the_conllu_package_reads_it(public_data):
     assert wl.read_tagged(path)[:2] == tuple(
         [[w[k] for w in s] for s in theirs] for k in ("form", "upos")
     )
+
+
+def test_sentences_of_one_length_are_not_taken_for_columns(tmp_path):
+    for text, words in [("a b\n\nc d\n", ["a", "b"]), ("a X\nb X\n", ["a", "b"])]:
+        (tmp_path / "a.txt").write_text(text)
+        assert (
+            wl.read_tagged(tmp_path / "a.txt", labelled=False, like={"tags": {"X"}})[0][0] == words
+        )

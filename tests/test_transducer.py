@@ -106,3 +106,16 @@ def test_the_command_line_transduces(cli, tmp_path, model):
     assert cli("evaluate", "t.wfa", "p.tsv", "--lexicon", "words.txt").rows[0]["value"] == "0.0"
     (tmp_path / "bad.tsv").write_text("a\tA\nb\tB\nc\n")
     assert "line 3" in cli("fit", "bad.tsv", "--task", "transduce").error
+
+
+def test_a_lexicon_keeps_words_that_differ_in_unseen_symbols():
+    model, names = wl.Transducer("quick").fit(TRAIN[::4], TRAIN[::4]), ["Mat", "Pat", "R2", "C3"]
+    assert model.predict(names, lexicon=names) == list(map(list, names))
+
+
+def test_later_files_are_read_as_the_first_was(tmp_path):
+    (tmp_path / "first.tsv").write_text("\t0,0\n1000\t1,000\n")
+    (tmp_path / "inputs.txt").write_text("4,200\n5,300\n")
+    like = wl.read_pairs(tmp_path / "first.tsv", sequence="2", label="1").inputs.reading
+    assert list(wl.read_pairs(tmp_path / "first.tsv", like=like).outputs) == [[], list("1000")]
+    assert wl.read_pairs(tmp_path / "inputs.txt", labelled=False, like=like)[0][0] == list("4,200")

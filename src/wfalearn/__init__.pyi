@@ -38,8 +38,13 @@ from .runtime.errors import ModelFileError as ModelFileError
 
 __version__: str
 from . import bounds as bounds
+from .analysis.control import compare_systems as compare_systems
 from .automata.iowfa import IOWFA as IOWFA
+from .automata.simulation import Policy as Policy
+from .automata.system import System as System
+from .formats.episodes import read_episodes as read_episodes
 from .formats.pairs import read_pairs as read_pairs
+from .formats.pomdp import read_pomdp as read_pomdp
 from .formats.tagged import read_tagged as read_tagged
 from .hankel.exact import HankelBlock as HankelBlock
 from .hankel.exact import hankel_block as hankel_block
@@ -54,6 +59,7 @@ from .models.exchange import write_automaton as write_automaton
 from .models.given import as_model as as_model
 from .models.given import compress as compress
 from .models.merging import MergingModel as MergingModel
+from .models.psr import PSR as PSR
 from .models.supervised import SequenceClassifier as SequenceClassifier
 from .models.supervised import SequenceRegressor as SequenceRegressor
 from .models.tagger import Tagger as Tagger

@@ -1,6 +1,6 @@
 """Choosing among a lexicon's words: by the cost of the edits, and by what stands beside each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,11 @@ from wfalearn.automata.edits import Lexicon, align
 from wfalearn.data.batch import Batch
 from wfalearn.data.keys import KeyIndex, keys_of
 from wfalearn.runtime.arrays import Array, check_array, check_indices, sum_by
+from wfalearn.runtime.errors import check_memory
 
 N_CANDIDATES = 8
 OUTSIDE = -2
+MOST_COPY_COST = 1.0
 
 
 class Candidates(NamedTuple):
@@ -78,6 +80,20 @@ class Channel:
         check_array("costs", self.costs, np.float64, len(self.copies) + 2, None)
         check_indices("copies", self.copies, None, self.costs.shape[1] - 1)
         check_array("weights", self.weights, np.float64, len(self.features.keys))
+
+    def widened(self, copies: Array, n_outputs: int, is_copying: bool) -> "Channel":
+        """Add symbols on both sides, which cost what an unknown one does unless they are copied."""
+        sizes = len(copies), n_outputs
+        check_memory(24.0 * sizes[0] * sizes[1], 4e9, "The table of edits", "use fewer symbols")
+        codes = (
+            np.append(np.minimum(np.arange(size + 1), known - 2), -1)
+            for size, known in zip(sizes, self.costs.shape, strict=True)
+        )
+        costs = self.costs[np.ix_(*codes)]
+        if is_copying:
+            rows = np.flatnonzero(copies < n_outputs)
+            costs[rows, copies[rows]] = np.minimum(costs[rows, copies[rows]], MOST_COPY_COST)
+        return replace(self, costs=costs, copies=copies)
 
     def scores(self, candidates: Candidates) -> Array:
         weights = np.append(self.weights, 0)[self.features.find(candidates.keys)]

@@ -155,15 +155,23 @@ class IOWFA:
 
     def outputs(self, x: Iterable[Symbol]) -> WFA:
         """Return the automaton for y -> f(x, y)."""
-        codes = self._encode(0, [x]).tokens
+        return self._outputs(self._encode(0, [x]).tokens, 1.0)
+
+    def _outputs(self, codes: Array, gain: float) -> WFA:
         places, n = np.arange(len(codes) + 1), len(codes)
-        arcs = Arcs(codes, places[:-1], places[1:], np.ones(n))
+        arcs = Arcs(codes, places[:-1], places[1:], np.full(n, gain))
         chain = from_arcs(1.0 * (places == 0), arcs, 1.0 * (places == n), self.input_alphabet)
         return self.compose(chain).project()
 
     def best_outputs(self, x: Iterable[Symbol], k: int = 1) -> list[tuple[list[Symbol], float]]:
         """Return the k outputs of largest weight, each summed over its alignments."""
-        return self.outputs(x).likeliest_strings(k)
+        batch, reader = self._encode(0, [x]), self._reader[0]
+        # The search runs at a scale where the outputs together weigh about 1.
+        log_total = float(forward(reader.operators, batch, reader.initial).log_scales[0])
+        gain = np.exp(-log_total / max(len(batch.tokens), 1))
+        found = self._outputs(batch.tokens, gain).likeliest_strings(k)
+        with np.errstate(over="ignore"):
+            return [(y, float(weight * np.exp(log_total))) for y, weight in found]
 
     @cached_property
     def _reader(self) -> tuple[WFA, sparse.csr_array]:

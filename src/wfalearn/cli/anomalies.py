@@ -1,7 +1,6 @@
 """wfalearn anomalies"""
 
 import math
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -58,7 +57,7 @@ def anomalies(
     if follow:
         require(not (output or top), "--follow writes every alarm to standard output as it comes.")
         watch = wl.Watch(fitted, USUAL_RATE if rate is None else rate, normal=ordinary)
-        events = fitted.follow(data, **asdict(reading))
+        events = fitted.follow(data, **reading.for_sequences())
         alarms = (watch.step(*event) for event in events if not (unfinished and event[1] is wl.END))
         stream_table(COLUMNS, map(_row, filter(None, alarms)))
         return

@@ -38,6 +38,8 @@ class ReadOptions:
         time: The column to sort each case by, or DATE,CLOCK, or none to keep the file's order.
         sequence: The column that holds a whole sequence in each row.
         label: The column of labels, of tags, or of a pair's outputs.
+        action: The column of actions, in the logs of a controlled system.
+        reward: Their column of rewards, or none. --symbol names that of observations.
         date_order: dmy, mdy or ymd, where the dates leave it open.
         separator: What stands between cells, or between words if it is not white space.
         sheet: The sheet of a workbook.
@@ -50,10 +52,16 @@ class ReadOptions:
     time: str | None = None
     sequence: str | None = None
     label: str | None = None
+    action: str | None = None
+    reward: str | None = None
     date_order: str | None = None
     separator: str | None = None
     sheet: str | None = None
     encoding: str | None = None
+
+    def for_sequences(self) -> dict[str, Any]:
+        require(not (self.action or self.reward), "--action and --reward are for --task control.")
+        return given(**asdict(self))
 
 
 DEFAULT_READING = ReadOptions()
@@ -86,7 +94,10 @@ def load_any(path: Path, jobs: int = -1) -> Any:
 
 
 def load_model(path: Path, jobs: int = -1) -> "SequenceEstimator":
-    model = load_any(path, jobs)
+    return of_sequences(load_any(path, jobs), path)
+
+
+def of_sequences(model: Any, path: Path) -> "SequenceEstimator":
     require(
         model.task == "model",
         f"{path} was fitted with --task {model.task}, and this needs a model of sequences. "
@@ -108,7 +119,7 @@ def read_for(
     model: "SequenceReader", data: str, options: ReadOptions, labelled: bool = False
 ) -> "wl.Corpus":
     """Read data as the model's own was read, and say if the model does not know its symbols."""
-    corpus = model.read(data, labelled=labelled, **asdict(options))
+    corpus = model.read(data, labelled=labelled, **options.for_sequences())
     if any(
         corpus.reading.get(role) != model.reading_.get(role) for role in ("case", "symbol", "time")
     ):

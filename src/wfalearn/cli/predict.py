@@ -30,6 +30,7 @@ def predict(
     top: int | None = None,
     explain: bool = False,
     lexicon: Path | None = None,
+    plan: str | None = None,
     ranking: bool = False,
     continuations: Annotated[bool, Ahead] = False,
     steps_left: Annotated[bool, Ahead] = False,
@@ -45,6 +46,7 @@ def predict(
         top: How many to give: 5 next symbols by default, and 1 of anything else.
         explain: Give what each position adds to a class or a value.
         lexicon: A file of the outputs that a transducer may give, one to a line.
+        plan: Actions, as A,B,C. Give what they would bring a controlled system.
         ranking: Write SPiCe's ranking file: a line of symbols per prefix, with -1 for the end.
         continuations: Give the likeliest ways to finish, and not only the next symbols.
         steps_left: Add the expected number of symbols still to come.
@@ -57,6 +59,6 @@ def predict(
     fitted = load_any(model, jobs)
     options = given(
         top=top, ranking=ranking, continuations=continuations, steps_left=steps_left,
-        occurs=occurs, horizon=horizon, explain=explain, lexicon=lexicon,
+        occurs=occurs, horizon=horizon, explain=explain, lexicon=lexicon, plan=plan,
     )  # fmt: skip
     Job(fitted.task, data, reading, output).run("predict", fitted, **options)

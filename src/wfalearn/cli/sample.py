@@ -4,8 +4,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from wfalearn.cli.options import Model, Output, check_output, load_model
+import wfalearn as wl
+from wfalearn.cli.options import Model, Output, check_output, load_any, of_sequences
 from wfalearn.cli.tables import write_table
+from wfalearn.runtime.errors import require
 
 
 def sample(
@@ -18,7 +20,7 @@ def sample(
     seed: int = 0,
     output: Output = None,
 ) -> None:
-    """Generate sequences from a model.
+    """Generate sequences from a model, or episodes from a controlled system or a .pomdp file.
 
     Args:
         count: How many.
@@ -29,7 +31,14 @@ def sample(
     from wfalearn.formats.text import Spelling
 
     check_output(output, model)
-    fitted = load_model(model)
+    fitted = wl.read_pomdp(model) if model.suffix.lower() == ".pomdp" else load_any(model)
+    if isinstance(fitted, wl.System | wl.PSR):
+        from wfalearn.cli.tasks.control import write_episodes
+
+        require(not prefix, "Episodes cannot begin with a --prefix.")
+        write_episodes(fitted.simulate(count, max_length or 100, None, seed), output)
+        return
+    fitted = of_sequences(fitted, model)
     spelling = Spelling(fitted.encoding_.alphabet, fitted.reading_)
     sequences = fitted.sample(count, spelling.parse(prefix), max_length, seed)
     write_table(["id", "sequence"], enumerate(map(spelling.write, sequences), 1), output)

@@ -1,7 +1,6 @@
 """Pairs of an input and an output, a pair to a row; and lexicons."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -17,14 +16,11 @@ from wfalearn.formats.sequences import read_sequences
 from wfalearn.formats.source import Source, open_source
 from wfalearn.formats.tables.columns import plain
 from wfalearn.formats.tables.delimited import SEPARATORS
-from wfalearn.runtime.errors import InputError, require
+from wfalearn.runtime.errors import require
 
-INPUT_NAMES = (
-    "input source src word typed typo misspelling grapheme graphemes lemma sequence text x"
-)
-OUTPUT_NAMES = (
-    "output target tgt meant correct correction pronunciation phones phonemes ipa form label y"
-)
+INPUT_NAMES = "input source src word typed typo misspelling grapheme graphemes lemma sequence"
+OUTPUT_NAMES = "output target tgt meant correct correction pronunciation phones phonemes ipa label"
+OPTIONS = "sequence", "label"
 Row = tuple[int, list[str]]
 
 
@@ -55,53 +51,56 @@ def read_pairs(
     with open_source(path, encoding) as source:
         if source.head[:4] in (*SIGNATURES, b"PK\3\4"):
             return _from_table(path, sequence or "1", (label or "2") if labelled else None, like)
-        rows, name = _rows(source, separator, labelled), source.name
+        separator = _separator(source, separator, like.get("delimiter"), labelled)
+        rows, name = _rows(source.lines(), separator, labelled), source.name
     require(rows, f"{name} is empty.")
-    wanted = [sequence or "", label or ""]
-    known = [f"{INPUT_NAMES} {plain(like.get('sequence', ''))}".split(), OUTPUT_NAMES.split()]
-    known[1].append(plain(like.get("label", "")))
-    header = [plain(cell) for cell in rows[0][1]]
-    named = [
-        next((i for i, cell in enumerate(header) if cell and cell in choices), None)
-        for choices in (
-            [plain(w)] if w and not w.isdecimal() else k for w, k in zip(wanted, known, strict=True)
+    first = rows[0][1]
+    columns, has_header = _columns(first, [sequence, label], like)
+    for side, column in enumerate(columns[: 1 + labelled]):
+        require(
+            0 <= column < len(first),
+            f"{name} has no column for the {('input', 'output')[side]}s. Its first row is "
+            f"{first!r:.200}; name or number one with --{OPTIONS[side]}.",
         )
-    ]
-    has_header = named[0] is not None and (named[1] is not None or len(header) == 1 or sequence)
-    has_header = has_header or (named[1] is not None and bool(label))
-    columns = []
-    for side, option in enumerate(("sequence", "label")[: 1 + labelled]):
-        given, column = wanted[side], named[side] if has_header else None
-        if given.isdecimal():
-            column = int(given) - 1
-        elif column is None and not given and len(header) <= 2:
-            column = (
-                side if not has_header or named[1 - side] is None else 1 - (named[1 - side] or 0)
-            )
-        if column is None or not 0 <= column < len(header):
-            raise InputError(
-                f"{name} has no column for the {('input', 'output')[side]}s. Its first row is "
-                f"{rows[0][1]!r:.200}; name or number one with --{option}."
-            )
-        columns.append(column)
-    names = {key: rows[0][1][i] for key, i in zip(("sequence", "label"), columns, strict=False)}
-    body = [
-        (n, cells) for n, cells in rows[bool(has_header) :] if not has_header or cells != rows[0][1]
-    ]
+    columns = columns[: 1 + labelled]
+    body = [(number, cells) for number, cells in rows if not (has_header and cells == first)]
     require(body, f"{name} holds no pairs.")
     for number, cells in body:
-        if len(cells) <= max(columns) or any(cells[len(header) :]):
-            raise InputError(
-                f"{name}, line {number}: expected {len(header)} cells, and got {len(cells)}."
-            )
+        require(
+            len(cells) > max(columns) and not any(cells[len(first) :]),
+            f"{name}, line {number}: expected {len(first)} cells, and got {len(cells)}.",
+        )
     sides = [
         _split([cells[i] for _, cells in body], each)
         for i, each in zip(columns, (like, like.get("outputs", {})), strict=False)
     ]
-    return _paired(sides, names if has_header else {})
+    names = [first[i] if has_header else str(i + 1) for i in columns]
+    return _paired(sides, {"delimiter": separator, **dict(zip(OPTIONS, names, strict=False))})
 
 
-def _paired(sides: list[Corpus], names: dict[str, str]) -> Pairs:
+def _columns(
+    first: list[str], given: list[str | None], like: Mapping[str, Any]
+) -> tuple[list[int], bool]:
+    """Return the columns of the two sides, or -1; and whether the first row names them."""
+    header, named, numbered = list(map(plain, first)), [], []
+    for wanted, option, usual in zip(given, OPTIONS, (INPUT_NAMES, OUTPUT_NAMES), strict=True):
+        before = (
+            like.get(option, "") if len(first) > 1 or not like.get(option, "").isdecimal() else ""
+        )
+        choices = [wanted] if wanted and not wanted.isdecimal() else [before, *usual.split()]
+        choices = [plain(choice) for choice in choices if choice and not choice.isdecimal()]
+        named.append(next((header.index(c) for c in choices if c in header), -1))
+        number = wanted or ("" if named[-1] >= 0 else before)
+        numbered.append(int(number) - 1 if number.isdecimal() else None)
+    has_header = max(named) >= 0
+    columns = [named[side] if n is None else n for side, n in enumerate(numbered)]
+    for side in range(2):
+        if columns[side] < 0 and not given[side] and len(first) <= 2:
+            columns[side] = 1 - columns[1 - side] if columns[1 - side] >= 0 else side
+    return columns, has_header
+
+
+def _paired(sides: list[Corpus], names: dict[str, Any]) -> Pairs:
     sides[0].reading |= names
     if len(sides) > 1:
         sides[0].reading["outputs"] = sides[1].reading
@@ -120,52 +119,61 @@ def _split(cells: list[str], like: Mapping[str, Any]) -> Corpus:
     return text.parse_cells(cells, like)
 
 
-def _rows(source: Source, separator: str | None, labelled: bool) -> list[Row]:
-    """Cut the lines at the separator that most of them have, and drop any title above."""
-    lines = source.lines()
+def _separator(source: Source, given: str | None, before: str | None, labelled: bool) -> str | None:
+    """Return the mark that most lines have. Inputs alone may well hold commas of their own."""
+    if given:
+        return "\t" if given in ("\\t", "tab") else given
     filled = [line for line in source.opening if line.strip()]
-    marks = {mark: sum(mark in line for line in filled) for mark in ("\t", *SEPARATORS, "->")}
-    separator = {"\\t": "\t", "tab": "\t"}.get(separator or "", separator)
-    separator = separator or next((m for m in marks if marks[m] >= 0.9 * max(marks.values())), None)
-    if not separator or 2 * sum(separator in line for line in filled) <= len(filled):
-        # As in a pronouncing dictionary, the first space may divide the two.
+    is_open = labelled or ".csv" in source.suffixes
+    marks = ("\t", *SEPARATORS, "->") if is_open else ("\t", before or "\t")
+    counts = {mark: sum(mark in line for line in filled) for mark in marks}
+    best = next(mark for mark in marks if counts[mark] >= 0.9 * max(counts.values()))
+    return best if 2 * counts[best] > len(filled) else None
+
+
+def _rows(lines: list[str], separator: str | None, labelled: bool) -> list[Row]:
+    """Cut the lines into cells, and drop any title above the first full row."""
+    if separator is None:  # as in a pronouncing dictionary, the first space may divide the two
         cells = (line.split(None, 1) if labelled else [line] for line in lines)
     elif separator in ",;":
         cells = (_quoted(line, separator) for line in lines)
-    elif separator == "\t":
-        cells = (text.tab_cells(line) for line in lines)
     else:
-        cells = (line.split(separator) for line in lines)
+        cells = (text.tab_cells(x) if separator == "\t" else x.split(separator) for x in lines)
     stripped = ([cell.strip() for cell in row] for row in cells)
     rows = [(number, row) for number, row in enumerate(stripped, 1) if any(row)]
-    widths = [len(re.sub(r"\0+$", "", "\0".join(row)).split("\0")) for _, row in rows[:50]]
-    usual = Counter(widths).most_common(1)[0][0] if rows else 0
-    rows = rows[next((i for i, width in enumerate(widths) if width >= usual), 0) :]
-    return [(number, row if any(row[usual:]) else row[:usual]) for number, row in rows]
+    width = max((i + 1 for _, row in rows[:200] for i, cell in enumerate(row) if cell), default=0)
+    usual = Counter(len(row) for _, row in rows[:50]).most_common(1)[0][0] if rows else 0
+    width = min(max(width, 2), usual)
+    # A title is short of cells or, if a spreadsheet has padded it, stands above a header.
+    names = {*INPUT_NAMES.split(), *OUTPUT_NAMES.split()}
+    headers = [i for i, (_, row) in enumerate(rows[:5]) if len(names & {*map(plain, row)}) > 1]
+    start = next(iter(headers or (i for i, (_, r) in enumerate(rows) if len(r) >= width)), 0)
+    return [(number, row if any(row[width:]) else row[:width]) for number, row in rows[start:]]
 
 
 def _quoted(line: str, separator: str) -> list[str]:
-    if '"' not in line or len(line) > csv.field_size_limit():
+    if '"' not in line or separator == "\t" or len(line) > csv.field_size_limit():
         return line.split(separator)
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
 def read_lexicon(path: PathLike, like: Mapping[str, Any]) -> dict[tuple, float]:
-    """Read an output to a line, each maybe with a tab or a comma and its frequency."""
+    """Read an output to a line, each maybe with its frequency in a second column."""
     with open_source(path) as source:
-        lines = [(n, line.strip()) for n, line in enumerate(source.lines(), 1) if line.strip()]
-    require(lines, f"{source.name} is empty.")
-    matches = [re.fullmatch(r"(.+?)\s*[\t,; ]\s*(\d[\d.eE+-]*)", line) for _, line in lines]
-    has_counts = (
-        all(matches[1:])
-        and bool(matches[-1])
-        and (like.get("split") != "words" or "\t" in lines[-1][1])
+        separator = _separator(source, None, None, False) if ".csv" in source.suffixes else "\t"
+        lines = enumerate(source.lines(), 1)
+        rows = [(n, _quoted(line, separator or "\t")) for n, line in lines if line.strip()]
+    counts = as_numbers(
+        [cells[1] if len(cells) > 1 and cells[1].strip() else 1 for _, cells in rows]
     )
-    cells, counts = [line for _, line in lines], np.ones(len(lines))
-    if has_counts:
-        cells = [match[1] for match in matches if match]
-        counts = as_numbers([match[2] for match in matches if match])
+    if len(rows) > 1 and np.isnan(counts[0]):  # a header
+        rows, counts = rows[1:], counts[1:]
+    require(rows, f"{source.name} is empty.")
     lexicon: dict[tuple, float] = {}
-    for word, count in zip(map(tuple, _split(cells, like)), counts.tolist(), strict=True):
-        lexicon[word] = lexicon.get(word, 0) * has_counts + count
+    words = map(tuple, _split([cells[0].strip() for _, cells in rows], like))
+    for (number, cells), word, count in zip(rows, words, counts.tolist(), strict=True):
+        require(
+            0 < count < np.inf, f"{source.name}, line {number}: {cells[-1]!r:.40} is no frequency."
+        )
+        lexicon[word] = max(lexicon.get(word, 0), count)
     return lexicon

@@ -11,7 +11,7 @@ from wfalearn.formats.source import Source, open_source
 from wfalearn.formats.tables import sources
 from wfalearn.formats.tables.delimited import DelimitedTable, find_grid
 from wfalearn.formats.tables.events import read_table
-from wfalearn.formats.tables.table import Table, open_database
+from wfalearn.formats.tables.table import Database, Table, open_database
 from wfalearn.formats.tables.times import ORDERS
 from wfalearn.formats.xes import read_xes
 from wfalearn.runtime.errors import InputError, check_choice, require
@@ -111,19 +111,20 @@ def _as(corpus: Corpus, format: str) -> Corpus:
 
 def _read_table(source: Source, format: str, layout: Layout) -> Corpus:
     with open_database() as database:
-        table: Table
         if format == "xes":
             return read_xes(source, database, layout)
-        if format == "excel":
-            table = sources.excel_table(source, layout)
-        elif format == "parquet":
-            table = sources.ParquetTable(source, database)
-        elif format == "jsonl":
-            table = sources.json_lines_table(source)
-        else:
-            require(len(layout.separator or ",") == 1, "A table's separator is one character.")
-            grid = find_grid(source.opening, layout)
-            if grid is None:
-                raise InputError(f"{source.name} has no rows that read as a table.")
-            table = DelimitedTable(source, grid)
-        return read_table(table, database, layout)
+        return read_table(open_table(source, format, layout, database), database, layout)
+
+
+def open_table(source: Source, format: str, layout: Layout, database: Database) -> Table:
+    if format == "excel":
+        return sources.excel_table(source, layout)
+    if format == "parquet":
+        return sources.ParquetTable(source, database)
+    if format == "jsonl":
+        return sources.json_lines_table(source)
+    require(len(layout.separator or ",") == 1, "A table's separator is one character.")
+    grid = find_grid(source.opening, layout)
+    if grid is None:
+        raise InputError(f"{source.name} has no rows that read as a table.")
+    return DelimitedTable(source, grid)

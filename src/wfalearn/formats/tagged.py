@@ -5,19 +5,28 @@ A file keeps its lines, so that writing tags back changes nothing else.
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, chain, groupby
 from typing import Any, NamedTuple
 
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.source import open_source
+from wfalearn.formats.tables.columns import plain
 from wfalearn.formats.text import tab_cells
 from wfalearn.runtime.errors import InputError, require
 
 FIELDS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 WORD_ID = re.compile(r"\d+(?P<other>[-.]\d+)?")
-HEADERS = re.compile("(word|token|form|symbol)s?"), re.compile(r"((\w+_|[ux])?(tag|pos)|label)s?")
-NOT_WORDS = re.compile(r"-DOCSTART-|# *\w+ = |# +\S+( +\S+){4}")
+HEADERS = [  # of the word, the tag and the sentence
+    re.compile(names)
+    for names in (
+        "(word|token|form|symbol)s?",
+        r"(\w*(tag|pos)|label)s?",
+        "(sent(ence)?)(id|no)?|id",
+    )
+]
+NOT_WORDS = re.compile(r"-DOCSTART-|# *[\w ]+ = |# +\S+( +\S+){4}")
 BLANK = "_"
 
 
@@ -38,7 +47,7 @@ def read_tagged(
     label: str | None = None,
     *,
     labelled: bool = True,
-    usual: str | None = None,
+    like: Mapping[str, Any] | None = None,
     encoding: str | None = None,
 ) -> Tagged:
     """Read CoNLL-U, or lines of a word and its tag with a blank line after each sentence.
@@ -47,29 +56,36 @@ def read_tagged(
         label: The column of tags: a CoNLL-U name, `"upos"` by default; or a number from 1, the
             last by default.
         labelled: False lets the tags be absent, and the file be a sentence to a line.
-        usual: The column to take if `label` is not given, and the file is of a kind to have it.
+        like: The `label` and the `tags` of a model, which settle what the file leaves open.
     """
     with open_source(path, encoding) as source:
         lines, name = source.lines(), source.name
-    filled = [line for line in lines[:1000] if WORD_ID.match(line) and line[0] == "1"]
-    first = _fields(filled[0]) if filled else []
+    like = like or {}
+    before = like.get("label") or ""
+    firsts = (line for line in lines[:1000] if WORD_ID.match(line) and line[0] == "1")
+    first = _fields(next(firsts, ""))
     if (
         len(first) >= 8
         and WORD_ID.fullmatch(first[0])
-        and (
-            "\t" in filled[0]
-            or ".conllu" in source.suffixes
-            or (first[0] == "1" and BLANK in first)
-        )
+        and (BLANK in first or ".conllu" in source.suffixes)
     ):
         tagged = _parse_conllu(
-            lines, name, _column(label or usual or "upos", len(FIELDS), name), labelled
+            lines, name, _column(label or conllu_field(before), len(FIELDS), name), labelled
         )
     else:
-        label = label or (usual if (usual or "").isdecimal() else None)
-        tagged = _parse_columns(_as_tabbed(lines, source.suffixes), name, label, labelled)
+        lines = _as_tabbed(lines, source.suffixes)
+        opening = next((_fields(line) for line in lines if line.strip()), [])
+        has_it = int(before) <= len(opening) if before.isdecimal() else before in opening
+        tagged = _parse_sentences(lines, labelled, like.get("tags", ())) or _parse_columns(
+            lines, name, label or (before if has_it else None), labelled
+        )
     require(tagged.words, f"{name} holds no sentences.")
     return tagged
+
+
+def conllu_field(label: str | None) -> str:
+    """Return the CoNLL-U column for tags that were read from a column of this name."""
+    return label if label and label.lower() in FIELDS[2:] else "upos"
 
 
 def _as_tabbed(lines: list[str], suffixes: set[str]) -> list[str]:
@@ -86,7 +102,7 @@ def _as_tabbed(lines: list[str], suffixes: set[str]) -> list[str]:
 
 
 def _fields(line: str) -> list[str]:
-    return tab_cells(line.strip()) if "\t" in line else line.split()
+    return tab_cells(line.rstrip()) if "\t" in line else line.split()
 
 
 def _column(label: str, width: int, name: str) -> int:
@@ -145,32 +161,54 @@ def _parse_conllu(lines: list[str], name: str, column: int, labelled: bool) -> T
 
 
 def _parse_columns(lines: list[str], name: str, label: str | None, labelled: bool) -> Tagged:
-    lines = ["" if NOT_WORDS.match(line) else line for line in lines]
-    opening = next((i for i, line in enumerate(lines) if line.strip()), 0)
-    header = [cell.lower() for cell in _fields(lines[opening])]
-    named = [[i for i, cell in enumerate(header) if names.fullmatch(cell)] for names in HEADERS]
-    has_header = (
-        all(named) and len(header) < 12 and (labelled or "\t" in lines[opening] or len(header) == 2)
+    blocks = list(_blocks(["" if NOT_WORDS.match(line) else line for line in lines]))
+    if not blocks:
+        return Tagged([], None)
+    header = [plain(cell) for cell in blocks[0][0][1]]
+    word, tag, sentence = (
+        next((i for i, cell in enumerate(header) if names.fullmatch(cell)), None)
+        for names in HEADERS
     )
-    lines[opening] *= not has_header
-    first, last = (named[0][0], named[1][0]) if has_header else (0, -1)
-    blocks = list(_blocks(lines))
-    widths = [len(fields) for block in blocks for _, fields in block]
-    width = max(set(widths), key=widths.count) if len(set(widths)) < 9 and widths else 0
-    if not labelled:
-        is_tabbed = any("\t" in line.strip() for line in lines)
-        if not is_tabbed and (len(set(widths)) > 1 or (len(blocks) == 1 and width > 1)):
-            return Tagged([fields for block in blocks for _, fields in block], None)
-        return Tagged([[f[min(first, len(f) - 1)] for _, f in block] for block in blocks], None)
-    for number, fields in chain.from_iterable(blocks):
-        if len(fields) != width or width < 2:
+    is_named = bool(label) and plain(label or "") in header and not (label or "").isdecimal()
+    tag = header.index(plain(label or "")) if is_named else tag
+    if word is not None and (tag is not None or sentence is not None):
+        blocks = [block for block in (blocks[0][1:], *blocks[1:]) if block]
+    else:
+        is_numbered = all(f[0].isdecimal() and len(f) > 2 for block in blocks for _, f in block)
+        word, tag, sentence, is_named = int(is_numbered), None, None, False
+    rows = list(chain.from_iterable(blocks))
+    widths = Counter(len(fields) for _, fields in rows if len(fields) > labelled)
+    width = max(widths, key=widths.__getitem__, default=2)
+    for number, fields in rows:
+        if (len(fields) != width or not fields[word]) if labelled else len(fields) <= word:
             raise InputError(
                 f"{name}, line {number}: expected a word and its tag, with a tab or spaces between"
                 f"{f' ({width} columns)' if width > 2 else ''}; got {' '.join(fields)!r:.60}."
             )
-    column = _column(label, width, name) if label else last
-    words, tags = ([[f[i] for _, f in block] for block in blocks] for i in (first, column))
-    return Tagged(words, tags)
+    if sentence is not None:  # a blank continues the sentence above
+        marks: list[str] = [fields[sentence] for _, fields in rows]
+        keys = accumulate(marks, lambda old, new: new or old)
+        runs = [list(group) for _, group in groupby(rows, lambda _: next(keys))]
+        blocks = runs if len(runs) < len(rows) else blocks  # else it numbers the words
+    words = [[fields[word] for _, fields in block] for block in blocks]
+    if not labelled:
+        return Tagged(words, None)
+    column = _column(label, width, name) if label and not is_named else -1 if tag is None else tag
+    return Tagged(words, [[fields[column] for _, fields in block] for block in blocks])
+
+
+def _parse_sentences(lines: list[str], labelled: bool, tags: Collection[str]) -> Tagged | None:
+    """Read a sentence to a line, of words or of word/TAG. Return None for a file of columns."""
+    rows = [line.split() for line in lines if line.strip()]
+    if not rows or any("\t" in line for line in lines):
+        return None
+    if all("/" in word[1:-1] for row in rows for word in row):
+        parts = [[word.rsplit("/", 1) for word in row] for row in rows]
+        words, found = ([[part[i] for part in row] for row in parts] for i in range(2))
+        return Tagged(words, found)
+    n_tagged = sum(len(row) == 1 or any(cell in tags for cell in row[1:]) for row in rows)
+    is_columnar = n_tagged >= 0.8 * len(rows) and len({len(r) for r in rows[2:]} - {0}) <= 1
+    return None if labelled or is_columnar else Tagged(rows, None)
 
 
 def format_columns(words: Iterable[Sequence[Any]], tags: Iterable[Sequence[Any]]) -> str:
@@ -182,7 +220,7 @@ def format_columns(words: Iterable[Sequence[Any]], tags: Iterable[Sequence[Any]]
 
 def format_conllu(source: Tagged, tags: Iterable[Sequence[Any]], label: str | None = None) -> str:
     """Put tags in a column of the source's own lines or, if it has none, of new ones."""
-    column, blanks = _column(label or "upos", len(FIELDS), "CoNLL-U"), f"\t{BLANK}" * 8
+    column, blanks = FIELDS.index(conllu_field(label).lower()), f"\t{BLANK}" * 8
     lines = list(source.lines or ()) or [
         line
         for words in source.words

@@ -86,7 +86,8 @@ def halves_difference(trie: SubstringTrie, basis: Basis, rng: np.random.Generato
     pieces, source = trie.text.cut(LONGEST_HALVED)
     weights = trie.sample.weights[source]
     signed = copy.copy(trie)
-    signed.weights = np.repeat(2 * share_out(weights, 0.5, rng) - weights, pieces.lengths)
+    signs = 2 * share_out(weights, 0.5, rng) / weights - 1
+    signed.weights = trie.weights * np.repeat(signs, pieces.lengths)
     return count_blocks(signed, basis)
 
 

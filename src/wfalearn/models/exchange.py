@@ -14,7 +14,7 @@ from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA
 from wfalearn.formats.automata import arpa, names, openfst, pautomac, splearn
 from wfalearn.formats.files import PathLike, replacing
 from wfalearn.formats.source import open_source
-from wfalearn.models.base import AutomatonEstimator
+from wfalearn.models.base import AutomatonEstimator, SequenceEstimator
 from wfalearn.models.ngram import NGramModel
 from wfalearn.models.supervised import SupervisedEstimator
 from wfalearn.runtime.errors import InputError, check_choice, check_memory, require
@@ -30,7 +30,11 @@ def automaton_of(obj: Any) -> WFA:
         return obj.automaton_
     if isinstance(obj, SupervisedEstimator):
         return obj.readable_automaton()
-    require(not isinstance(obj, IOWFA), "Only OpenFst's format holds a transducer.")
+    require(not isinstance(obj, IOWFA), "This format holds no transducer; OpenFst's does.")
+    require(
+        isinstance(obj, WFA | SequenceEstimator),
+        f"A {type(obj).__name__} is not one weighted automaton, and has no such form.",
+    )
     require(
         isinstance(obj, WFA),
         f"A {type(obj).__name__} is not one weighted automaton; make one with compress --states N.",

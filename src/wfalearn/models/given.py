@@ -67,6 +67,7 @@ def compress(
         return automaton_of(obj).minimize()
     if isinstance(obj, WFA):
         return obj.truncate(n_states)
+    require(isinstance(obj, SequenceEstimator), f"A {type(obj).__name__} cannot be compressed.")
     check_is_fitted(obj)
 
     model, alphabet = obj, obj.encoding_.alphabet

@@ -23,6 +23,8 @@ from wfalearn.automata.operators import (
 from wfalearn.automata.patterns import Patterns, PatternScorer
 from wfalearn.automata.rewriter import Rewriter
 from wfalearn.automata.scorers import ClassModels, OutputAutomaton, ScorerSum
+from wfalearn.automata.simulation import Policy
+from wfalearn.automata.system import System
 from wfalearn.automata.wfa import WFA
 from wfalearn.automata.window import Layers, WindowAutomaton
 from wfalearn.data.alphabet import Alphabet
@@ -40,6 +42,7 @@ from wfalearn.models.estimator import Estimator
 from wfalearn.models.given import GivenModel
 from wfalearn.models.merging import MergingModel
 from wfalearn.models.ngram import NGramModel
+from wfalearn.models.psr import PSR
 from wfalearn.models.sequence import SequenceModel
 from wfalearn.models.spectral import SpectralModel
 from wfalearn.models.supervised import SequenceClassifier, SequenceRegressor
@@ -82,16 +85,16 @@ def _estimator(cls: type[Estimator]) -> Kind:
     return Kind(cls, take_apart, put_together)
 
 
-Storable: TypeAlias = BaseEstimator | WFA | IOWFA
+Storable: TypeAlias = BaseEstimator | WFA | IOWFA | System | Policy
 RECORDS = (
     BackoffAutomaton, Calibration, DenseOperators, Encoding, FactoredOperators, Filter, Gate,
     HMMOperators, Layers, Mixture, SparseOperators, WindowAutomaton,
     ClassModels, OutputAutomaton, Patterns, PatternScorer, ScorerSum,
-    Batch, Chain, Channel, KeyIndex, PairTagger, Rewriter, Transduction,
+    Batch, Chain, Channel, KeyIndex, PairTagger, Rewriter, Transduction, Policy, System,
 )  # fmt: skip
 ESTIMATORS = (
     EMModel, GivenModel, MergingModel, NGramModel, SequenceModel, SpectralModel, WindowModel,
-    SequenceClassifier, SequenceRegressor, Tagger, Transducer,
+    SequenceClassifier, SequenceRegressor, Tagger, Transducer, PSR,
 )  # fmt: skip
 KINDS = {
     "Alphabet": Kind(Alphabet, list, Alphabet),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Set
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -94,7 +95,7 @@ class Transducer(SequenceReader):
         if lexicon is None:
             outputs, rank = self._freely(alphabet, k)
         else:
-            outputs, rank = self._within(lexicon, k)
+            outputs, rank = self._within(alphabet, lexicon, k)
         guesses: list[Guesses] = [[] for _ in range(inputs.size)]
         runs = inputs.runs(max(8000 // k, 1), 1000)
         with threads(self.n_jobs):
@@ -114,7 +115,7 @@ class Transducer(SequenceReader):
         copies[copies == len(outputs)] = -1
         return outputs, lambda batch: self.machine_.rewrite(batch, copies, k)
 
-    def _within(self, lexicon: Any, k: int) -> tuple[Alphabet, Any]:
+    def _within(self, inputs: Alphabet, lexicon: Any, k: int) -> tuple[Alphabet, Any]:
         entries = sorted(lexicon, key=repr) if isinstance(lexicon, Set) else lexicon
         batch, symbols = number_symbols(list(entries) if isinstance(entries, Mapping) else entries)
         require(batch.size, "The lexicon is empty.")
@@ -127,7 +128,9 @@ class Transducer(SequenceReader):
         if isinstance(lexicon, Mapping):
             require(words.size == batch.size, "The lexicon lists a word twice.")
             priors = _log_frequencies(list(lexicon.values()))
-        return outputs, _Chooser(self.machine_.channel, words, priors, k)
+        machine, copies = self.machine_, outputs.encode(inputs)
+        channel = machine.channel.widened(copies, len(outputs), machine.is_copying)
+        return outputs, partial(_choose, channel, Lexicon.of(words), priors, k)
 
     def predict(self, X: Sequences, lexicon: Any = None) -> list[list[Any]]:
         """Return the likeliest output of each input: any at all, or one of the lexicon's."""
@@ -161,26 +164,11 @@ class Transducer(SequenceReader):
         require(self.machine_.channel.costs.shape == shape, "The alphabets do not fit.")
 
 
-class _Chooser:
-    """Ranks a lexicon's words. Codes past the model's own all stand for an unknown symbol."""
-
-    def __init__(self, channel: Channel, words: Batch, priors: Array, k: int) -> None:
-        self.channel, self.words, self.k = channel, words, k
-        self.unknown_input, unknown = (size - 2 for size in channel.costs.shape)
-        # Words that differ only in unknown symbols cannot be told apart; the commonest stands.
-        self.order = np.argsort(-priors, kind="stable")
-        known = Batch(np.minimum(words.tokens, unknown), words.offsets).take(self.order)
-        known, same = known.distinct()
-        self.order = self.order[np.unique(same, return_index=True)[1]]
-        self.lexicon, self.priors = Lexicon.of(known), priors[self.order]
-
-    def __call__(self, inputs: Batch) -> Ranked:
-        inputs = Batch(np.minimum(inputs.tokens, self.unknown_input), inputs.offsets)
-        margin = MARGIN * (1 if self.k == 1 else 2) + np.ptp(self.priors) / 2
-        costs, copies, n = self.channel.costs, self.channel.copies, N_CANDIDATES + 2 * self.k - 2
-        found = find_candidates(costs, copies, inputs, self.lexicon, n, margin)
-        logs = log_shares(self.channel.scores(found) + self.priors[found.words], found.rows)
-        return Ranked(self.words.take(self.order[found.words]), found.rows, logs)
+def _choose(channel: Channel, lexicon: Lexicon, priors: Array, k: int, inputs: Batch) -> Ranked:
+    margin, n = MARGIN * min(k, 2) + np.ptp(priors) / 2, N_CANDIDATES + 2 * k - 2
+    found = find_candidates(channel.costs, channel.copies, inputs, lexicon, n, margin)
+    logs = log_shares(channel.scores(found) + priors[found.words], found.rows)
+    return Ranked(lexicon.words.take(found.words), found.rows, logs)
 
 
 def _log_frequencies(values: list[Any]) -> Array:

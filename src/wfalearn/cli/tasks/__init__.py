@@ -13,13 +13,14 @@ from typing import Any, Literal, NamedTuple
 from wfalearn.cli.options import ReadOptions, as_flags, given
 from wfalearn.runtime.errors import require
 
-Task = Literal["model", "classify", "regress", "tag", "transduce"]
+Task = Literal["model", "classify", "regress", "tag", "transduce", "control"]
 MODULES = {
     "model": "sequences",
     "classify": "labels",
     "regress": "labels",
     "tag": "tags",
     "transduce": "pairs",
+    "control": "control",
 }
 
 

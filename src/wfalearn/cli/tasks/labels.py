@@ -1,7 +1,6 @@
 """Classification and regression on the command line."""
 
 from collections import Counter
-from dataclasses import asdict
 from itertools import count
 from typing import Any
 
@@ -28,7 +27,9 @@ def prepare(
     if balanced:
         require(job.task == "classify", "--balanced is for --task classify.")
         model.set_params(class_weight="balanced")
-    corpus = _with_labels(job, wl.read_sequences(job.data, labelled=True, **asdict(job.reading)))
+    corpus = _with_labels(
+        job, wl.read_sequences(job.data, labelled=True, **job.reading.for_sequences())
+    )
     say(f"Read {corpus.summary()}")
     require(len(corpus.batch.tokens), f"Every sequence of {job.data} is empty.")
     if job.task == "classify":

@@ -1,6 +1,5 @@
 """Models of sequences on the command line."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ SHORTEST_RUN = 200
 
 def prepare(job: Job, method: str = "auto", no_ends: bool = False, **options: Any) -> tuple:
     model = _estimator(method, options)
-    corpus = wl.read_sequences(job.data, **asdict(job.reading))
+    corpus = wl.read_sequences(job.data, **job.reading.for_sequences())
     say(f"Read {corpus.summary()}")
     is_one_run = len(corpus) == 1 and len(corpus.batch.tokens) >= SHORTEST_RUN
     if is_one_run:

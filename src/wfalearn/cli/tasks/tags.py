@@ -9,30 +9,35 @@ import wfalearn as wl
 from wfalearn.cli.console import say
 from wfalearn.cli.tables import write_table, write_text
 from wfalearn.cli.tasks import Job
-from wfalearn.formats.tagged import Tagged, format_columns, format_conllu
+from wfalearn.formats.tagged import FIELDS, Tagged, format_columns, format_conllu
 from wfalearn.runtime.errors import require
 
 
 def _read(job: Job, like: dict[str, Any], labelled: bool = True) -> tuple[Tagged, str | None]:
     options = job.reading_options("label", "encoding")
     label = options.pop("label", None)
-    before = like.get("label")
-    return wl.read_tagged(
-        job.data, label, labelled=labelled, usual=before, **options
-    ), label or before
+    tagged = wl.read_tagged(job.data, label, labelled=labelled, like=like, **options)
+    if tagged.lines and label and label.isdecimal():
+        label = FIELDS[int(label) - 1]
+    return tagged, label or like.get("label")
+
+
+def _like(fitted: Any) -> dict[str, Any]:
+    return {"label": fitted.reading_.get("label"), "tags": set(map(str, fitted.tags_))}
 
 
 def prepare(job: Job, method: str = "auto", n_states: int | None = None) -> tuple:
     (words, tags, _), label = _read(job, {})
     corpus = wl.Corpus(words)
-    say(f"Read {corpus.summary()}")
+    assert tags is not None
+    say(f"Read {corpus.summary()}. The first is {words[0][0]!r:.40}, tagged {tags[0][0]!r:.40}.")
     corpus.reading["label"] = label
     model = wl.Tagger("spectral" if n_states and method == "auto" else method)
     return model.set_params(n_states="auto" if n_states is None else n_states), corpus, tags
 
 
 def predict(job: Job, fitted: Any) -> None:
-    source, label = _read(job, fitted.reading_, labelled=False)
+    source, label = _read(job, _like(fitted), labelled=False)
     tags = fitted.predict(source.words)
     suffix = job.output.suffix.lower() if job.output else ""
     if suffix == ".csv":
@@ -44,13 +49,12 @@ def predict(job: Job, fitted: Any) -> None:
         write_table(["id", "position", "word", "tag"], rows, job.output)
         return
     is_conllu = suffix == ".conllu" or (source.lines and suffix not in (".tsv", ".txt"))
-    column = label if source.lines or not (label or "").isdecimal() else None
-    text = format_conllu(source, tags, column) if is_conllu else format_columns(source.words, tags)
+    text = format_conllu(source, tags, label) if is_conllu else format_columns(source.words, tags)
     write_text(text, job.output)
 
 
 def evaluate(job: Job, fitted: Any) -> dict[str, float]:
-    (words, truth, _), _ = _read(job, fitted.reading_)
+    (words, truth, _), _ = _read(job, _like(fitted))
     assert truth is not None
     require(
         set(map(str, fitted.tags_)) & set(chain.from_iterable(truth)),

@@ -100,7 +100,7 @@ def likely_header(rows: list[list[str]]) -> int:
     return next((number for number, n in enumerate(filled) if n >= usual), 0)
 
 
-class _Finder:
+class Finder:
     def __init__(self, name: str, columns: list[str], preview: list[list[str]], layout: Layout):
         self.name, self.columns, self.preview, self.layout = name, columns, preview, layout
 
@@ -132,8 +132,7 @@ class _Finder:
             if not given:
                 return ()
         for name in given:
-            if not self._by_name(name):
-                raise self.error(f'has no column "{name}"', f"name one with --{role}")
+            self.called(name, role)
         before = names_in(self.layout.like.get(role))
         if before == [NONE] and not given:
             return ()
@@ -146,6 +145,16 @@ class _Finder:
             return tuple(self._only(self._by_name(name), role) for name in names)
         usual = _usual(self.columns, USUAL_NAMES[role])
         return (self._only(usual, role),) if usual else ()
+
+    def called(self, name: str, role: str) -> int:
+        if not self._by_name(name):
+            raise self.error(f'has no column "{name}"', f"name one with --{role}")
+        return self._only(self._by_name(name), role)
+
+    def named(self, names: str) -> int | None:
+        """Return the column with the first of some usual names."""
+        found = _usual(self.columns, names)
+        return found[0] if found else None
 
     def one(self, role: str) -> int | None:
         found = self.find(role)
@@ -228,7 +237,7 @@ def _is_clock_name(name: str) -> bool:
 
 def choose_roles(name: str, columns: list[str], preview: list[list[str]], layout: Layout) -> Roles:
     """Decide whether rows are events or sequences, and which columns hold what."""
-    finder = _Finder(name, columns, preview, layout)
+    finder = Finder(name, columns, preview, layout)
     case, symbol, label = finder.one("case"), finder.find("symbol"), finder.one("label")
     ids = _usual(columns, USUAL_NAMES["id"])
     if case is None and symbol and ids and not layout.declines("case"):

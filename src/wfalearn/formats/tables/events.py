@@ -25,14 +25,18 @@ JOINER = "+"
 def read_table(table: Table, database: Database, layout: Layout) -> Corpus:
     require(table.preview, f"{table.name} has no rows below its header.")
     roles = choose_roles(table.name, table.columns, table.preview, layout)
-    reader = _Reader(table, database, layout, roles)
-    try:
-        corpus = reader.events() if roles.sequence is None else reader.sequences(roles.sequence)
-    except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException) as error:
-        raise InputError(table.explain(error)) from None
+    corpus = read_roles(table, database, layout, roles)
     declined = {role: NONE for role in ("case", "time") if layout.declines(role)}
     corpus.reading = {**declined, **roles.named(table.columns), **corpus.reading}
     return corpus
+
+
+def read_roles(table: Table, database: Database, layout: Layout, roles: Roles) -> Corpus:
+    reader = _Reader(table, database, layout, roles)
+    try:
+        return reader.events() if roles.sequence is None else reader.sequences(roles.sequence)
+    except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException) as error:
+        raise InputError(table.explain(error)) from None
 
 
 def _cell(column: int | None) -> str:
@@ -107,7 +111,7 @@ class _Reader:
         if clock:  # a date may carry a midnight of its own
             time = f"regexp_replace({time}, '[ T]00:00(:00)?$', '') || ' ' || {clock[0]}"
         database.rows(
-            f"""CREATE TABLE loaded AS
+            f"""CREATE OR REPLACE TABLE loaded AS
             SELECT name, symbol, label, skipped, iso, time[:cut - 1] AS day, time[cut:] AS clock
             FROM (SELECT *, {times.iso_sql("time")} AS iso,
                 CASE WHEN iso IS NULL THEN {times.cut_sql("time")} END AS cut FROM (
@@ -115,19 +119,20 @@ class _Reader:
                     {symbol if len(roles.symbol) > 1 else _cell(roles.symbol[0])} AS symbol,
                     {_cell(roles.label)} AS label, {time} AS time, {self.is_skipped} AS skipped
                 FROM {self.relation}));
-            CREATE VIEW events AS
+            CREATE OR REPLACE VIEW events AS
             SELECT rowid AS n, *, day || clock AS spelled FROM loaded WHERE NOT skipped"""
         )
         if found := self.first("name IS NULL OR symbol IS NULL", "name"):
             column = roles.symbol[0] if found[1] else roles.case or 0
-            what = "activity" if found[1] else "case"
+            what = self.layout.like.get("noun", "activity") if found[1] else "case"
             raise self.fail(
                 found[0], f'the row has no {what} (column "{self.table.columns[column]}").'
             )
         database.rows(
-            """CREATE TABLE cases AS SELECT name, min(n) AS start, count(*) AS length,
+            """CREATE OR REPLACE TABLE cases AS SELECT name, min(n) AS start, count(*) AS length,
                 min(label) AS label, max(label) AS other_label FROM events GROUP BY name;
-            CREATE TABLE symbols AS SELECT symbol, (row_number() OVER () - 1)::INT AS code
+            CREATE OR REPLACE TABLE symbols AS
+                SELECT symbol, (row_number() OVER () - 1)::INT AS code
                 FROM (SELECT DISTINCT symbol FROM events)"""
         )
         tokens, reading = self._in_time_order()
@@ -185,10 +190,10 @@ class _Reader:
         readings = ", ".join(f"{times.spelled_sql('parts', order)} AS {order}" for order in orders)
         sums = ", ".join(f"days.{o} + if(clock = '', 0, clocks.{o}) AS {o}" for o in orders)
         self.database.rows(
-            f"""CREATE TABLE pieces AS SELECT piece, {readings} FROM (
+            f"""CREATE OR REPLACE TABLE pieces AS SELECT piece, {readings} FROM (
                 SELECT piece, {times.parts_sql("piece")} AS parts
                 FROM (SELECT day AS piece FROM events UNION SELECT clock FROM events));
-            CREATE VIEW dated AS SELECT events.*, {sums} FROM events
+            CREATE OR REPLACE VIEW dated AS SELECT events.*, {sums} FROM events
                 LEFT JOIN pieces AS days ON day = days.piece
                 LEFT JOIN pieces AS clocks ON clock = clocks.piece"""
         )

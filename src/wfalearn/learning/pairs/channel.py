@@ -11,18 +11,15 @@ from wfalearn.runtime.arrays import Array, log_shares
 
 MOST_CELLS = 2e10  # input symbols times those of the lexicon; a search fills a few in a hundred
 PENALTY = 1.0
+UNSEEN_CHANCE, LEAST_CHANCE = 1e-4, 1e-6
 
 
-def channel_costs(odds: Array, copies: Array, is_copying: bool) -> Array:
+def channel_costs(odds: Array) -> Array:
     """Return -ln P(input | output), which leaves out how common each output was in training."""
     chances = odds / odds.sum(axis=0)
     chances[:, -1] = odds[:, -1]
-    costs = -np.log(np.maximum(chances, 1e-6))
-    if is_copying:  # however seldom a symbol was seen
-        known = np.append(np.flatnonzero(copies < odds.shape[1] - 2), -2)
-        cells = known, np.append(copies[known[:-1]], -2)
-        costs[cells] = np.minimum(costs[cells], 1.0)
-    return costs
+    chances[:, -2] = chances[-2] = UNSEEN_CHANCE
+    return -np.log(np.maximum(chances, LEAST_CHANCE))
 
 
 def fit_channel(

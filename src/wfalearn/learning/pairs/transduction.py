@@ -130,7 +130,7 @@ def fit_transduction(
     data = Aligned(closed, aligned, weights, n_inputs, chunks.size)
     pairs, pair = KeyIndex.of(keys_of(0, closed.tokens, aligned.tokens))
     sample = Sample(Batch(pair, closed.offsets), weights, len(pairs.keys), False, True)
-    (work, n_rounds), costs = WORKS[effort], channel_costs(odds, copies, is_copying)
+    (work, n_rounds), costs = WORKS[effort], channel_costs(odds)
     streams = rng.spawn(2 * n_rounds)
     jobs = [partial(fit_rewriter, data, bool(i % 2), work, each) for i, each in enumerate(streams)]
     rewriters = tuple(track(run_jobs(jobs), "Training in both directions", len(jobs)))

@@ -1,0 +1,37 @@
+"""How near a learned system is to the true one, in what it predicts and in what it earns."""
+
+from itertools import islice
+
+import numpy as np
+
+from wfalearn.automata.simulation import Policy, steps
+from wfalearn.automata.system import System
+from wfalearn.data.corpus import Corpus
+from wfalearn.models.psr import PSR
+
+N_SCORED, N_PLAYED, LENGTH = 2000, 10_000, 100
+
+
+def mean_return(system: System, policy: Policy, n: int = N_PLAYED) -> float:
+    """Return the mean discounted return of a policy over 100 steps, always with the same luck."""
+    taken = islice(steps(system, n, policy, np.random.default_rng(0)), LENGTH)
+    return float(sum(policy.discount**t * step.rewards.mean() for t, step in enumerate(taken)))
+
+
+def compare_systems(model: PSR, truth: System) -> dict[str, float]:
+    """Measure a model against the system that made its logs.
+
+    Returns `excess_nats` a step under uniform actions and, if it has rewards, the `return` of its
+    policy on the true system, beside the `true_return` of a policy planned on that.
+    """
+    actions, observations, _ = truth.simulate(N_SCORED, LENGTH, random_state=12345)
+    best = truth.score_samples(actions, observations).sum() / (N_SCORED * LENGTH)
+    learned = model.system_
+    named = Corpus(actions).spelled_as(learned.actions)
+    ours = model.score(named, Corpus(observations).spelled_as(learned.observations))
+    measures = {"excess_nats": float(best - ours)}
+    if model.has_rewards_:
+        discount = truth.discount if truth.discount < 1 else 0.95
+        measures["return"] = mean_return(truth, model.plan(discount))
+        measures["true_return"] = mean_return(truth, truth.plan(discount))
+    return measures

@@ -1,0 +1,133 @@
+"""Running a controlled system under a policy, many episodes at once."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wfalearn.automata.predictor import one_each
+from wfalearn.automata.recursions import forward
+from wfalearn.automata.system import System
+from wfalearn.data.alphabet import Alphabet
+from wfalearn.data.corpus import Sequences
+from wfalearn.data.episodes import Episodes
+from wfalearn.runtime.arrays import Array, check_array, check_indices
+from wfalearn.runtime.errors import InputError, check_count, check_memory, require
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy:
+    """Takes the action of whichever of its `vectors` values the system's belief most."""
+
+    system: System
+    vectors: Array
+    choices: Array
+    discount: float
+
+    def __post_init__(self) -> None:
+        check_array("vectors", self.vectors, np.float64, None, self.system.n_states)
+        check_indices("choices", self.choices, len(self.vectors), len(self.system.actions))
+
+    def choose(self, beliefs: Array) -> Array:
+        return self.choices[(beliefs @ self.vectors.T).argmax(axis=1)]
+
+    def act(self, actions: Sequences = ((),), observations: Sequences = ((),)) -> list[Any]:
+        """Return the next action after each episode, or the first."""
+        return self.system.actions.decode(self.choose(self.system.filter(actions, observations)))
+
+    def values(self, actions: Sequences = ((),), observations: Sequences = ((),)) -> Array:
+        """Return the discounted return expected of each action after each episode."""
+        beliefs, system = self.system.filter(actions, observations), self.system
+        values = beliefs @ system.mean_rewards.T
+        for action, matrices in enumerate(system.chances):
+            ahead = sum((beliefs @ matrix @ self.vectors.T).max(axis=1) for matrix in matrices)
+            values[:, action] += self.discount * ahead
+        return values
+
+
+class Step(NamedTuple):
+    """Codes and rewards for every episode, and the policy's beliefs before it acted."""
+
+    actions: Array
+    observations: Array
+    rewards: Array
+    beliefs: Array
+
+
+def _draw(cumulative: Array, rows: Array, rng: np.random.Generator) -> Array:
+    """Draw from some rows of a table from `_cumulative`."""
+    spots = np.searchsorted(cumulative.ravel(), rows + rng.random(len(rows)), "right")
+    return np.minimum(spots - rows * cumulative.shape[1], cumulative.shape[1] - 1)
+
+
+def _cumulative(weights: Array) -> Array:
+    """Row i rises from i to i + 1, so that one search serves every row."""
+    sums = weights.cumsum(axis=1)
+    return sums / sums[:, -1:] + np.arange(len(weights))[:, None]
+
+
+def _same_names(symbols: Alphabet, alphabet: Alphabet) -> Array:
+    """A file cannot tell the number 7 from the word "7"."""
+    by_name = {str(symbol): code for code, symbol in enumerate(alphabet)}
+    return np.array([by_name.get(str(symbol), len(alphabet)) for symbol in symbols])
+
+
+def _reactions(system: System, policy: Mapping[Any, Any]) -> Array:
+    """Return the actions' weights after each observation, and then at the start."""
+    table = np.ones((len(system.observations) + 1, len(system.actions)))
+    for observation, weights in policy.items():
+        known = observation is None or observation in system.observations
+        require(known, f"The policy reacts to {observation!r}, which is not an observation.")
+        weights = weights if isinstance(weights, Mapping) else {weights: 1}
+        row = table[system.observations.code(observation)]
+        row[:] = 0
+        row[system.encode_actions([list(weights)]).tokens] = list(weights.values())
+        require(row.min() >= 0 < row.sum() < np.inf, "A policy's weights must be positive.")
+    return table
+
+
+def steps(
+    system: System, n: int, policy: Any, rng: np.random.Generator, exploring: float = 0.0
+) -> Iterator[Step]:
+    """Yield steps for ever. A `Policy` acts at random in a share `exploring` of them."""
+    n_states, n_seen = system.n_states, len(system.observations)
+    table = system.chances[:, :n_seen].transpose(0, 2, 1, 3).reshape(-1, n_seen * n_states)
+    moves, seen = _cumulative(table), np.full(n, n_seen)
+    states = _draw(_cumulative(system.initial[None]), np.zeros(n, int), rng)
+    is_planned = isinstance(policy, Policy)
+    require(is_planned or isinstance(policy, Mapping | None), "policy must be a Policy or a dict.")
+    reactions = _cumulative(_reactions(system, {} if is_planned else policy or {}))
+    mind = policy.system if is_planned else system
+    beliefs, width = np.tile(mind.initial, (n, 1)), mind.chances.shape[1]
+    ours, theirs = (
+        _same_names(mind.actions, system.actions),
+        _same_names(system.actions, mind.actions),
+    )
+    sights = _same_names(system.observations, mind.observations)
+    if ours.max() == len(system.actions) or sights.max() == width:
+        raise InputError("The policy is for a system with other actions or observations.")
+    while True:
+        actions = _draw(reactions, seen, rng)
+        if is_planned:
+            actions = np.where(rng.random(n) < exploring, actions, ours[policy.choose(beliefs)])
+        seen, reached = np.divmod(_draw(moves, actions * n_states + states, rng), n_states)
+        yield Step(actions, seen, system.payoffs[actions, seen, states, reached], beliefs)
+        states = reached
+        if is_planned:
+            codes = one_each(theirs[actions] * width + sights[seen])
+            beliefs = forward(mind.operators, codes, beliefs).states
+            beliefs[~beliefs.any(axis=1)] = 1 / mind.n_states
+
+
+def simulate(system: System, n: int, length: int, policy: Any, random_state: Any) -> Episodes:
+    n, length = check_count("n", n), check_count("length", length)
+    check_memory(100.0 * n * length, 16e9, "The simulation", "ask for fewer steps")
+    taken = islice(steps(system, n, policy, np.random.default_rng(random_state)), length)
+    actions, seen, rewards = (
+        np.transpose(part) for part in zip(*(s[:3] for s in taken), strict=True)
+    )
+    return Episodes(
+        system.actions.decode(actions), system.observations.decode(seen), rewards.tolist()
+    )

@@ -1,0 +1,1 @@
+"""Learning what a system shows and pays in answer to actions."""

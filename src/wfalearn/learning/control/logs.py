@@ -1,0 +1,64 @@
+"""Episodes as strings, in which a symbol is an action with its reward and observation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wfalearn.data.batch import Batch
+from wfalearn.data.sample import Sample
+from wfalearn.runtime.arrays import Array, sum_by
+
+MOST_EXACT_REWARDS, N_REWARD_LEVELS = 12, 6
+FEWEST_STARTS = 20
+
+
+class Logs(NamedTuple):
+    """A *move* is an action with a level of reward, and a symbol is a move with an observation.
+
+    Rewards are learned as observations are, since they may be all that tells two states apart.
+    """
+
+    sample: Sample
+    moves: Array
+    observations: Array
+    move_actions: Array
+    move_rewards: Array
+    n_actions: int
+    n_observations: int
+
+    @classmethod
+    def of(cls, actions: Batch, observations: Array, rewards: Array) -> "Logs":
+        """Every code of an action or an observation must occur."""
+        n_actions, n_observations = actions.tokens.max() + 1, observations.max() + 1
+        levels = np.empty(len(rewards), np.int64)
+        order = np.argsort(actions.tokens, kind="stable")
+        for steps in np.split(order, np.cumsum(np.bincount(actions.tokens))[:-1]):
+            levels[steps] = _levels(rewards[steps])
+        keys, move = np.unique(actions.tokens * MOST_EXACT_REWARDS + levels, return_inverse=True)
+        symbols, tokens = np.unique(move * n_observations + observations, return_inverse=True)
+        batch = Batch(tokens.astype(np.int32), actions.offsets)
+        batch, copy = batch.take(np.flatnonzero(batch.lengths)).distinct()
+        weights = np.bincount(copy).astype(float)
+        sample = Sample(batch, weights, len(symbols), False, len(copy) >= FEWEST_STARTS)
+        means = sum_by(move, rewards, 0) / np.bincount(move)
+        parts = *np.divmod(symbols, n_observations), keys // MOST_EXACT_REWARDS, means
+        return cls._make([sample, *parts, int(n_actions), int(n_observations)])
+
+    @property
+    def actions(self) -> Array:
+        """The action of each symbol."""
+        return self.move_actions[self.moves]
+
+
+def _levels(rewards: Array) -> Array:
+    """Number the values or, where there are many, group them by k-means."""
+    values, levels = np.unique(rewards, return_inverse=True)
+    if len(values) <= MOST_EXACT_REWARDS:
+        return levels
+    centres = np.linspace(values[0], values[-1], N_REWARD_LEVELS // 2)
+    centres = np.union1d(centres, np.quantile(rewards, [0.2, 0.5, 0.8]))
+    for _ in range(20):
+        levels = np.searchsorted((centres[1:] + centres[:-1]) / 2, rewards)
+        sizes = np.bincount(levels)
+        centres = sum_by(levels, rewards, 0)[sizes > 0] / sizes[sizes > 0]
+    return levels

@@ -1,0 +1,198 @@
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wfalearn as wl
+
+TIGER = """# the classic problem
+discount: 0.95  values: reward
+states: left right
+actions: listen west east
+observations: 2
+T: * uniform
+T:listen
+identity
+O: * uniform
+O: listen : left 0.85 0.15
+O: listen : 1 : 0 0.15
+O: listen : right : 1 0.85
+R: * : * : * : * 10
+R: listen : * : * : * -1  # replaces the line above
+R: west : left : * : * -100
+R: east : right : * -100 -100
+"""
+ACTIONS = ["listen", "west", "east"]
+REWARDS = {"listen": [-1, -1], "west": [-100, 10], "east": [10, -100]}
+HISTORIES = [
+    list(zip(*steps, strict=True)) for steps in product(product(ACTIONS, [0, 1]), repeat=3)
+]
+A, SEEN = zip(*HISTORIES, strict=True)
+
+
+def by_paths(actions, observations):
+    """Return P(observations | actions), and its sum with each path weighted by its total reward."""
+    chance = paid = 0.0
+    for path in product([0, 1], repeat=len(actions) + 1):
+        weight, total = 0.5, 0
+        for t, (action, seen) in enumerate(zip(actions, observations, strict=True)):
+            hearing = (path[t] == path[t + 1]) * (0.85 if seen == path[t] else 0.15)
+            weight *= hearing if action == "listen" else 0.25
+            total += REWARDS[action][path[t]]
+        chance, paid = chance + weight, paid + weight * total
+    return chance, paid
+
+
+CHANCES, PAID = np.transpose([by_paths(*history) for history in HISTORIES])
+
+
+@pytest.fixture(scope="module")
+def tiger(tmp_path_factory):
+    path = tmp_path_factory.mktemp("pomdp") / "tiger.pomdp"
+    path.write_text(TIGER)
+    return wl.read_pomdp(path)
+
+
+@pytest.fixture(scope="module")
+def learned(tiger):
+    """The logging policy listens again after a growl on the left, and otherwise mostly opens."""
+    policy = {0: {"listen": 8, "west": 1, "east": 1}, 1: {"listen": 1, "west": 3, "east": 1}}
+    return wl.PSR().fit(*tiger.simulate(1000, 40, policy))
+
+
+def test_a_system_matches_the_sum_over_paths(tiger):
+    np.testing.assert_allclose(np.exp(tiger.score_samples(A, SEEN)), CHANCES)
+    np.testing.assert_allclose(tiger.automaton.weights(A, SEEN), CHANCES)
+    np.testing.assert_allclose(tiger.reward_automaton.weights(A, SEEN), PAID, atol=1e-12)
+    assert tiger.reward_automaton.project("input")(["listen", "west"]) == pytest.approx(-46)
+    np.testing.assert_allclose(tiger.filter([["listen"]], [[0]]), [[0.85, 0.15]])
+    ahead = tiger.forecast(["listen", "west"], [["listen"]], [[0]])
+    np.testing.assert_allclose(ahead.observations, [[[0.745, 0.255], [0.5, 0.5]]])
+    np.testing.assert_allclose(ahead.rewards, [[-1, -83.5]])
+    np.testing.assert_allclose(
+        tiger.expected_rewards([["listen", "west"]], [[0, 0]]), ahead.rewards
+    )
+
+
+def test_simulation_follows_the_system(tiger):
+    _, seen, rewards = tiger.simulate(20_000, 2, {None: "listen", 0: "listen", 1: "east"})
+    assert np.mean([x == [0, 0] for x in seen]) == pytest.approx(0.5 * 0.745, abs=0.01)
+    assert np.mean([r[1] == -100 for r in rewards]) == pytest.approx(0.5 * 0.85, abs=0.01)
+
+
+def test_the_planner_finds_the_published_value(tiger):
+    assert tiger.plan().values().max() == pytest.approx(19.37, abs=0.3)
+
+
+def test_a_reactive_policy_does_not_bias_the_model(learned, tiger, tmp_path):
+    wl.save(learned, tmp_path / "m.wfa")
+    model = wl.load(tmp_path / "m.wfa")
+    np.testing.assert_allclose(np.exp(model.score_samples(A, SEEN)), CHANCES, atol=0.02)
+    np.testing.assert_allclose(model.spectral_automaton_.weights(A, SEEN), CHANCES, atol=0.05)
+    measures = wl.compare_systems(model, tiger)
+    assert measures["excess_nats"] < 0.001
+    assert measures["return"] == pytest.approx(measures["true_return"], rel=0.02)
+
+
+def test_one_long_run_without_rewards_is_enough(tiger):
+    model = wl.PSR().fit(*tiger.simulate(1, 20_000)[:2])
+    assert wl.compare_systems(model, tiger) == {"excess_nats": pytest.approx(0, abs=0.003)}
+    with pytest.raises(wl.InputError, match="without rewards"):
+        model.plan()
+
+
+def test_noisy_rewards_keep_their_means(tiger):
+    actions, seen, rewards = tiger.simulate(1000, 30)
+    model = wl.PSR(2).fit(actions, seen, np.random.default_rng(0).normal(rewards, 5))
+    ahead = model.forecast(["west"], [["listen"] * 4] * 2, [[0] * 4, [1] * 4])
+    np.testing.assert_allclose(ahead.rewards[:, 0], [-100, 10], atol=2)
+
+
+def test_what_was_never_tried_is_reported(learned):
+    with pytest.raises(wl.InputError, match="'sing', which was never tried"):
+        learned.score_samples([["listen", "sing"]], [[0, 1]])
+    assert -20 < learned.score_samples([["listen"] * 2], [["roar", 0]])[0] < -5
+    seen = np.random.default_rng(0).integers(2, size=(100, 10)).tolist()
+    answers = wl.PSR().fit([["a", *("ab"[o] for o in x[:-1])] for x in seen], seen, seen)
+    np.testing.assert_allclose(answers.forecast("a").observations, 0.5, atol=0.1)
+    cycle = wl.PSR().fit(["abababab"] * 50, ["xyxyxyxy"] * 50, [[0, 1] * 4] * 50)
+    assert cycle.score(["abab"], ["xyxy"]) > -0.05
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((["ab", "ab"], ["xy", "x"]), "index 1 has 2 actions but 1 observations"),
+        ((["ab", "a"], ["xy", "x"], [[1, 2], [1, 2]]), "index 1 has 1 actions but 2 rewards"),
+        ((["ab"], ["xy"], [[1, np.inf]]), "index 0 has the reward inf"),
+        ((["ab"], ["xy", "x"]), "1 episodes of actions, but 2"),
+        (([""], [""]), "no steps"),
+    ],
+)
+def test_bad_logs_name_the_episode(arguments, message):
+    with pytest.raises(wl.InputError, match=message):
+        wl.PSR().fit(*arguments)
+
+
+def test_the_least_logs_are_fitted():
+    assert np.isfinite(wl.PSR().fit(["a"], ["x"], [[1]]).plan().values()).all()
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("start: right", [0, 1]),
+        ("start: 0.2 0.8", [0.2, 0.8]),
+        ("start include: 0", [1, 0]),
+        ("start exclude: left", [0, 1]),
+    ],
+)
+def test_every_way_to_start_and_reset(tmp_path, line, expected):
+    (tmp_path / "a.pomdp").write_text(f"{TIGER}{line}\nT: west : * reset\nvalues: cost")
+    system = wl.read_pomdp(tmp_path / "a.pomdp")
+    np.testing.assert_allclose(system.initial, expected)
+    np.testing.assert_allclose(system.filter([["east", "west"]], [[0, 0]]), [expected])
+    assert system.forecast(["listen"]).rewards == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("0.85 0.15", "0.85", "line 10: expected 2"),
+        ("west : left", "west : lft", "line 15: 'lft' is not one of the states"),
+        ("1 0.85", "1 0.5", "O : listen : right is not a distribution"),
+        ("states: left right", "states: 900000", "too large"),
+    ],
+)
+def test_a_faulty_pomdp_names_its_place(tmp_path, old, new, message):
+    (tmp_path / "a.pomdp").write_text(TIGER.replace(old, new))
+    with pytest.raises(wl.InputError, match=message):
+        wl.read_pomdp(tmp_path / "a.pomdp")
+
+
+def test_episode_tables_are_sorted_by_step(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "Log\nRun;Step;Obs;Action;Reward\n1;10;y;b;0,5\n2;1;z;a;1\n1;9;x;a;-2\n"
+    )
+    actions, seen, rewards = wl.read_episodes(tmp_path / "a.csv")
+    assert (list(actions), list(seen)) == ([["a", "b"], ["a"]], [["x", "y"], ["z"]])
+    assert rewards == [[-2, 0.5], [1]]
+    frame = pd.DataFrame({"action": [1, 2], "observation": ["x", None]})
+    with pytest.raises(wl.InputError, match="row has no observation"):
+        wl.read_episodes(frame)
+
+
+def test_the_command_line_advises(cli, tmp_path, learned):
+    wl.save(learned, tmp_path / "m.wfa")
+    (tmp_path / "now.csv").write_text("action,observation\n" + "listen,1\n" * 3)
+    ranked = cli("predict", "m.wfa", "now.csv").rows
+    assert [row["action"] for row in ranked] == ["west", "listen", "east"]
+    planned = cli("predict", "m.wfa", "now.csv", "--plan", "listen, east").rows
+    assert planned[0]["observation"] == "1"
+    assert float(planned[1]["reward"]) < -90
+    assert "never tried" in cli("predict", "m.wfa", "now.csv", "--plan", "sing").error
+    cli("sample", "m.wfa", "-n", 50, "-o", "logs.csv")
+    assert float(cli("evaluate", "m.wfa", "logs.csv").rows[0]["value"]) == pytest.approx(
+        0.68, abs=0.02
+    )
