@@ -28,7 +28,9 @@ def known_systems():
         results, times = [], []
         for policy in (None, reactive(truth, np.random.default_rng(7))):
             model, seconds = timed(wl.PSR().fit, *truth.simulate(2000, 100, policy, 7))
-            results.append(wl.compare_systems(model, truth))
+            results.append(
+                wl.compare_systems(model, truth, 200_000 if name == "network" else 10_000)
+            )
             times.append(seconds)
         excess, earned = ([each[key] for each in results] for key in ("excess_nats", "return"))
         returns = (f"{value:.2f}" for value in (*earned, results[0]["true_return"]))

@@ -16,6 +16,7 @@ import pairs
 import spectral
 import startup
 import toolbox
+import trees
 from harness import ROOT
 
 SUITES = {
@@ -46,6 +47,9 @@ SUITES = {
     "pronunciation": pairs.pronunciation,
     "spelling": pairs.spelling,
     "control": control.known_systems,
+    "parsing": trees.parsing,
+    "parser-training": trees.spectral_against_em,
+    "nltk": trees.against_nltk,
     "startup": startup.command_times,
 }
 

@@ -90,7 +90,7 @@ def test_a_reactive_policy_does_not_bias_the_model(learned, tiger, tmp_path):
     model = wl.load(tmp_path / "m.wfa")
     np.testing.assert_allclose(np.exp(model.score_samples(A, SEEN)), CHANCES, atol=0.02)
     np.testing.assert_allclose(model.spectral_automaton_.weights(A, SEEN), CHANCES, atol=0.05)
-    measures = wl.compare_systems(model, tiger)
+    measures = wl.compare_systems(model, tiger, 5000)
     assert measures["excess_nats"] < 0.001
     assert measures["return"] == pytest.approx(measures["true_return"], rel=0.02)
 

@@ -9,20 +9,21 @@ from wfalearn.automata.system import System
 from wfalearn.data.corpus import Corpus
 from wfalearn.models.psr import PSR
 
-N_SCORED, N_PLAYED, LENGTH = 2000, 10_000, 100
+N_SCORED, N_PLAYED, LENGTH = 2000, 50_000, 100
 
 
-def mean_return(system: System, policy: Policy, n: int = N_PLAYED) -> float:
+def mean_return(system: System, policy: Policy, n: int) -> float:
     """Return the mean discounted return of a policy over 100 steps, always with the same luck."""
     taken = islice(steps(system, n, policy, np.random.default_rng(0)), LENGTH)
     return float(sum(policy.discount**t * step.rewards.mean() for t, step in enumerate(taken)))
 
 
-def compare_systems(model: PSR, truth: System) -> dict[str, float]:
+def compare_systems(model: PSR, truth: System, n_episodes: int = N_PLAYED) -> dict[str, float]:
     """Measure a model against the system that made its logs.
 
     Returns `excess_nats` a step under uniform actions and, if it has rewards, the `return` of its
-    policy on the true system, beside the `true_return` of a policy planned on that.
+    policy on the true system, beside the `true_return` of a policy planned on that. Each
+    is the mean of `n_episodes`.
     """
     actions, observations, _ = truth.simulate(N_SCORED, LENGTH, random_state=12345)
     best = truth.score_samples(actions, observations).sum() / (N_SCORED * LENGTH)
@@ -32,6 +33,6 @@ def compare_systems(model: PSR, truth: System) -> dict[str, float]:
     measures = {"excess_nats": float(best - ours)}
     if model.has_rewards_:
         discount = truth.discount if truth.discount < 1 else 0.95
-        measures["return"] = mean_return(truth, model.plan(discount))
-        measures["true_return"] = mean_return(truth, truth.plan(discount))
+        measures["return"] = mean_return(truth, model.plan(discount), n_episodes)
+        measures["true_return"] = mean_return(truth, truth.plan(discount), n_episodes)
     return measures

@@ -113,9 +113,7 @@ class IOWFA:
         states, scales = np.zeros((inputs.size, self.n_states)), np.zeros(inputs.size)
         states[:] = self.pairs.initial
         _weigh(self.pairs.operators, table, *inputs, *outputs, states, scales)
-        mantissas = states @ self.pairs.final
-        with np.errstate(divide="ignore"):
-            return LogWeights(np.sign(mantissas), np.log(abs(mantissas)) + scales)
+        return LogWeights.of(states @ self.pairs.final, scales)
 
     def _encode(self, side: int, sequences: Sequences) -> Batch:
         return recode(*number_symbols(sequences), self._alphabets[side], strict=True)

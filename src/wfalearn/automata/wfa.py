@@ -35,6 +35,11 @@ class LogWeights(NamedTuple):
     signs: Array
     logs: Array
 
+    @classmethod
+    def of(cls, mantissas: Array, log_scales: Array) -> "LogWeights":
+        with np.errstate(divide="ignore"):
+            return cls(np.sign(mantissas), np.log(abs(mantissas)) + log_scales)
+
 
 class WFA:
     """A weighted automaton: `f(x) = initial @ A[x1] @ ... @ A[xn] @ final`. Immutable.
@@ -53,11 +58,11 @@ class WFA:
         final: ArrayLike,
         alphabet: Iterable[Symbol] | None = None,
     ) -> None:
-        self._initial, self._final = _floats("initial", initial), _floats("final", final)
+        self._initial, self._final = as_floats("initial", initial), as_floats("final", final)
         check_array("initial", self._initial, np.float64, None)
         check_array("final", self._final, np.float64, self.n_states)
         if not isinstance(transitions, Operators):
-            transitions = DenseOperators(_floats("transitions", transitions))
+            transitions = DenseOperators(as_floats("transitions", transitions))
         transitions.check(self.n_states)
         self._operators = transitions
         self._alphabet: Alphabet = Alphabet(
@@ -81,8 +86,8 @@ class WFA:
 
         `transitions[from, to]` and `emissions[state, symbol]` have a distribution in each row.
         """
-        by_symbol = np.ascontiguousarray(_floats("emissions", emissions).T)
-        operators = HMMOperators(by_symbol, _floats("transitions", transitions))
+        by_symbol = np.ascontiguousarray(as_floats("emissions", emissions).T)
+        operators = HMMOperators(by_symbol, as_floats("transitions", transitions))
         hmm = cls(start, operators, np.ones(np.shape(start)), alphabet)
         sums = [hmm.initial.sum(), *by_symbol.sum(axis=0), *operators.moves.sum(axis=1)]
         require(
@@ -155,9 +160,7 @@ class WFA:
 
         def weigh(chunk: Batch) -> LogWeights:
             reached = forward(self._operators, chunk, self._initial)
-            mantissas = reached.states @ self._final
-            with np.errstate(divide="ignore"):
-                return LogWeights(np.sign(mantissas), np.log(abs(mantissas)) + reached.log_scales)
+            return LogWeights.of(reached.states @ self._final, reached.log_scales)
 
         with threads(n_jobs):
             for rows, weights in map_chunks(weigh, batch):
@@ -335,7 +338,7 @@ class WFA:
         return automata.paths.heaviest_strings(self, check_count("k", k))
 
 
-def _floats(name: str, values: ArrayLike) -> Array:
+def as_floats(name: str, values: ArrayLike) -> Array:
     try:
         return np.asarray(values).astype(np.float64, order="C", casting="same_kind")
     except (TypeError, ValueError):

@@ -25,6 +25,7 @@ def evaluate(
     targets: Path | None = None,
     solution: Path | None = None,
     lexicon: Path | None = None,
+    max_length: int | None = None,
     output: Output = None,
     jobs: Jobs = -1,
     reading: ReadOptions = DEFAULT_READING,
@@ -35,9 +36,10 @@ def evaluate(
         targets: SPiCe targets. The data is then prefixes, and the measure is their NDCG@5.
         solution: A PAutomaC solution, for the PAutomaC score.
         lexicon: A file of the outputs that a transducer may give, one to a line.
+        max_length: Leave out the sentences with more words than this, in measuring a parser.
     """
     check_output(output, model, data, targets, solution, lexicon)
     fitted = load_any(model, jobs)
-    options = given(targets=targets, solution=solution, lexicon=lexicon)
+    options = given(targets=targets, solution=solution, lexicon=lexicon, max_length=max_length)
     measures = Job(fitted.task, data, reading).run("evaluate", fitted, **options)
     write_table(["metric", "value"], measures.items(), output)

@@ -49,10 +49,10 @@ def fit(
 
     Args:
         output: The model file. By default a new file here, named after the data.
-        task: What to learn: a model of the sequences, or to predict their labels, tags or
-            rewritings.
+        task: What to learn: a model of the sequences; their labels, tags or rewritings; a
+            controlled system; a parser; or a model of trees.
         method: The learner. auto fits several kinds of automata and mixes them. The others are
-            spectral, em, ngram and merging; for labels, gradient, completion, generative, merging.
+            spectral, em, ngram and merging. Other tasks have their own.
         effort: How hard auto works: seconds, up to half a minute (the default), or minutes.
         states: The number of states of one automaton: by em, unless the method is spectral.
         order: The order of an n-gram.

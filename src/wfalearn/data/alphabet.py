@@ -78,7 +78,7 @@ class Alphabet(Sequence[Symbol]):
     def __getitem__(self, code: Any) -> Any:
         return self._symbols[code]
 
-    def __iter__(self) -> Iterator[Symbol]:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self._symbols)
 
     def __contains__(self, symbol: object) -> bool:

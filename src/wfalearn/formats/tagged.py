@@ -11,7 +11,7 @@ from itertools import accumulate, chain, groupby
 from typing import Any, NamedTuple
 
 from wfalearn.formats.files import PathLike
-from wfalearn.formats.source import open_source
+from wfalearn.formats.source import Source, open_source
 from wfalearn.formats.tables.columns import plain
 from wfalearn.formats.text import tab_cells
 from wfalearn.runtime.errors import InputError, require
@@ -59,8 +59,13 @@ def read_tagged(
         like: The `label` and the `tags` of a model, which settle what the file leaves open.
     """
     with open_source(path, encoding) as source:
-        lines, name = source.lines(), source.name
-    like = like or {}
+        return parse_tagged(source, label, labelled, like or {})
+
+
+def parse_tagged(
+    source: Source, label: str | None, labelled: bool, like: Mapping[str, Any]
+) -> Tagged:
+    lines, name = source.lines(), source.name
     before = like.get("label") or ""
     firsts = (line for line in lines[:1000] if WORD_ID.match(line) and line[0] == "1")
     first = _fields(next(firsts, ""))
@@ -187,7 +192,7 @@ def _parse_columns(lines: list[str], name: str, label: str | None, labelled: boo
             )
     if sentence is not None:  # a blank continues the sentence above
         marks: list[str] = [fields[sentence] for _, fields in rows]
-        keys = accumulate(marks, lambda old, new: new or old)
+        keys = accumulate(marks, _latest)
         runs = [list(group) for _, group in groupby(rows, lambda _: next(keys))]
         blocks = runs if len(runs) < len(rows) else blocks  # else it numbers the words
     words = [[fields[word] for _, fields in block] for block in blocks]
@@ -195,6 +200,10 @@ def _parse_columns(lines: list[str], name: str, label: str | None, labelled: boo
         return Tagged(words, None)
     column = _column(label, width, name) if label and not is_named else -1 if tag is None else tag
     return Tagged(words, [[fields[column] for _, fields in block] for block in blocks])
+
+
+def _latest(old: str, new: str) -> str:
+    return new or old
 
 
 def _parse_sentences(lines: list[str], labelled: bool, tags: Collection[str]) -> Tagged | None:

@@ -17,8 +17,25 @@ LONGEST_HALVED = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
-    """The block is `H = row_features.T @ cells @ column_features`.
+class Block:
+    """The block `H = row_features.T @ cells @ column_features`."""
+
+    row_features: sparse.csr_array
+    column_features: sparse.csr_array
+    cells: sparse.csr_array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.row_features.shape[1], self.column_features.shape[1]
+
+    def matrix(self) -> sparse.csr_array:
+        """Return H itself, as counts."""
+        return sparse.csr_array(self.row_features.T @ (self.cells @ self.column_features))
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks(Block):
+    """The blocks of a sample of strings.
 
     A *past* is the longest row that ends at a position, and stands for all the rows that do; a
     *future* is the longest column that starts there. So there is at most one cell per token,
@@ -33,21 +50,10 @@ class Blocks:
         first: The share of sequences that begin with each future.
     """
 
-    row_features: sparse.csr_array
-    column_features: sparse.csr_array
-    cells: sparse.csr_array
     shifted: sparse.csr_array
     pair_symbols: Array
     pair_pasts: Array
     first: Array
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.row_features.shape[1], self.column_features.shape[1]
-
-    def matrix(self) -> sparse.csr_array:
-        """Return H itself, as counts."""
-        return sparse.csr_array(self.row_features.T @ (self.cells @ self.column_features))
 
 
 def count_blocks(trie: SubstringTrie, basis: Basis) -> Blocks:

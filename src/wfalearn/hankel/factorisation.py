@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from wfalearn.hankel.blocks import Blocks
+from wfalearn.hankel.blocks import Block
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.threads import parallel_do, parallel_map, slices
@@ -33,7 +33,7 @@ def factorisation_bytes(shape: tuple[int, int], rank: int) -> float:
 
 
 def factorise(
-    blocks: Blocks, rank: int, damping: float | None, rng: np.random.Generator
+    blocks: Block, rank: int, damping: float | None, rng: np.random.Generator
 ) -> Factorisation:
     """Factorise a block to at most `rank`: fewer, if its numerical rank is lower.
 
@@ -49,7 +49,7 @@ def factorise(
 
 
 def noise_level(
-    blocks: Blocks, difference: Blocks, damping: float | None, rng: np.random.Generator
+    blocks: Block, difference: Block, damping: float | None, rng: np.random.Generator
 ) -> float:
     """Return the singular value that sampling error alone would give a block.
 
@@ -60,9 +60,7 @@ def noise_level(
     return float(truncated_svd([rows.T, difference.cells, columns], 1, rng)[1].max(initial=0))
 
 
-def _scaled_features(
-    blocks: Blocks, damping: float | None
-) -> tuple[sparse.sparray, sparse.sparray]:
+def _scaled_features(blocks: Block, damping: float | None) -> tuple[sparse.sparray, sparse.sparray]:
     rows, columns = blocks.row_features, blocks.column_features
     if damping is None:
         return rows, columns

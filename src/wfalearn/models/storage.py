@@ -25,11 +25,18 @@ from wfalearn.automata.rewriter import Rewriter
 from wfalearn.automata.scorers import ClassModels, OutputAutomaton, ScorerSum
 from wfalearn.automata.simulation import Policy
 from wfalearn.automata.system import System
+from wfalearn.automata.trees.chart import PlainRules
+from wfalearn.automata.trees.grammar import Grammar, Leaves
+from wfalearn.automata.trees.latent import LatentRules
+from wfalearn.automata.trees.reader import TreeReader
+from wfalearn.automata.trees.tensors import Rules
+from wfalearn.automata.trees.wta import WTA
 from wfalearn.automata.wfa import WFA
 from wfalearn.automata.window import Layers, WindowAutomaton
 from wfalearn.data.alphabet import Alphabet
 from wfalearn.data.batch import Batch
 from wfalearn.data.keys import KeyIndex
+from wfalearn.data.tree import Joined, Part
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.model_file import Kind, read_model, write_model
 from wfalearn.learning.judging import Calibration
@@ -42,12 +49,14 @@ from wfalearn.models.estimator import Estimator
 from wfalearn.models.given import GivenModel
 from wfalearn.models.merging import MergingModel
 from wfalearn.models.ngram import NGramModel
+from wfalearn.models.parser import Parser
 from wfalearn.models.psr import PSR
 from wfalearn.models.sequence import SequenceModel
 from wfalearn.models.spectral import SpectralModel
 from wfalearn.models.supervised import SequenceClassifier, SequenceRegressor
 from wfalearn.models.tagger import Tagger
 from wfalearn.models.transducer import Transducer
+from wfalearn.models.trees import TreeModel
 from wfalearn.models.window import WindowModel
 from wfalearn.runtime.errors import ModelFileError, require
 
@@ -85,16 +94,17 @@ def _estimator(cls: type[Estimator]) -> Kind:
     return Kind(cls, take_apart, put_together)
 
 
-Storable: TypeAlias = BaseEstimator | WFA | IOWFA | System | Policy
+Storable: TypeAlias = BaseEstimator | WFA | IOWFA | System | Policy | WTA
 RECORDS = (
     BackoffAutomaton, Calibration, DenseOperators, Encoding, FactoredOperators, Filter, Gate,
     HMMOperators, Layers, Mixture, SparseOperators, WindowAutomaton,
     ClassModels, OutputAutomaton, Patterns, PatternScorer, ScorerSum,
     Batch, Chain, Channel, KeyIndex, PairTagger, Rewriter, Transduction, Policy, System,
+    Grammar, Joined, LatentRules, Leaves, Part, PlainRules, Rules, TreeReader,
 )  # fmt: skip
 ESTIMATORS = (
     EMModel, GivenModel, MergingModel, NGramModel, SequenceModel, SpectralModel, WindowModel,
-    SequenceClassifier, SequenceRegressor, Tagger, Transducer, PSR,
+    SequenceClassifier, SequenceRegressor, Tagger, Transducer, PSR, Parser, TreeModel,
 )  # fmt: skip
 KINDS = {
     "Alphabet": Kind(Alphabet, list, Alphabet),
@@ -102,6 +112,14 @@ KINDS = {
         WFA, lambda wfa: [wfa.initial, wfa.operators, wfa.final, wfa.alphabet], lambda p: WFA(*p)
     ),
     "IOWFA": Kind(IOWFA, lambda machine: machine.pairs, IOWFA.from_pairs),
+    "WTA": Kind(
+        WTA,
+        lambda wta: [
+            wta.root,
+            [[a, t] for (a, _), t in zip(wta.alphabet, wta.tensors, strict=True)],
+        ],
+        lambda parts: WTA(*parts),
+    ),
     "LearnedWFA": Kind(
         LearnedWFA,
         lambda wfa: [wfa * 1, wfa.error, wfa.is_exact, wfa.n_queries],

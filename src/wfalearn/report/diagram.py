@@ -5,19 +5,25 @@ from itertools import count
 
 from wfalearn.analysis.process import Link, Process, heavy_paths
 from wfalearn.automata.wfa import WFA
+from wfalearn.data.tree import Tree
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.report.picture import Picture, plot_package, visible
+from wfalearn.runtime.errors import require
 
 FONT = 'fontname="Helvetica,Arial,sans-serif"'
 TERMINAL = 'shape=box, style="rounded,filled", width=0.6, height=0.3, fillcolor="#3b6ea5"'
 
 
-def draw(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Picture:
+def draw(obj: SequenceEstimator | WFA | Tree, max_edges: int = 36) -> Picture:
     """Return the state diagram of a model or an automaton, as SVG, PNG, PDF or DOT.
 
     Only the heavy paths are drawn, with at most `max_edges` arcs. A model that is not one
     probabilistic automaton is drawn through a small one that is learned from its samples.
     """
+    if isinstance(obj, Tree):
+        svg = obj._repr_svg_()
+        require(svg, "This tree is too large to draw.")
+        return Picture(lambda _: str(svg).encode(), ("svg",))
     dot = as_dot(heavy_paths(obj, max_edges))
 
     def render(format: str) -> bytes:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from wfalearn.automata.trees.wta import WTA
+from wfalearn.automata.wfa import WFA
 from wfalearn.data.corpus import Sequences
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.hankel.basis import STATISTICS, Candidates
@@ -115,4 +117,16 @@ def plot_hankel(X: Sequences, size: int = 20, hankel: str = "substring") -> Pict
     axes.set_xticks(range(len(basis.columns)), list(map(label, basis.columns)), rotation=90, **text)
     axes.set_yticks(range(len(basis.rows)), list(map(label, basis.rows)), **text)
     axes.figure.colorbar(image, label="count", shrink=0.7)
+    return picture
+
+
+def plot_truncation(automaton: WFA | WTA) -> Picture:
+    """Plot the relative l2 error of `truncate(n)` against n."""
+    require(isinstance(automaton, WFA | WTA), "This plot needs a WFA or a WTA.")
+    machine: Any = automaton
+    rank, size = len(machine.singular_values()), machine.inner(machine) ** 0.5
+    require(rank > 1, "This automaton needs at most one state, so there is nothing to cut.")
+    sizes = np.unique(np.geomspace(1, rank - 1, 20).round().astype(int)).tolist()
+    axes, picture = _axes("states", "relative l2 error")
+    axes.semilogy(sizes, [machine.distance(machine.truncate(n)) / size for n in sizes], ".-")
     return picture

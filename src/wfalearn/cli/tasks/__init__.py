@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 from wfalearn.cli.options import ReadOptions, as_flags, given
 from wfalearn.runtime.errors import require
 
-Task = Literal["model", "classify", "regress", "tag", "transduce", "control"]
+Task = Literal["model", "classify", "regress", "tag", "transduce", "control", "parse", "trees"]
 MODULES = {
     "model": "sequences",
     "classify": "labels",
@@ -21,6 +21,8 @@ MODULES = {
     "tag": "tags",
     "transduce": "pairs",
     "control": "control",
+    "parse": "parsing",
+    "trees": "trees",
 }
 
 

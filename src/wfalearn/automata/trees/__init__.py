@@ -1,0 +1,1 @@
+"""Automata over trees, and the chart that parses with them."""

@@ -1,0 +1,76 @@
+"""Proper probabilities of trees from a learned automaton, whatever the signs of its weights.
+
+A tree is read parents first, and each node's symbol is predicted from all that came before it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wfalearn.automata.backoff import BackoffAutomaton
+from wfalearn.automata.predictor import read
+from wfalearn.automata.trees import passes
+from wfalearn.automata.trees.tensors import contract
+from wfalearn.data.batch import Batch
+from wfalearn.data.forest import Forest
+from wfalearn.runtime.arrays import Array, check_array
+from wfalearn.runtime.errors import require
+from wfalearn.runtime.threads import slices
+
+N_UNKNOWN = 3  # a symbol for the unknown labels of each arity
+
+
+def surroundings(forest: Forest, n_symbols: int) -> Batch:
+    """Return for each node its grandparent, the sibling before it, its parent, and itself."""
+    symbols, parents = np.append(forest.symbols, n_symbols), np.append(forest.parents, -1)
+    elder = np.where(forest.places > 0, symbols[parents[:-1] + 1], n_symbols)
+    columns = symbols[parents[parents[:-1]]], elder, symbols[parents[:-1]], forest.symbols
+    tokens = np.column_stack(columns).astype(np.int32).ravel()
+    return Batch(tokens, 4 * np.arange(len(forest.symbols) + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class TreeReader:
+    """An automaton over binary trees, mixed with counts of each symbol in its `surroundings`.
+
+    Attributes:
+        totals: The sum of the inside vectors of all trees.
+        average: The mean outside vector.
+    """
+
+    root: Array
+    tensors: list[Array]
+    totals: Array
+    average: Array
+    counts: BackoffAutomaton
+    share: float
+
+    def __post_init__(self) -> None:
+        for vector in (self.totals, self.average):
+            check_array("A vector of states", vector, np.float64, len(self.root))
+        require(self.counts.n_outcomes == len(self.tensors) + 1, "The counts do not fit.")
+
+    @cached_property
+    def _readout(self) -> Array:
+        n, totals = len(self.root), self.totals[None]
+        return np.vstack([contract(t, [totals] * (t.ndim - 1), 0, 1, n) for t in self.tensors])
+
+    def chances(self, forest: Forest) -> Array:
+        """Return each node's probability by the automaton, and by the counts."""
+        counted = read(self.counts, surroundings(forest, len(self.tensors))).probabilities[3::4]
+        below = passes.inside(self.tensors, forest, len(self.root), self.totals)
+        above = passes.outside(self.tensors, forest, self.root, below, self.totals, self.average)
+        learned = counted.copy()
+        for rows in slices(len(counted), (1 << 20) // len(self.tensors) + 1):
+            weights = above.vectors[rows] @ self._readout.T
+            weights = np.maximum(weights * np.sign(weights.sum(axis=1, keepdims=True)), 0)
+            totals, own = (
+                weights.sum(axis=1),
+                weights[np.arange(len(weights)), forest.symbols[rows]],
+            )
+            np.divide(own, totals, out=learned[rows], where=totals > 0)
+        return np.array([learned, counted])
+
+    def log_probabilities(self, forest: Forest) -> Array:
+        return forest.batch.sums(np.log([1 - self.share, self.share] @ self.chances(forest)))

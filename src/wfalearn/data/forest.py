@@ -1,0 +1,116 @@
+"""Encoded trees, in the flat layout that learners read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wfalearn.data.batch import Batch
+from wfalearn.data.corpus import number_symbols
+from wfalearn.data.tree import Tree
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.errors import InputError, require
+
+
+def as_trees(trees: Any) -> list[Tree]:
+    require(
+        isinstance(trees, Iterable) and not isinstance(trees, str | bytes),
+        "Expected a list of trees. Write [tree] for one, or read a file with read_trees(path).",
+    )
+    listed = list(trees)
+    for number, tree in enumerate(listed):
+        if isinstance(tree, str) and tree.lstrip().startswith("("):
+            raise InputError(f"The tree at index {number} is text. Read it with parse_trees(text).")
+    return [tree if isinstance(tree, Tree) else Tree.of(tree) for tree in listed]
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """The nodes of many trees, parents first. A node's token is the code of its (label, arity)."""
+
+    batch: Batch
+    arities: Array
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree]) -> tuple["Forest", Sequence[Any]]:
+        """Also return the symbol of each code."""
+        batch, symbols = number_symbols([list(tree.nodes()) for tree in trees])
+        pairs: Sequence[Any] = symbols
+        return cls(batch, np.array([arity for _, arity in pairs], np.int32)[batch.tokens]), pairs
+
+    @property
+    def symbols(self) -> Array:
+        return self.batch.tokens
+
+    @property
+    def roots(self) -> Array:
+        return self.batch.offsets[:-1]
+
+    def recoded(self, codes: Array) -> "Forest":
+        return Forest(Batch(codes[self.symbols].astype(np.int32), self.batch.offsets), self.arities)
+
+    def take(self, rows: Array) -> "Forest":
+        return Forest(self.batch.take(rows), self.arities[self.batch.positions(rows)])
+
+    @cached_property
+    def _links(self) -> Array:
+        links = np.zeros((5, len(self.arities)), np.int64)
+        _link(self.arities, *links)
+        return links
+
+    @property
+    def ends(self) -> Array:
+        """The place after each node's last descendant."""
+        return self._links[0]
+
+    @property
+    def parents(self) -> Array:
+        """Each node's parent, or -1."""
+        return self._links[1]
+
+    @property
+    def places(self) -> Array:
+        """Which child of its parent each node is."""
+        return self._links[2]
+
+    def children(self, nodes: Array, arity: int) -> list[Array]:
+        """Return the first child of each node, the second, and so on."""
+        found = [nodes + 1][:arity]
+        while len(found) < arity:
+            found.append(self.ends[found[-1]])
+        return found
+
+    def upward(self) -> Iterator[tuple[int, Array]]:
+        """Yield a symbol and some nodes that have it, children before their parents."""
+        return self._groups(self._links[3])
+
+    def downward(self) -> Iterator[tuple[int, Array]]:
+        return self._groups(self._links[4])
+
+    def _groups(self, levels: Array) -> Iterator[tuple[int, Array]]:
+        for nodes in grouped(levels * (self.symbols.max(initial=0) + 1) + self.symbols):
+            yield int(self.symbols[nodes[0]]), nodes
+
+
+def grouped(keys: Array) -> list[Array]:
+    """Return the places of each distinct key, in the keys' order."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
+@kernel
+def _link(
+    arities: Array, ends: Array, parents: Array, places: Array, heights: Array, depths: Array
+) -> None:
+    for node in range(len(arities) - 1, -1, -1):
+        child, parents[node] = node + 1, -1
+        for place in range(arities[node]):
+            parents[child], places[child] = node, place
+            heights[node] = max(heights[node], heights[child] + 1)
+            child = ends[child]
+        ends[node] = child
+    for node in range(len(arities)):
+        depths[node] = depths[parents[node]] + 1 if parents[node] >= 0 else 0

@@ -1,0 +1,222 @@
+"""Trees. They are stored flat, so nothing about them recurses and any depth is safe."""
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from wfalearn.data.alphabet import Symbol
+from wfalearn.runtime.errors import InputError
+
+TOPS = ("", "ROOT", "TOP")
+EMPTY_ELEMENT = "-NONE-"
+_FUNCTION_TAGS = re.compile(r"(?<=.)[-=].+")
+ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
+_ESCAPING = str.maketrans(ESCAPES)
+
+
+@dataclass(frozen=True)
+class Joined:
+    """The label of a node that stands for a chain of nodes with one child each."""
+
+    labels: tuple[Symbol, ...]
+
+    def __str__(self) -> str:
+        return "+".join(map(str, self.labels))
+
+
+@dataclass(frozen=True)
+class Part:
+    """The label of a node that holds the first few children of a wider one."""
+
+    label: Symbol
+
+    def __str__(self) -> str:
+        return f"@{self.label}"
+
+
+class Tree:
+    """A label and its children. A child that is not a `Tree` is a leaf. Immutable.
+
+    Attributes:
+        labels, arities: Each node's label and number of children, parents first.
+    """
+
+    __slots__ = ("arities", "labels")
+    labels: tuple[Any, ...]
+    arities: tuple[int, ...]
+
+    def __init__(self, label: Symbol, children: Iterable[Any] = ()) -> None:
+        parts = [child if isinstance(child, Tree) else Tree(child) for child in children]
+        self.labels = (label, *chain.from_iterable(part.labels for part in parts))
+        self.arities = (len(parts), *chain.from_iterable(part.arities for part in parts))
+
+    @classmethod
+    def flat(cls, nodes: Iterable[tuple[Any, int]]) -> "Tree":
+        """Return the tree with these labels and arities, parents first."""
+        tree = cls.__new__(cls)
+        tree.labels, tree.arities = zip(*nodes, strict=True)
+        return tree
+
+    @classmethod
+    def of(
+        cls, root: Any, split: Callable[[Any], tuple[Any, Iterable[Any]]] | None = None
+    ) -> "Tree":
+        """Convert nested `(label, *children)`, an NLTK tree, or a node of Python's `ast`.
+
+        For anything else, `split(node)` returns a node's label and its children.
+        """
+        nodes: list[tuple[Any, int]] = []
+        pending = [root]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, Tree):
+                nodes += node.nodes()
+                continue
+            label, children = (split or _split)(node)
+            children = list(children)
+            nodes.append((label, len(children)))
+            pending += reversed(children)
+        return cls.flat(nodes)
+
+    def nodes(self) -> Iterator[tuple[Any, int]]:
+        return zip(self.labels, self.arities, strict=True)
+
+    @property
+    def label(self) -> Any:
+        return self.labels[0]
+
+    @property
+    def children(self) -> list["Tree"]:
+        ends, start, children = self.ends(), 1, []
+        for _ in range(self.arities[0]):
+            children.append(self._between(start, ends[start]))
+            start = ends[start]
+        return children
+
+    def _between(self, start: int, stop: int) -> "Tree":
+        return Tree.flat(zip(self.labels[start:stop], self.arities[start:stop], strict=True))
+
+    def ends(self) -> list[int]:
+        """Return for each node the place after its last descendant."""
+        ends: list[int] = [0] * len(self.arities)
+        for node in reversed(range(len(ends))):
+            end = node + 1
+            for _ in range(self.arities[node]):
+                end = ends[end]
+            ends[node] = end
+        return ends
+
+    @property
+    def words(self) -> list[Any]:
+        """The labels of the leaves."""
+        return [label for label, arity in self.nodes() if not arity]
+
+    @property
+    def tags(self) -> list[Any]:
+        """For each leaf, its parent's label if it is an only child, or else None."""
+        return [
+            self.labels[i - 1] if i and self.arities[i - 1] == 1 else None
+            for i, arity in enumerate(self.arities)
+            if not arity
+        ]
+
+    def __eq__(self, other: object) -> bool:
+        same_shape = isinstance(other, Tree) and self.arities == other.arities
+        return same_shape and self.labels == other.labels  # type: ignore[attr-defined]
+
+    def __hash__(self) -> int:
+        return hash((self.labels, self.arities))
+
+    def __str__(self) -> str:
+        """Penn brackets. In a label, a bracket is spelled -LRB- or -RRB-, and white space _."""
+        parts, open_ends = [], []
+        for node, (label, end) in enumerate(zip(self.labels, self.ends(), strict=True)):
+            name = "_".join(str(label).translate(_ESCAPING).split())
+            if self.arities[node]:
+                open_ends.append(end)
+            parts.append(f" ({name}" if self.arities[node] else f" {name or '_'}")
+            while open_ends and open_ends[-1] == node + 1:
+                parts.append(")" * bool(open_ends.pop()))
+        return "".join(parts)[1:] if self.arities[0] else f"({parts[0][1:]})"
+
+    def __repr__(self) -> str:
+        text = str(self)
+        return f"<Tree {text if len(text) < 2000 else text[:2000] + '...'}>"
+
+    def _repr_svg_(self) -> str | None:
+        from wfalearn.data.tree_picture import as_svg
+
+        return as_svg(self)
+
+    def binarised(self, collapse: bool = True) -> "Tree":
+        """Return the tree with at most two children to a node, which `unbinarised` undoes exactly.
+
+        `collapse` also joins each chain of only children, down to just above a leaf.
+        """
+        nodes: list[tuple[Any, int]] = []
+        above: list[Any] = []
+        for node, (label, arity) in enumerate(self.nodes()):
+            if collapse and arity == 1 and self.arities[node + 1]:
+                above.append(label)
+                continue
+            is_marked = above or isinstance(label, Joined | Part)
+            nodes.append((Joined((*above, label)) if is_marked else label, min(arity, 2)))
+            if arity > 2:
+                nodes += [(Part(label), 2)] * (arity - 2)
+            above = []
+        return Tree.flat(nodes)
+
+    def unbinarised(self) -> "Tree":
+        nodes: list[tuple[Any, int]] = []
+        for label, arity in self.nodes():
+            if isinstance(label, Part):
+                nodes[-1] = nodes[-1][0], nodes[-1][1] + 1
+                continue
+            *above, last = label.labels if isinstance(label, Joined) else [label]
+            nodes += [*((each, 1) for each in above), (last, arity)]
+        return Tree.flat(nodes)
+
+    def cleaned(self) -> "Tree | None":
+        """Drop function tags (NP-SBJ), empty elements, and a top node that only wraps the rest.
+
+        Returns None if nothing is left.
+        """
+        nodes = list(self.nodes())
+        if EMPTY_ELEMENT in self.labels:
+            nodes = _without_empty(nodes)
+        if len(nodes) > 2 and nodes[0][1] == 1 and nodes[0][0] in TOPS and nodes[1][1]:
+            del nodes[0]
+        for i, (label, arity) in enumerate(nodes):
+            is_phrase = arity > 1 or (arity and nodes[i + 1][1])
+            if is_phrase and isinstance(label, str) and len(label) > 2 and label[0] != "-":
+                nodes[i] = _FUNCTION_TAGS.sub("", label), arity
+        return Tree.flat(nodes) if nodes else None
+
+
+def _without_empty(nodes: list[tuple[Any, int]]) -> list[tuple[Any, int]]:
+    kept: list[tuple[Any, int]] = []
+    sizes: list[int] = []  # of the subtrees that await a parent, the first child's last
+    for label, arity in reversed(nodes):
+        below = [sizes.pop() for _ in range(arity)]
+        if arity and (label == EMPTY_ELEMENT or not any(below)):
+            del kept[len(kept) - sum(below) :]
+            sizes.append(0)
+        else:
+            kept.append((label, sum(map(bool, below))))
+            sizes.append(sum(below) + 1)
+    return kept[::-1]
+
+
+def _split(node: Any) -> tuple[Any, Iterable[Any]]:
+    if isinstance(node, ast.AST):
+        return type(node).__name__, ast.iter_child_nodes(node)
+    if isinstance(node, list) and callable(getattr(node, "label", None)):
+        return node.label(), node  # type: ignore[attr-defined]
+    if isinstance(node, list | tuple):
+        if not node:
+            raise InputError("A nested tree is (label, *children); one node is empty.")
+        return node[0], node[1:]
+    return node, ()

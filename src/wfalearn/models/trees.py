@@ -1,0 +1,101 @@
+"""The estimator of distributions over trees."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from wfalearn.automata.trees.reader import N_UNKNOWN, TreeReader
+from wfalearn.automata.trees.wta import WTA
+from wfalearn.data.alphabet import Alphabet
+from wfalearn.data.forest import Forest, as_trees
+from wfalearn.learning.trees.spectral import fit_trees
+from wfalearn.models.base import in_bits
+from wfalearn.models.estimator import Estimator
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import count_or_auto, require
+from wfalearn.runtime.threads import threads
+
+
+class TreeModel(Estimator):
+    """A distribution over trees of any kind, learned by the spectral method.
+
+    Args:
+        n_states: The number of states, capped at the data's rank. `"auto"` is chosen on held-out
+            trees.
+        random_state: The seed. It gives the same model at any `n_jobs`.
+        n_jobs: The number of threads; -1 is every core.
+
+    Attributes:
+        held_out_loss_: Bits a node on the trees held out during `fit`, or None if none were.
+    """
+
+    task = "trees"
+    reader_: TreeReader
+    alphabet_: Alphabet
+
+    def __init__(
+        self, n_states: int | str = "auto", *, random_state: Any = 0, n_jobs: int | None = -1
+    ) -> None:
+        self.n_states = n_states
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, trees: Iterable[Any], y: object = None) -> Self:
+        """Learn from trees, or from anything that `Tree.of` takes. `y` is ignored."""
+        rank, (forest, symbols) = count_or_auto("n_states", self.n_states), _binary(trees)
+        require(symbols, "There are no trees to learn from.")
+        arities = np.array([*(arity for _, arity in symbols), *range(N_UNKNOWN)])
+        with threads(self.n_jobs):
+            self.reader_, loss = fit_trees(
+                forest, arities, rank, self._generator(self.random_state)
+            )
+        self.alphabet_, self.held_out_loss_ = Alphabet(symbols), loss and in_bits(loss)
+        return self
+
+    def _scores(self, trees: Iterable[Any]) -> tuple[Array, int]:
+        check_is_fitted(self)
+        forest, symbols = _binary(trees)
+        codes, arities = self.alphabet_.encode(symbols), np.array([a for _, a in symbols], int)
+        forest = forest.recoded(codes + arities * (codes == len(self.alphabet_)))
+        runs = (np.arange(run.start, run.stop) for run in forest.batch.runs(1 << 18, 1 << 18))
+        with threads(self.n_jobs):
+            logs = [self.reader_.log_probabilities(forest.take(rows)) for rows in runs]
+        return np.concatenate([np.empty(0), *logs]), len(forest.symbols)
+
+    def score_samples(self, trees: Iterable[Any]) -> Array:
+        """Return the natural log of each tree's probability. It is finite for any tree."""
+        return self._scores(trees)[0]
+
+    def score(self, trees: Iterable[Any], y: object = None) -> float:
+        """Return the mean log-probability of a node. Higher is better."""
+        logs, n_nodes = self._scores(trees)
+        require(n_nodes, "There are no trees to score.")
+        return float(logs.sum() / n_nodes)
+
+    @property
+    def n_states_(self) -> int:
+        check_is_fitted(self)
+        return len(self.reader_.root)
+
+    @property
+    def automaton_(self) -> WTA:
+        """The signed automaton, which reads `tree.binarised(collapse=False)`."""
+        check_is_fitted(self)
+        labels = (label for label, _ in self.alphabet_)
+        return WTA(self.reader_.root, zip(labels, self.reader_.tensors, strict=False))
+
+    def summary(self) -> str:
+        text = f"Tree automaton with {self.n_states_} states over {len(self.alphabet_):,} symbols"
+        loss = self.held_out_loss_
+        return text if loss is None else f"{text}\nHeld-out loss: {loss:.3f} bits a node"
+
+    def _check_loaded(self) -> None:
+        arities = [*(arity for _, arity in self.alphabet_), *range(N_UNKNOWN)]
+        shapes = [(self.n_states_,) * (arity + 1) for arity in arities]
+        require(shapes == [t.shape for t in self.reader_.tensors], "The alphabet does not fit.")
+
+
+def _binary(trees: Iterable[Any]) -> tuple[Forest, Any]:
+    return Forest.of([tree.binarised(collapse=False) for tree in as_trees(trees)])
