@@ -13,6 +13,7 @@ import logs
 import mixture
 import ngram
 import pairs
+import scale
 import spectral
 import startup
 import toolbox
@@ -50,6 +51,9 @@ SUITES = {
     "parsing": trees.parsing,
     "parser-training": trees.spectral_against_em,
     "nltk": trees.against_nltk,
+    "growth": scale.growth,
+    "zipf": scale.zipf_growth,
+    "sharing": scale.sharing,
     "startup": startup.command_times,
 }
 

@@ -83,6 +83,7 @@ def test_simulation_follows_the_system(tiger):
 
 def test_the_planner_finds_the_published_value(tiger):
     assert tiger.plan().values().max() == pytest.approx(19.37, abs=0.3)
+    assert tiger.plan(0.9999).values().max() == pytest.approx(10_900, rel=0.05)
 
 
 def test_a_reactive_policy_does_not_bias_the_model(learned, tiger, tmp_path):
@@ -196,3 +197,18 @@ def test_the_command_line_advises(cli, tmp_path, learned):
     assert float(cli("evaluate", "m.wfa", "logs.csv").rows[0]["value"]) == pytest.approx(
         0.68, abs=0.02
     )
+
+
+def test_an_episode_that_is_over_earns_nothing_more():
+    actions = [["work"] * (n % 9) + ["quit"] for n in range(200)]
+    seen = [["ok"] * (len(x) - 1) + ["end"] for x in actions]
+    policy = wl.PSR().fit(actions, seen, [[1] * (len(x) - 1) + [2] for x in actions]).plan()
+    np.testing.assert_allclose(policy.values(), [[2, 20]], rtol=0.05)
+
+
+def test_a_table_of_transitions_is_cut_where_it_is_done():
+    columns = {"obs": "xyx", "action": "abb", "next_obs": "yzz", "done": [False, True, True]}
+    episodes = wl.read_episodes(
+        pd.DataFrame({name: list(cells) for name, cells in columns.items()})
+    )
+    assert list(episodes.observations) == [["y", "z"], ["z"]]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import wfalearn as wl
+from wfalearn.formats.penn import read_sentences
 
 # Whether "with ..." joins the verb or its object depends on the verb, which a plain PCFG forgets.
 NOUNS = ["dog", "cat", "fork", "hat"]
@@ -111,3 +112,8 @@ def test_the_command_line_parses(cli, tmp_path):
     (tmp_path / "tagged.tsv").write_text("the\tD\nhit\tN\n")
     assert "(N hit)" in cli("predict", "bank.wfa", "tagged.tsv").out
     assert cli("evaluate", "bank.wfa", "bank.ptb").rows[0] == {"metric": "f1", "value": "1.0"}
+
+
+def test_punctuated_lines_are_not_taken_for_columns(tmp_path):
+    (tmp_path / "a.txt").write_text("A dog ran .\nA cat slept .\n")
+    assert read_sentences(tmp_path / "a.txt", {".", "NN"})[0][1] == ["A", "cat", "slept", "."]

@@ -204,6 +204,10 @@ def test_unbalanced_brackets_name_the_line(text, message):
 
 
 def test_a_grammar_whose_trees_are_mostly_impossible_is_learned():
-    truth = wl.WTA.from_grammar(PCFG)
-    learned, drawn = wl.learn_tree_function(truth.weights, truth.alphabet), truth.sample(50)
+    truth = wl.WTA.from_grammar([
+        ("E", "E+T", 0.3), ("E", "T", 0.7), ("T", "T*F", 0.3), ("T", "F", 0.7),
+        ("F", "(E)", 0.1), ("F", "x", 0.9),
+    ])  # fmt: skip
+    learned = wl.learn_tree_function(truth.weights, truth.alphabet, examples=truth.sample(100, 1))
+    drawn = truth.sample(50)
     np.testing.assert_allclose(learned.weights(drawn), truth.weights(drawn), rtol=1e-6)

@@ -44,12 +44,14 @@ from .automata.simulation import Policy as Policy
 from .automata.system import System as System
 from .automata.trees.wta import WTA as WTA
 from .data.brackets import bracket_scores as bracket_scores
+from .data.stream import Stream as Stream
 from .data.tree import Tree as Tree
 from .formats.episodes import read_episodes as read_episodes
 from .formats.pairs import read_pairs as read_pairs
 from .formats.penn import parse_trees as parse_trees
 from .formats.penn import read_trees as read_trees
 from .formats.pomdp import read_pomdp as read_pomdp
+from .formats.streams import stream_sequences as stream_sequences
 from .formats.tagged import read_tagged as read_tagged
 from .hankel.exact import HankelBlock as HankelBlock
 from .hankel.exact import hankel_block as hankel_block

@@ -14,7 +14,7 @@ from wfalearn.runtime.threads import parallel_map, threads
 
 EXPLORING = (1.0, 0.3, 0.1)
 BELIEFS_A_ROUND, N_WALKS, WALK_LENGTH = 200, 50, 50
-MOST_BACKUPS, TOLERANCE = 500, 1e-4
+MOST_BACKUPS, TOLERANCE = 500, 1e-3
 WORK_A_ROUND = 1e11
 
 
@@ -25,7 +25,7 @@ def plan(system: System, discount: float, random_state: Any) -> Policy:
     forever = identity - discount * system.chances.sum(axis=1)  # each action, repeated
     vectors = np.linalg.solve(forever, system.mean_rewards[:, :, None])[:, :, 0]
     policy = Policy(system, vectors, np.arange(len(vectors), dtype=np.int32), discount)
-    beliefs, slack = system.initial[None], TOLERANCE * np.ptp(system.mean_rewards)
+    beliefs, slack = system.initial[None], TOLERANCE * (1 - discount) * np.ptp(system.mean_rewards)
     with threads():
         for exploring in track(EXPLORING, "Planning", len(EXPLORING)):
             walks = islice(steps(system, N_WALKS, policy, rng, exploring), WALK_LENGTH)
@@ -63,4 +63,6 @@ def _backed_up(policy: Policy, beliefs: Array) -> tuple[Policy, float]:
     vectors = np.where(gains[:, None] >= 0, options[best, rows], old[before.argmax(axis=1)])
     choices = np.where(gains >= 0, best, policy.choose(beliefs)).astype(np.int32)
     used = np.unique((beliefs @ vectors.T).argmax(axis=1))
-    return Policy(system, vectors[used], choices[used], policy.discount), float(gains.max())
+    # What every belief gained will be gained again at each further step (MacQueen 1966).
+    vectors = vectors[used] + max(gains.min(), 0) * policy.discount / (1 - policy.discount)
+    return Policy(system, vectors, choices[used], policy.discount), float(gains.max())

@@ -166,6 +166,7 @@ class System:
 
         The arrays are `[episode, step, observation]` and `[episode, step]`.
         """
+        plan = [plan] if isinstance(plan, str) and plan in self.actions else plan
         beliefs, steps = self.filter(actions, observations), self.encode_actions([plan]).tokens
         shape = len(beliefs), len(steps)
         out = Forecast(np.empty((*shape, len(self.observations))), np.empty(shape))

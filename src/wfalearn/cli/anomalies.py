@@ -1,6 +1,7 @@
 """wfalearn anomalies"""
 
 import math
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -16,10 +17,12 @@ from wfalearn.cli.options import (
     ReadOptions,
     check_output,
     load_model,
+    parts_for,
     read_for,
 )
 from wfalearn.cli.tables import stream_table, write_table
 from wfalearn.runtime.errors import check_count, require
+from wfalearn.runtime.spilling import merged
 
 if TYPE_CHECKING:
     from wfalearn.analysis.anomalies import Anomaly
@@ -61,13 +64,17 @@ def anomalies(
         alarms = (watch.step(*event) for event in events if not (unfinished and event[1] is wl.END))
         stream_table(COLUMNS, map(_row, filter(None, alarms)))
         return
-    corpus = read_for(fitted, data, reading)
-    found = wl.anomalies(fitted, corpus, rate, normal=ordinary, finished=not unfinished)
-    if rate is not None:
-        say(f"{len(found):,} of {len(corpus):,} are odd at a false-alarm rate of {rate:g}.")
-    write_table(
-        COLUMNS, map(_row, found[: None if top is None else check_count("--top", top)]), output
-    )
+    most, counts = None if top is None else check_count("--top", top), [0, 0]
+
+    def ranked(part: "wl.Corpus") -> list[tuple[Any, ...]]:
+        found = wl.anomalies(fitted, part, rate, normal=ordinary, finished=not unfinished)
+        counts[:] = counts[0] + len(found), counts[1] + len(part)
+        return list(map(_row, found[:most]))
+
+    with merged(map(ranked, parts_for(fitted, data, reading)), lambda row: -row[1]) as rows:
+        if rate is not None:
+            say(f"{counts[0]:,} of {counts[1]:,} are odd at a false-alarm rate of {rate:g}.")
+        write_table(COLUMNS, islice(rows, most), output)
 
 
 def _row(anomaly: "Anomaly") -> tuple[Any, ...]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from time import perf_counter
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -13,8 +13,12 @@ from wfalearn.cli.options import (
     Data,
     Jobs,
     ReadOptions,
+    Scheduler,
+    as_flags,
     check_output,
+    cluster,
     given,
+    load_model,
     unused_name,
 )
 from wfalearn.cli.tasks import Job, Task
@@ -41,6 +45,8 @@ def fit(
     basis: Annotated[Literal["all", "frequent", "matching"] | None, Spectral] = None,
     basis_length: Annotated[int | None, Spectral] = None,
     max_memory: Annotated[float | None, Spectral] = None,
+    update: Path | None = None,
+    scheduler: Scheduler = None,
     seed: int = 0,
     jobs: Jobs = -1,
     reading: ReadOptions = DEFAULT_READING,
@@ -62,9 +68,11 @@ def fit(
         basis: Which strings index the block.
         basis_length: The longest string in the basis.
         max_memory: Gigabytes above which a basis is refused.
+        update: Add the data to this model, which is made if there is none. It is replaced, unless
+            there is an --output.
         seed: The same seed gives the same model.
     """
-    output = output or unused_name(data, ".wfa")
+    output = output or update or unused_name(data, ".wfa")
     require(str(output) != "-", "A model cannot be written to standard output; name a file.")
     check_output(output, data)
     options = given(
@@ -72,11 +80,26 @@ def fit(
         no_ends=no_ends, hankel=hankel, basis=basis, basis_length=basis_length,
         max_memory=max_memory,
     )  # fmt: skip
-    model, *examples = Job(task, data, reading).run("prepare", **options)
-    model.set_params(random_state=seed, n_jobs=jobs)
-    began = perf_counter()
-    with working("Learning"):
-        model.fit(*examples)
+    require(task == "model" or not (update or scheduler), "Only --task model works in parts.")
+    job, is_update = (
+        Job(task, data, reading, None, jobs, bool(scheduler)),
+        update and update.exists(),
+    )
+    require(not (is_update and options), f"An update keeps its model's {as_flags(options)}.")
+    with cluster(scheduler):
+        if update and is_update:
+            model: Any = load_model(update, jobs)
+            examples = [job.run("read", model)]
+        else:
+            model, *examples = job.run("prepare", **options)
+            model.set_params(random_state=seed, n_jobs=jobs)
+        began = perf_counter()
+        with working("Learning"):
+            (model.partial_fit if update else model.fit)(*examples)
     say(model.summary())
+    if update and model.memory_.share < 1:
+        say(
+            f"It learned from an even {model.memory_.share:.1%} of all its data; fit would use all."
+        )
     wl.save(model, output)
     say(f"Learned in {perf_counter() - began:.1f} s and saved to {output}")

@@ -1,8 +1,11 @@
 """The arguments that several commands share, and the files that they name."""
 
-from collections.abc import Iterable
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,17 +13,23 @@ from cyclopts import Parameter
 
 import wfalearn as wl
 from wfalearn.cli.console import say
-from wfalearn.runtime.errors import require
+from wfalearn.runtime.errors import InputError, require
 
 if TYPE_CHECKING:
     from wfalearn.models.base import SequenceEstimator
     from wfalearn.models.estimator import SequenceReader
 
-Data = Annotated[str, Parameter(help="A file of sequences, or - for standard input.")]
+SMALL_BYTES = 1 << 22
+CONNECTING_SECONDS = 5
+
+Data = Annotated[str, Parameter(help="A file, a glob or a folder; or - for standard input.")]
 Model = Annotated[Path, Parameter(help="A model file written by fit.")]
 Output = Annotated[
     Path | None,
     Parameter(name=["--output", "-o"], help="Write CSV to this file."),
+]
+Scheduler = Annotated[
+    str | None, Parameter(help="The address of a Dask scheduler, whose workers can read the data.")
 ]
 Jobs = Annotated[int, Parameter(help="The number of threads; -1 is every core.")]
 
@@ -118,14 +127,64 @@ def given(**options: Any) -> dict[str, Any]:
 def read_for(
     model: "SequenceReader", data: str, options: ReadOptions, labelled: bool = False
 ) -> "wl.Corpus":
-    """Read data as the model's own was read, and say if the model does not know its symbols."""
-    corpus = model.read(data, labelled=labelled, **options.for_sequences())
-    if any(
-        corpus.reading.get(role) != model.reading_.get(role) for role in ("case", "symbol", "time")
-    ):
-        say(f"Read {corpus.summary()}")
-    unknown = model.unknown_symbols(corpus)
-    if unknown:
-        shown = ", ".join(f"{symbol!r:.40}" for symbol in unknown[:3])
-        say(f"Symbols that the model does not know: {len(unknown):,}, such as {shown}.")
-    return corpus
+    """Read all the data as the model's own was read."""
+    settings = options.for_sequences()
+    if labelled or is_small_file(data):
+        corpus = model.read(data, labelled=labelled, **settings)
+    else:
+        corpus = model.stream(data, **settings).gathered().spelled_as(model.encoding_.alphabet)
+    return next(_announced(model, [corpus]))
+
+
+def parts_for(model: "SequenceReader", data: str, options: ReadOptions) -> Iterator["wl.Corpus"]:
+    """Like `read_for`, a part at a time. The first is read now, before any output is begun."""
+    if is_small_file(data):
+        return iter([read_for(model, data, options)])
+    corpora = model.stream(data, **options.for_sequences()).corpora()
+    parts = _announced(model, (part.spelled_as(model.encoding_.alphabet) for part in corpora))
+    return chain([next(parts)], parts)
+
+
+def is_small_file(data: str) -> bool:
+    """Such a file is read whole. A missing one is too, which reports it."""
+    if os.path.isfile(data):
+        return os.path.getsize(data) < SMALL_BYTES / (1 + 9 * data.lower().endswith(".gz"))
+    return data != "-" and not os.path.exists(data) and not glob.has_magic(data)
+
+
+def _announced(model: "SequenceReader", parts: Iterable["wl.Corpus"]) -> Iterator["wl.Corpus"]:
+    """Say once if the data is read otherwise than the model's, and if it has unknown symbols."""
+    is_told = False
+    for number, corpus in enumerate(parts):
+        roles = ("case", "symbol", "time") * (not number)
+        if any(corpus.reading.get(role) != model.reading_.get(role) for role in roles):
+            say(f"Read {corpus.summary()}")
+        if not is_told and (unknown := model.unknown_symbols(corpus)):
+            shown, is_told = ", ".join(f"{symbol!r:.40}" for symbol in unknown[:3]), True
+            say(f"Symbols that the model does not know: {len(unknown):,}, such as {shown}.")
+        yield corpus
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Make the Dask scheduler at an address the current one."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import CancelledError, Client, KilledWorker, TimeoutError
+    except ImportError:
+        raise InputError('--scheduler needs the dask extra: pip install ".[dask]"') from None
+    try:
+        client = Client(address, timeout=CONNECTING_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=6 * CONNECTING_SECONDS)
+        except TimeoutError:
+            raise InputError(f"The Dask scheduler at {address} has no workers.") from None
+        try:
+            yield
+        except (CancelledError, KilledWorker) as error:
+            raise InputError(f"The cluster at {address} failed: {error!s:.300}") from None

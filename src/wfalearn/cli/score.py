@@ -11,7 +11,7 @@ from wfalearn.cli.options import (
     ReadOptions,
     check_output,
     load_model,
-    read_for,
+    parts_for,
 )
 from wfalearn.cli.tables import write_table
 
@@ -28,10 +28,11 @@ def score(
     """Give the natural log of each sequence's probability."""
     check_output(output, model, data)
     fitted = load_model(model, jobs)
-    corpus = read_for(fitted, data, reading)
-    logs, lengths = fitted.score_samples(corpus).tolist(), corpus.batch.lengths.tolist()
     rows = (
         (name, length, log, -log / math.log(2) / max(length + fitted.ends, 1))
-        for name, length, log in zip(corpus.ids, lengths, logs, strict=True)
+        for part in parts_for(fitted, data, reading)
+        for name, length, log in zip(
+            part.ids, part.batch.lengths.tolist(), fitted.score_samples(part).tolist(), strict=True
+        )
     )
     write_table(["id", "length", "log_probability", "bits_per_symbol"], rows, output)

@@ -101,16 +101,9 @@ class Corpus(Sequence[list[Symbol]]):
             self.reading,
         )
 
-    def describe_reading(self) -> str:
-        return ", ".join(f"{key} {value!r}" for key, value in self.reading.items() if value)
-
     def summary(self) -> str:
         """Return the corpus's size, and how it was read."""
-        how = self.describe_reading()
-        return (
-            f"{len(self):,} sequences: {len(self.batch.tokens):,} symbols "
-            f"from an alphabet of {len(self.alphabet):,}{f' ({how})' if how else ''}"
-        )
+        return describe(len(self), len(self.batch.tokens), len(self.alphabet), self.reading)
 
     def __repr__(self) -> str:
         return f"<Corpus of {self.summary()}>"
@@ -125,6 +118,18 @@ class Corpus(Sequence[list[Symbol]]):
         merged = Alphabet(dict.fromkeys(symbols))
         batch = recode(self.batch, symbols, merged)
         return Corpus.from_codes(batch, merged, self.ids, self.labels, self.reading)
+
+
+def describe_reading(reading: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key} {value!r}" for key, value in reading.items() if value)
+
+
+def describe(n_sequences: int, n_tokens: int, n_symbols: int, reading: Mapping[str, Any]) -> str:
+    how = describe_reading(reading)
+    return (
+        f"{n_sequences:,} sequences: {n_tokens:,} symbols "
+        f"from an alphabet of {n_symbols:,}{f' ({how})' if how else ''}"
+    )
 
 
 class Characters(list[Symbol]):

@@ -10,6 +10,7 @@ from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.compiled import kernel
 
 MULTIPLIER = 0x5851F42D4C957F2D
+FEW_KEYS = 100_000
 
 
 def keys_of(template: int, *columns: Array) -> Array:
@@ -34,7 +35,10 @@ class KeyIndex:
     def of(cls, keys: Array) -> tuple["KeyIndex", Array]:
         """Also return the number of each key given."""
         distinct, numbers = np.empty(keys.size, np.int64), np.empty(keys.shape, np.int32)
-        size = _look_up(_blank(keys.size), distinct, keys.ravel(), numbers.ravel(), True)
+        for room in (min(keys.size, FEW_KEYS), keys.size):  # a small table stays in the cache
+            size = _look_up(_blank(room), distinct[:room], keys.ravel(), numbers.ravel(), True)
+            if size >= 0:
+                break
         return cls(distinct[:size].copy()), numbers
 
     @cached_property
@@ -62,6 +66,8 @@ def _look_up(table: Array, known: Array, keys: Array, numbers: Array, adds: bool
         while table[slot] >= 0 and known[table[slot]] != key:
             slot = (slot + 1) & mask
         if adds and table[slot] < 0:
+            if size == len(known):
+                return -1
             table[slot], known[size] = size, key
             size += 1
         numbers[i] = table[slot]

@@ -1,9 +1,8 @@
 """The substrings of a sample with their counts: what Hankel blocks and n-grams are made from."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
+from wfalearn.data.counts import Substrings
 from wfalearn.data.sample import Sample
 from wfalearn.runtime.arrays import Array, sum_by
 from wfalearn.runtime.compiled import kernel
@@ -13,17 +12,11 @@ MOST_NODES = 2**31 - 1
 BYTES_PER_NODE = 100  # with what the users of a trie compute for each node
 
 
-class SubstringTrie:
+class SubstringTrie(Substrings):
     """Substrings of the sequences, each preceded by a start marker, grown a length at a time.
-
-    Node 0 is the empty string. Nodes are numbered by length, then in dictionary order, so the
-    extensions of a string by one symbol are consecutive.
 
     Attributes:
         text: The tokens, with `start` before each sequence.
-        head, tail: Each node without its last symbol; without its first.
-        first, last: Each node's first and last symbol.
-        counts: Each node's weighted number of occurrences.
         starting, ending: The longest node that starts, and that ends, at each place of the text.
     """
 
@@ -35,20 +28,10 @@ class SubstringTrie:
         self._check_size(size)
         self.weights = np.repeat(sample.weights, self.text.lengths)
         self.starting, self.ending = np.zeros((2, size), np.int32)
-        self.head, self.tail = np.zeros((2, 1), np.int32)
-        self.first, self.last = np.full((2, 1), -1, np.int32)
-        self.counts = np.array([self.weights.sum()])
-        self._bounds = [0, 1]
+        root = np.array([[0], [0], [-1], [-1]], np.int32)
+        super().__init__(root, np.array([self.weights.sum()]), [0, 1])
         self._places = np.arange(size, dtype=np.int32)
         self._tails = np.zeros(size, np.int32)
-
-    def __len__(self) -> int:
-        return len(self.counts)
-
-    @property
-    def depth(self) -> int:
-        """The length of the longest strings."""
-        return len(self._bounds) - 2
 
     @property
     def most_new_nodes(self) -> int:
@@ -56,26 +39,13 @@ class SubstringTrie:
         newest = self.level(self.depth)
         return min(len(self._places), (newest.stop - newest.start) * (self.start + 1))
 
-    def level(self, length: int) -> slice:
-        """Return the nodes of one length."""
-        return slice(self._bounds[length], self._bounds[length + 1])
-
-    def levels(self) -> Iterator[slice]:
-        """Yield the nodes of each length from 1 up."""
-        return map(self.level, range(1, self.depth + 1))
-
-    @property
-    def lengths(self) -> Array:
-        return np.repeat(np.arange(self.depth + 1, dtype=np.int32), np.diff(self._bounds))
-
     def grow(self, least_count: float = 0.0) -> None:
         """Add the strings one symbol longer whose tail occurs at least `least_count` times.
 
         `least_count` must not fall from one call to the next. Costs O(tokens).
         """
         if least_count > 0:
-            frequent = self.counts[self._tails] >= least_count
-            self._places, self._tails = self._places[frequent], self._tails[frequent]
+            self._extend_only(self.counts[self._tails] >= least_count)
         room = self.most_new_nodes
         self._check_size(len(self) + room)
         links, counts = np.empty((4, room), np.int32), np.zeros(room)
@@ -93,6 +63,30 @@ class SubstringTrie:
         )
         self.counts = np.concatenate([self.counts, counts[:n_nodes]])
         self._bounds.append(len(self))
+
+    def _extend_only(self, is_open: Array) -> None:
+        self._places, self._tails = self._places[is_open], self._tails[is_open]
+
+    def grow_within(self, other: Substrings) -> Array:
+        """Grow as far as another trie's strings go. Return each node's number there, or -1."""
+        numbers = np.zeros(1, np.int64)
+        for length in range(1, other.depth + 1):
+            if length > self.depth:
+                self._extend_only(numbers[self._tails] >= 0)
+                self.grow()
+            level = self.level(length)
+            numbers = np.append(
+                numbers, other.children(length, numbers[self.head[level]], self.last[level])
+            )
+        return np.append(numbers, np.full(len(self) - len(numbers), -1))
+
+    def take_counts(self, other: Substrings) -> None:
+        """Take in another trie's strings, with its counts in place of these. Growth then ends."""
+        self.counts = 0 * self.counts
+        whole, numbers = self.united(other)
+        vars(self).update(vars(whole))
+        self.starting, self.ending = numbers[self.starting], numbers[self.ending]
+        self._extend_only(np.zeros(len(self._places), bool))
 
     def recount(self, places: Array, weights: Array) -> Array:
         """Return each node's count, over the occurrences that end at the given places alone."""

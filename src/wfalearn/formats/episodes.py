@@ -21,7 +21,7 @@ from wfalearn.runtime.errors import InputError, require
 
 USUAL_NAMES = {
     "action": "action actions act control a",
-    "symbol": "observation observations obs nextobservation nextobs symbol nextstate o",
+    "symbol": "nextobservation nextobs observation observations obs nextstate symbol o",
     "reward": "reward rewards payoff r",
     "case": "episode episodeid ep run runid trial trajectory rollout",
     "time": "step t timestep tick",
@@ -79,12 +79,17 @@ def _read(
             raise finder.error(f"has no column for the {NOUNS[role]}", f"name one with --{role}")
     case = finder.one("case") if columns["case"] is None else columns["case"]
     time = finder.time() if columns["time"] is None else (columns["time"],)
-    if case is None and columns["time"] is not None and not given["case"]:
-        steps = finder.values(columns["time"])
+    marks = None if case is not None else finder.named("done terminal terminated isdone")
+    if marks is not None:
+        time = ()
+    elif columns["time"] is not None:
+        steps = [
+            (row[case] if case is not None else "", row[time[0]])
+            for row in table.preview
+            if len(row) > max(case or 0, time[0])
+        ]
         if len(set(steps)) < len(steps):
-            raise finder.error(
-                "repeats its steps, with no column of episodes", "name one with --case"
-            )
+            raise finder.error("repeats a step within an episode", "name the episodes with --case")
 
     def read(role: str) -> Corpus | None:
         column, layout = columns[role], Layout(like={"noun": NOUNS[role]})
@@ -92,6 +97,20 @@ def _read(
         return roles and read_roles(table, database, layout, roles)
 
     actions, observations, rewards = map(read, NOUNS)
+    if marks is not None:
+        flags = read_roles(
+            table, database, Layout(like={"noun": "done mark"}), Roles(None, (marks,))
+        )
+        is_done = np.array(
+            [str(flag).lower() in ("1", "true", "yes", "1.0") for flag in flags.alphabet]
+        )
+        offsets = np.union1d(
+            [0, len(flags.batch.tokens)], np.flatnonzero(is_done[flags.batch.tokens]) + 1
+        )
+        actions, observations, rewards = (
+            part and Corpus.from_codes(part.batch._replace(offsets=offsets), part.alphabet)
+            for part in (actions, observations, rewards)
+        )
     assert actions is not None
     actions.reading = {role: table.columns[i] for role, i in columns.items() if i is not None}
     return Episodes(actions, observations, rewards and _as_rewards(rewards, table.name))

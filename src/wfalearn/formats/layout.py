@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from wfalearn.formats.tables.times import ORDERS
+from wfalearn.runtime.errors import check_choice
+
 NONE = "none"
 
 
@@ -21,6 +24,12 @@ class Layout:
     sheet: str | None = None
     like: Mapping[str, Any] = field(default_factory=dict)
     labelled: bool = False
+
+    def __post_init__(self) -> None:
+        if self.separator in ("\\t", "tab"):
+            object.__setattr__(self, "separator", "\t")
+        if self.date_order is not None:
+            check_choice("date_order", self.date_order, ORDERS)
 
     @property
     def names_columns(self) -> bool:

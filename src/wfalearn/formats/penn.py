@@ -21,7 +21,7 @@ def read_trees(
 
     Args:
         labelled: False if no bracket has a label, as in `((the dog) barks)`. By default that is
-            assumed when some bracket without one holds a bare word.
+            assumed if many brackets have none, and some words have no tag.
     """
     with open_source(path, encoding) as source:
         trees = parse_trees("\n".join(source.lines()), labelled=labelled, name=source.name)
@@ -32,13 +32,13 @@ def read_trees(
 def parse_trees(text: str, *, labelled: bool | None = None, name: str = "The text") -> list[Tree]:
     """Like `read_trees`, from a string."""
     trees = _parse(text, labelled is not False, name)
-    if labelled is None and any("" in tree.labels and _has_bare_words(tree) for tree in trees):
+    # Labelled brackets always begin with a label, except for one around the whole tree.
+    n_blank = sum(
+        "" in tree.labels[1:] or (tree.label == "" and tree.arities[0] > 1) for tree in trees
+    )
+    if labelled is None and 4 * n_blank > len(trees) and any(None in t.tags for t in trees):
         return _parse(text, False, name)
     return trees
-
-
-def _has_bare_words(tree: Tree) -> bool:
-    return any(c.label == "" or not c.arities[0] for c in tree.children) and None in tree.tags
 
 
 def _parse(text: str, labelled: bool, name: str) -> list[Tree]:
@@ -96,7 +96,8 @@ def read_sentences(
     The file's tags come too, if most of them are among `tags`.
     """
     with open_source(path, encoding) as source:
-        if re.match(r"\s*\(\s*[^\s()]*\s*\(", "\n".join(source.opening)):
+        first = next((x for x in map(str.strip, source.opening) if x and x[0] not in COMMENTS), "")
+        if re.match(r"\([^\s)]|\(\s*(\(|$)", first):
             given = parse_trees("\n".join(source.lines()), name=source.name)
             trees = [tree for tree in map(Tree.cleaned, given) if tree]
             return [tree.words for tree in trees], [tree.tags for tree in trees]

@@ -12,7 +12,6 @@ from wfalearn.formats.tables import sources
 from wfalearn.formats.tables.delimited import DelimitedTable, find_grid
 from wfalearn.formats.tables.events import read_table
 from wfalearn.formats.tables.table import Database, Table, open_database
-from wfalearn.formats.tables.times import ORDERS
 from wfalearn.formats.xes import read_xes
 from wfalearn.runtime.errors import InputError, check_choice, require
 
@@ -63,45 +62,51 @@ def read_sequences(
         like: The `reading` of an earlier corpus. It settles what the file alone leaves open.
         labelled: Whether there must be labels. Of two columns, one is then taken for them.
     """
-    separator = "\t" if separator in ("\\t", "tab") else separator
     layout = Layout(
         case, symbol, time, label, sequence, date_order, separator, sheet, like or {}, labelled
     )
-    if date_order is not None:
-        check_choice("date_order", date_order, ORDERS)
     if hasattr(type(path_or_frame), "columns"):
         with open_database() as database:
             return _as(read_table(sources.frame_table(path_or_frame), database, layout), "frame")
     with open_source(path_or_frame, encoding, layout.like.get("encoding")) as source:
-        if format is not None:
-            check_choice("format", format, [*TABLE_FORMATS, *LINE_PARSERS, "words", *SYNONYMS])
-        found = SYNONYMS.get(format, format) if format else find_format(source, layout)
-        require(
-            found in TABLE_FORMATS or not layout.names_columns,
-            f"{source.name} is read as {found}, which has no columns to name.",
-        )
-        if found in TABLE_FORMATS:
-            corpus = _read_table(source, found, layout)
-        elif found == "words":
-            if format is None and separator is None:
-                was_words = layout.like.get("format") == "words"
-                separator = (
-                    layout.like.get("separator")
-                    if was_words
-                    else text.find_separator(source.opening)
-                )
-            corpus = text.parse_words(source.lines(), separator)
-        else:
-            corpus = LINE_PARSERS[found](source.lines(), source.name)
-        require(len(corpus), f"{source.name} holds no sequences.")
-        require(
-            not labelled or any(label is not None for label in corpus.labels or ()),
-            f"{source.name} has no labels. It is read as {found}; labels come from a table, or "
-            "from an Abbadingo or StaMinA file.",
-        )
-        given = {"encoding": encoding, "sheet": sheet, "delimiter": found == "csv" and separator}
-        corpus.reading |= {key: value for key, value in given.items() if value}
-        return _as(corpus, found)
+        return read_source(source, format, layout)
+
+
+def read_source(source: Source, format: str | None, layout: Layout) -> Corpus:
+    separator = layout.separator
+    if format is not None:
+        check_choice("format", format, [*TABLE_FORMATS, *LINE_PARSERS, "words", *SYNONYMS])
+    found = SYNONYMS.get(format, format) if format else find_format(source, layout)
+    require(
+        found in TABLE_FORMATS or not layout.names_columns,
+        f"{source.name} is read as {found}, which has no columns to name.",
+    )
+    if found in TABLE_FORMATS:
+        corpus = _read_table(source, found, layout)
+    elif found == "words":
+        separator = separator if format else word_separator(source, layout)
+        corpus = text.parse_words(source.lines(), separator)
+    else:
+        corpus = LINE_PARSERS[found](source.lines(), source.name)
+    require(len(corpus), f"{source.name} holds no sequences.")
+    require(
+        not layout.labelled or any(label is not None for label in corpus.labels or ()),
+        f"{source.name} has no labels. It is read as {found}; labels come from a table, or "
+        "from an Abbadingo or StaMinA file.",
+    )
+    given = {
+        "encoding": source.named_encoding,
+        "sheet": layout.sheet,
+        "delimiter": found == "csv" and separator,
+    }
+    corpus.reading |= {key: value for key, value in given.items() if value}
+    return _as(corpus, found)
+
+
+def word_separator(source: Source, layout: Layout) -> str | None:
+    if layout.separator is None and layout.like.get("format") == "words":
+        return layout.like.get("separator")
+    return layout.separator or text.find_separator(source.opening)
 
 
 def _as(corpus: Corpus, format: str) -> Corpus:

@@ -19,6 +19,7 @@ from wfalearn.runtime.errors import InputError, LimitError, require
 LARGEST_ALPHABET = 5_000_000
 MOST_TITLE_LINES = 5
 LINES_INSPECTED = 200
+OTHERWISE = "If this is plain text, use --format words."
 
 
 class Target(NamedTuple):
@@ -72,14 +73,25 @@ def looks_like_sample(lines: list[str], faultless: bool = False) -> bool:
     return share >= 0.5 or count_fits()
 
 
-def parse_sample(lines: list[str], name: str) -> Corpus:
-    """Read the header `count alphabet_size`, then `length s1 s2 ...` on each line."""
-    otherwise = "If this is plain text, use --format words."
+class Header(NamedTuple):
+    line: int
+    n_sequences: int
+    n_symbols: int
+
+    def check_count(self, n_found: int, name: str) -> None:
+        require(
+            n_found == self.n_sequences,
+            f"{name}, line {self.line}: the header's count says {self.n_sequences} sequences, "
+            f"but the file has {n_found}.",
+        )
+
+
+def parse_header(lines: list[str], name: str) -> Header:
     header = find_header(lines)
     if header is None:
         raise InputError(
             f"{name}, line 1: a SPiCe file begins with two numbers, the count of sequences and "
-            f"the size of the alphabet. {otherwise}"
+            f"the size of the alphabet. {OTHERWISE}"
         )
     n_sequences, n_symbols = map(int, fields_of(lines[header]))
     if n_symbols > LARGEST_ALPHABET:
@@ -87,19 +99,31 @@ def parse_sample(lines: list[str], name: str) -> Corpus:
             f"{name}, line {header + 1}: an alphabet of {n_symbols:,} symbols is over the limit "
             f"of {LARGEST_ALPHABET:,}."
         )
-    rows, words = number_words(map(fields_of, lines[header + 1 :]))
+    return Header(header + 1, n_sequences, n_symbols)
+
+
+def parse_sample(lines: list[str], name: str) -> Corpus:
+    """Read the header, then `length s1 s2 ...` on each line."""
+    header = parse_header(lines, name)
+    corpus = parse_rows(lines[header.line :], name, header.line, header.n_symbols)
+    header.check_count(len(corpus), name)
+    return corpus
+
+
+def parse_rows(lines: list[str] | bytes, name: str, n_above: int, n_symbols: int) -> Corpus:
+    rows, words = number_words(lines, blanks=',;"')
     values = np.array([whole_number(word) for word in words], np.int64).take(rows.tokens)
     filled = np.flatnonzero(rows.lengths)
     starts, lengths = rows.offsets[filled], rows.lengths[filled] - 1
 
     def fail(position: int, problem: str) -> InputError:
-        line = header + 1 + np.searchsorted(rows.offsets, position, "right")
+        line = n_above + np.searchsorted(rows.offsets, position, "right")
         return InputError(f"{name}, line {line}: {problem}")
 
     if (values < 0).any():
         position = int(np.argmax(values < 0))
         word = words[rows.tokens[position]][:40]
-        raise fail(position, f"{word!r} is not a whole number from 0. {otherwise}")
+        raise fail(position, f"{word!r} is not a whole number from 0. {OTHERWISE}")
     if (wrong := values[starts] != lengths).any():
         start, length = starts[wrong.argmax()], lengths[wrong.argmax()]
         raise fail(start, f"the length says {values[start]} symbols, but {length} follow.")
@@ -110,11 +134,6 @@ def parse_sample(lines: list[str], name: str) -> Corpus:
             f"symbol {values[past.argmax()]} is past the declared alphabet of {n_symbols} "
             f"(0 to {n_symbols - 1}).",
         )
-    require(
-        len(filled) == n_sequences,
-        f"{name}, line {header + 1}: the header's count says {n_sequences} sequences, "
-        f"but the file has {len(filled)}.",
-    )
     batch = Batch(values[values >= 0].astype(np.int32), offsets_of(lengths))
     return Corpus.from_codes(batch, Alphabet(range(n_symbols)))
 

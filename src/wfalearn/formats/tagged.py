@@ -215,8 +215,11 @@ def _parse_sentences(lines: list[str], labelled: bool, tags: Collection[str]) ->
         parts = [[word.rsplit("/", 1) for word in row] for row in rows]
         words, found = ([[part[i] for part in row] for row in parts] for i in range(2))
         return Tagged(words, found)
-    n_tagged = sum(len(row) == 1 or any(cell in tags for cell in row[1:]) for row in rows)
-    is_columnar = n_tagged >= 0.8 * len(rows) and len({len(r) for r in rows[2:]} - {0}) <= 1
+    # Punctuation is often its own tag, so only a tag with letters shows a column of them.
+    tags = {tag for tag in tags if re.search(r"\w", tag)}
+    n_tagged = sum(not tags.isdisjoint(row[1:]) for row in rows)
+    widths = {len(row) for row in rows}
+    is_columnar = widths == {1} or (len(widths) == 1 and 2 * n_tagged >= len(rows))
     return None if labelled or is_columnar else Tagged(rows, None)
 
 

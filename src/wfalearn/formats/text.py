@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.data.corpus import Corpus, recode
 from wfalearn.formats.words import number_words
@@ -75,9 +77,12 @@ def split_words(line: str, separator: str | None) -> list[str]:
     return list(filter(None, map(str.strip, line.split(separator)))) if separator else line.split()
 
 
-def parse_words(lines: Iterable[str], separator: str | None, keep_empty: bool = False) -> Corpus:
-    rows = (split_words(line, separator) for line in lines)
-    batch, words = number_words(rows if keep_empty else filter(None, rows))
+def parse_words(
+    lines: list[str] | bytes, separator: str | None, keep_empty: bool = False
+) -> Corpus:
+    batch, words = number_words(lines, separator)
+    if not keep_empty and not batch.lengths.all():
+        batch = batch.take(np.flatnonzero(batch.lengths))
     alphabet = Alphabet(sorted(words))
     return Corpus.from_codes(
         recode(batch, words, alphabet), alphabet, reading={"separator": separator}

@@ -50,26 +50,42 @@ def operator_bytes(n_symbols: int, rank: int) -> float:
     return min(8.0 * n_symbols * rank**2, MOST_DENSE_BYTES)
 
 
+class EndSums(NamedTuple):
+    """What the end vectors are made from. Each is a sum over positions."""
+
+    initial: Array
+    average: Array
+    readout: Array
+    restarts: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, blocks: Blocks, factors: Factorisation, n_symbols: int) -> "EndSums":
+        n_pairs, n_outcomes = len(blocks.pair_symbols), n_symbols + 2
+        cells = np.ones(n_pairs), (blocks.pair_symbols, np.arange(n_pairs))
+        by_outcome = sparse.csr_array(cells, shape=(n_outcomes, n_pairs))
+        before = sparse.csr_array(
+            (blocks.shifted.sum(axis=1), (blocks.pair_symbols, blocks.pair_pasts)),
+            shape=(n_outcomes, len(factors.left)),
+        )
+        return cls(
+            initial=blocks.first @ factors.right,
+            average=blocks.cells.sum(axis=0) @ factors.right,
+            readout=before @ factors.left,
+            restarts=(by_outcome @ blocks.shifted) @ factors.right,
+            counts=before.sum(axis=1),
+        )
+
+    def recovered(self, operators: DenseOperators | FactoredOperators) -> Recovered:
+        average, counts = self.average / self.counts.sum(), self.counts[:, None]
+        is_seen = (counts > 0) & (np.arange(len(counts)) < operators.n_symbols)[:, None]
+        restarts = np.where(is_seen, self.restarts / np.where(is_seen, counts, 1), average)
+        return Recovered(self.initial, average, operators, self.readout, restarts)
+
+
 def recover(blocks: Blocks, factors: Factorisation, n_symbols: int) -> Recovered:
     """Return `A[s] = left.T @ shifted[s] @ right`, and the end vectors by the same projections."""
-    n_pairs, n_outcomes = len(blocks.pair_symbols), n_symbols + 2
-    by_outcome = sparse.csr_array(
-        (np.ones(n_pairs), (blocks.pair_symbols, np.arange(n_pairs))), shape=(n_outcomes, n_pairs)
-    )
-    before = sparse.csr_array(
-        (blocks.shifted.sum(axis=1), (blocks.pair_symbols, blocks.pair_pasts)),
-        shape=(n_outcomes, len(factors.left)),
-    )
-    counts = before.sum(axis=1)
-    average = blocks.cells.sum(axis=0) @ factors.right / counts.sum()
-    restarts = (by_outcome @ blocks.shifted) @ factors.right
-    seen = (counts > 0) & (np.arange(n_outcomes) < n_symbols)
-    restarts[seen] /= counts[seen, None]
-    restarts[~seen] = average
-    operators = _operators(blocks, factors, n_symbols)
-    return Recovered(
-        blocks.first @ factors.right, average, operators, before @ factors.left, restarts
-    )
+    return EndSums.of(blocks, factors, n_symbols).recovered(_operators(blocks, factors, n_symbols))
 
 
 def _operators(
@@ -85,7 +101,7 @@ def _operators(
     if 8 * n_symbols * rank**2 > max(ALWAYS_DENSE_BYTES, factored_bytes):
         costliest = np.argsort(-n_cells, kind="stable")[: int(MOST_DENSE_BYTES / (8 * rank**2))]
         dense = np.sort(costliest[2 * n_cells[costliest] > rank])
-    matrices = _multiply_out(blocks, factors, pair_bounds[dense], np.diff(pair_bounds)[dense])
+    matrices = multiply_out(blocks, factors, dense)
     if len(dense) == n_symbols:
         return DenseOperators(matrices)
     slots = np.full(n_symbols, len(dense), np.int32)
@@ -107,8 +123,10 @@ def _operators(
     )
 
 
-def _multiply_out(blocks: Blocks, factors: Factorisation, starts: Array, n_pairs: Array) -> Array:
-    """Return `left.T @ shifted @ right` over each run of pairs, a bounded number at a time."""
+def multiply_out(blocks: Blocks, factors: Factorisation, symbols: Array) -> Array:
+    """Return `left.T @ shifted[s] @ right` for some symbols, a few pairs at a time."""
+    starts = np.searchsorted(blocks.pair_symbols, symbols)
+    n_pairs = np.searchsorted(blocks.pair_symbols, symbols, "right") - starts
     rank = len(factors.singular_values)
     matrices = np.zeros((len(starts), rank, rank))
     pairs_at_once = max(PAIRS_AT_ONCE, PAIRS_AT_ONCE * 128 // rank)

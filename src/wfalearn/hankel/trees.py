@@ -1,7 +1,7 @@
 """The Hankel matrix of contexts by subtrees (Bailly, Habrard and Denis 2010)."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from wfalearn.runtime.errors import LimitError, count_or_auto, require
 HOLE = "*"
 N_FRESH, N_SPARE = 60, 2
 MOST_ROUNDS, MOST_STATES = 30, 100
+MOST_EXAMPLES = 100
 MOST_QUERIES = 2_000_000
 Function = Callable[[list[Tree]], Any]
 
@@ -88,19 +89,38 @@ def _above(
     return trees
 
 
+def _smallest(examples: Iterable[Any]) -> list[Tree]:
+    return sorted(dict.fromkeys(as_trees(examples)), key=lambda tree: len(tree.labels))[
+        :MOST_EXAMPLES
+    ]
+
+
+def _cuts(tree: Tree, hole: Any) -> Iterator[tuple[Tree, Tree]]:
+    """Yield each node's context and subtree."""
+    nodes = list(tree.nodes())
+    for start, stop in enumerate(tree.ends()):
+        yield Tree.flat([*nodes[:start], (hole, 0), *nodes[stop:]]), Tree.flat(nodes[start:stop])
+
+
 def learn_tree_function(
-    f: Function, alphabet: Iterable[tuple[Any, int]], n_states: int | str = "auto"
+    f: Function,
+    alphabet: Iterable[tuple[Any, int]],
+    n_states: int | str = "auto",
+    examples: Iterable[Any] = (),
 ) -> WTA:
     """Return the automaton of a function on trees over some symbols `(label, arity)`.
 
     The block grows from the contexts and subtrees that span it, until its rank has stood still
-    twice. The result is exact if that is f's rank.
+    twice. The result is exact if that is f's rank. A function that is zero on most trees, as a
+    grammar is, needs `examples` on which it is not.
     """
     symbols, most, hole = list(alphabet), count_or_auto("n_states", n_states), object()
     rng, leaves = np.random.default_rng(0), [Tree(a) for a, arity in symbols if not arity]
     require(leaves, "The alphabet has no leaf, which is a symbol (label, 0).")
-    contexts, subtrees, ranks = [Tree(hole)], leaves, []
+    contexts, subtrees = [Tree(hole)], leaves
+    ranks: list[int] = []
     above, below = np.zeros((2, 0), int)
+    cuts = list(dict.fromkeys(cut for tree in _smallest(examples) for cut in _cuts(tree, hole)))
     while len(ranks) < MOST_ROUNDS and (len(ranks) < 4 or len(set(ranks[-3:])) > 1):
         # Some that add nothing yet are kept too, since what is built on them may.
         tops, fillers = (
@@ -123,6 +143,9 @@ def learn_tree_function(
         deeper = (_filled(tops[i // len(steps)], steps[i % len(steps)], hole) for i in pairs)
         contexts = list(dict.fromkeys([*tops, *steps, *deeper]))
         subtrees = list(dict.fromkeys([*fillers, *_above(symbols, fillers, fillers, size, rng)]))
+        for context, subtree in (cuts[i] for i in rng.permutation(len(cuts))[: 2 * N_FRESH]):
+            contexts.append(context)
+            subtrees.append(subtree)
         values = tree_hankel(f, contexts, subtrees, hole)
         rows, columns = evening_scales(values, np.empty((0, *values.shape)))
         evened = sparse.csr_array(values * rows[:, None] * columns)
@@ -136,8 +159,9 @@ def learn_tree_function(
     rank = ranks[-1]
     if sum(rank ** (arity + 1) for _, arity in symbols) > MOST_QUERIES:
         raise LimitError(f"{rank} states would need over {MOST_QUERIES:,} queries; give n_states.")
-    if not rank:
-        return WTA([0], [(label, np.zeros((1,) * (arity + 1))) for label, arity in symbols])
+    require(
+        rank, "The function is zero on every tree that was tried; give examples where it is not."
+    )
     # The tensors are asked for only at as many contexts and subtrees as there are states.
     inverse = np.linalg.inv(values[np.ix_(above, below)] * rows[above, None] * columns[below])
     into, chosen = (inverse * rows[above]).T, [subtrees[i] for i in below]

@@ -7,7 +7,8 @@ import numpy as np
 
 from wfalearn.automata.backoff import BackoffAutomaton
 from wfalearn.automata.predictor import Reading, read
-from wfalearn.data.sample import Split, share_out
+from wfalearn.data.counts import Substrings
+from wfalearn.data.sample import Sample, Split, share_out
 from wfalearn.data.substrings import BYTES_PER_NODE, SubstringTrie
 from wfalearn.learning.discounts import Evidence, Smoothing, closed_form, fit_smoothing
 from wfalearn.learning.judging import Verdict, verdict
@@ -40,6 +41,8 @@ class _Counts(NamedTuple):
 
     raw: Array
     adjusted: Array
+    unlisted: Array
+    """How often each context was followed by a symbol that pruning dropped."""
 
 
 def kneser_ney(trie: SubstringTrie, order: int) -> NGramFit:
@@ -66,6 +69,23 @@ def fit_ngram(split: Split, order: int | None, rng: np.random.Generator) -> NGra
         for each in (split, *others)
         if each is split or (each.is_real and each.train.n_tokens)
     ]
+    return _fit(trie, parts, split, order)
+
+
+def smooth_counts(counts: Substrings, held: Sample, order: int | None, is_fitted: bool) -> NGramFit:
+    """Estimate a model from counts that include the `held` sequences, which fit the smoothing."""
+    trie = SubstringTrie(held)
+    _grow(trie, counts.depth)
+    trie.take_counts(counts)
+    if not is_fitted:
+        return kneser_ney(trie, trie.depth)
+    split = Split(held, held, held.weights)
+    return _fit(trie, [_held_part(trie, split)], split, order)
+
+
+def _fit(
+    trie: SubstringTrie, parts: list["_HeldPart"], split: Split, order: int | None
+) -> NGramFit:
     smoothing, losses = _fit_smoothing(trie, parts, trie.depth)
     charged = losses + NATS_PER_ORDER * np.arange(len(losses)) / parts[0].weights.sum()
     best = int(np.argmax(charged <= charged.min() * (1 + NEGLIGIBLE_GAIN))) + 1
@@ -97,7 +117,7 @@ def _held_part(trie: SubstringTrie, split: Split) -> _HeldPart:
         weights[weights > 0],
     )
     remaining = trie.counts - trie.recount(places, weights)
-    remaining[remaining < 1e-9 * trie.counts] = 0
+    remaining[remaining <= 1e-9 * trie.counts] = 0
     return _HeldPart(places, weights, remaining)
 
 
@@ -139,9 +159,15 @@ def _adjust(trie: SubstringTrie, raw: Array, order: int) -> _Counts:
     raw = raw[: top.stop].copy()
     raw[_start_node(trie)] = 0  # the marker is a context and never an outcome
     adjusted = sum_by(trie.tail[: top.stop], np.minimum(raw, 1), top.stop)
+    unlisted = np.zeros(top.start)
+    if trie.is_pruned:  # what was dropped was rare, so it is taken to have occurred once
+        nodes = slice(1, top.stop)
+        adjusted += np.maximum(raw - sum_by(trie.tail[nodes], raw[nodes], top.stop), 0)
+        unlisted = np.maximum(raw - sum_by(trie.head[nodes], raw[nodes], top.stop), 0)[: top.start]
+        unlisted[0] = 0
     adjusted[top] = raw[top]
     np.copyto(adjusted, raw, where=trie.first[: top.stop] == trie.start)
-    return _Counts(raw, adjusted)
+    return _Counts(raw, adjusted, unlisted)
 
 
 def _start_node(trie: SubstringTrie) -> int:
@@ -174,8 +200,9 @@ def _evidence(
         reached = nodes[: np.count_nonzero(nodes >= trie.level(length).start)]
         contexts, context = np.unique(trie.head[reached], return_inverse=True)
         own, sums = np.zeros((5, len(reached))), np.zeros((5, len(contexts)))
-        _sum_terms(*counts, reached.astype(np.int64), reached.astype(np.int64) + 1, own)
-        _sum_terms(*counts, children[contexts], children[contexts + 1], sums)
+        _sum_terms(*counts[:2], reached.astype(np.int64), reached.astype(np.int64) + 1, own)
+        _sum_terms(*counts[:2], children[contexts], children[contexts + 1], sums)
+        sums[[0, 2]] += counts.unlisted[contexts]
         evidence.append(Evidence(own, sums.take(context, axis=1)))
         reached[:] = trie.tail[reached]
     return evidence[::-1], sum_by(inverse, weights, len(nodes))
@@ -251,6 +278,7 @@ def _sum_terms(raw: Array, adjusted: Array, starts: Array, stops: Array, out: Ar
 def _interpolate(
     raw: Array,
     adjusted: Array,
+    unlisted: Array,
     tails: Array,
     children: Array,
     first_context: int,
@@ -262,7 +290,7 @@ def _interpolate(
 ) -> None:
     repeats, strength = parameters[3], parameters[4]
     for context in range(first_context, stop_context):
-        total = freed = strength
+        total = freed = strength + unlisted[context]
         for node in range(children[context], children[context + 1]):
             once, twice, more = _discount_shares(adjusted[node])
             discount = parameters[0] * once + parameters[1] * twice + parameters[2] * more

@@ -11,9 +11,9 @@ from wfalearn.automata.mixture import Gate, Mixture
 from wfalearn.automata.predictor import Reading, read
 from wfalearn.data.sample import Sample, Split, hold_out
 from wfalearn.data.substrings import SubstringTrie
-from wfalearn.hankel.basis import SMALLER_BASIS, Candidates
+from wfalearn.hankel.basis import SMALLER_BASIS, Basis, Candidates
 from wfalearn.hankel.blocks import count_blocks, halves_difference, matching_basis
-from wfalearn.hankel.factorisation import factorisation_bytes, factorise, noise_level
+from wfalearn.hankel.factorisation import Factorisation, factorisation_bytes, factorise, noise_level
 from wfalearn.hankel.recovery import Recovered, operator_bytes, recover
 from wfalearn.learning.judging import Verdict, verdict
 from wfalearn.learning.mixing import constant_weights, fit_gate
@@ -62,6 +62,8 @@ class Estimate(NamedTuple):
     singular_values: Array
     shape: tuple[int, int]
     noise_level: float | None
+    basis: Basis
+    factors: Factorisation
 
 
 class Trial(NamedTuple):
@@ -96,7 +98,7 @@ def fit_spectral(
         plan, rank, reading = search.run(plans)
         mixing, trials = fit_gate([reading, search.fallback], search.held, rng), search.trials
         judged = verdict(split, mixing.probabilities, search.held)
-    candidates = _candidates(sample, settings)
+    candidates = candidates_of(sample, settings)
     fallback = _fallback(candidates)
     estimate = estimate_automaton(candidates, settings, plan, rank, rng, bool(trials))
     members = as_filter(estimate.recovered, sample, settings), fallback
@@ -151,13 +153,13 @@ def estimate_automaton(
     noise = None
     if with_noise:
         noise = noise_level(blocks, halves_difference(trie, basis, rng), plan.damping, rng)
-    return Estimate(recovered, factors.singular_values, blocks.shape, noise)
+    return Estimate(recovered, factors.singular_values, blocks.shape, noise, basis, factors)
 
 
 def quick_filter(sample: Sample, rank: int, rng: np.random.Generator) -> tuple[Filter, Array]:
     """Return a predictor from one middling basis, with no search, and its singular values."""
     settings, plan = SpectralSettings(size=5000), Plan((4, 4), LIGHT_DAMPING)
-    estimate = estimate_automaton(_candidates(sample, settings), settings, plan, rank, rng)
+    estimate = estimate_automaton(candidates_of(sample, settings), settings, plan, rank, rng)
     return as_filter(estimate.recovered, sample, settings), estimate.singular_values
 
 
@@ -176,7 +178,7 @@ def as_filter(recovered: Recovered, sample: Sample, settings: SpectralSettings) 
     )
 
 
-def _candidates(sample: Sample, settings: SpectralSettings) -> Candidates:
+def candidates_of(sample: Sample, settings: SpectralSettings) -> Candidates:
     return Candidates(SubstringTrie(sample), settings.statistic, settings.memory_limit)
 
 
@@ -214,7 +216,7 @@ class _Search:
     def __init__(self, split: Split, settings: SpectralSettings, rng: np.random.Generator) -> None:
         self.settings, self.rng = settings, rng
         self.train, self.held = split.train, split.held.thinned(MOST_JUDGING_TOKENS, rng)
-        self.candidates = _candidates(self.train, settings)
+        self.candidates = candidates_of(self.train, settings)
         self.fallback = read(_fallback(self.candidates), self.held.batch)
         self.trials: list[Trial] = []
         self.readings: list[Reading] = []

@@ -1,7 +1,10 @@
 """What every model of sequences does, written once over the predictor protocol."""
 
+import copy
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,16 +14,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from wfalearn.automata import predictor as protocol
 from wfalearn.automata.filtering import Filter
-from wfalearn.automata.predictor import Predictor, State
+from wfalearn.automata.predictor import Predictor, Reading, State
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
-from wfalearn.data.corpus import Corpus, Sequences
-from wfalearn.data.sample import Sample
+from wfalearn.data.corpus import Corpus, Sequences, number_symbols
+from wfalearn.data.sample import Sample, Split
+from wfalearn.data.stream import Stream
 from wfalearn.learning.baselines import baseline_losses
 from wfalearn.learning.judging import Calibration, Verdict
+from wfalearn.learning.streaming.counting import recounted
+from wfalearn.learning.streaming.shards import Shards
+from wfalearn.models import streams
 from wfalearn.models.cursor import Cursor
 from wfalearn.models.encoding import Encoding, checked_weights, encode_sample
 from wfalearn.models.estimator import SequenceReader
+from wfalearn.models.memory import Memory
+from wfalearn.models.streams import as_stream
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_count, require
 from wfalearn.runtime.threads import threads
@@ -40,10 +49,14 @@ class SequenceEstimator(SequenceReader):
         symbols_: The columns of `predict_proba`: the alphabet, `UNKNOWN`, then `END`.
         held_out_loss_: Bits per symbol on the data held out during `fit`, or None if none was.
         baseline_losses_: The same for counting the last 0, 1 and 2 symbols, where it was measured.
+        n_seen_: The number of symbols, ends included, that it learned from.
         reading_: How the training file was read.
     """
 
     task = "model"
+    _n_passes = 2
+    n_seen_: float
+    memory_: Memory | None
     predictor_: Predictor
     held_out_loss_: float | None
     baseline_losses_: list[float]
@@ -70,10 +83,68 @@ class SequenceEstimator(SequenceReader):
     def fit(self, X: Sequences, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from sequences. A weight of 2 is the same as two copies. `y` is ignored."""
         require(isinstance(self.ends, bool | np.bool_), f"ends must be a bool; got {self.ends!r}.")
+        X = as_stream(X) or X
+        if isinstance(X, Stream):
+            require(sample_weight is None, "A stream's sequences cannot have weights.")
+            return self._fit_stream(X)
         encoding, sample = encode_sample(X, self.alphabet, bool(self.ends), sample_weight)
+        return self._fit_sample(encoding, sample, X.reading if isinstance(X, Corpus) else {})
+
+    def _fit_sample(self, encoding: Encoding, sample: Sample, reading: dict[str, Any]) -> Self:
         with threads(self.n_jobs):
             learned = self._learn(sample, encoding, self._generator(self.random_state))
-        return self._adopt(encoding, learned, X.reading if isinstance(X, Corpus) else {})
+        return self._adopt(encoding, learned | {"n_seen_": sample.mass, "memory_": None}, reading)
+
+    def _fit_stream(self, stream: Stream) -> Self:
+        rng = self._generator(self.random_state)
+        with threads(self.n_jobs):
+            survey = stream.survey()
+            if survey.n_tokens <= streams.MOST_GATHERED:
+                return self.fit(stream.gathered())
+            encoding, shards = streams.as_shards(stream, self.alphabet, bool(self.ends), rng)
+            learned = self._learn_shards(shards, encoding, rng)
+        seen = {"n_seen_": float(survey.n_tokens + self.ends * survey.n_sequences), "memory_": None}
+        return self._adopt(encoding, learned | seen, stream.reading)
+
+    def _learn_shards(
+        self, shards: Shards, encoding: Encoding, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        """Let the sample make every choice, and then let all the data be counted."""
+        learned = self._learn(shards.sample, encoding, rng)
+        return learned | self._recount(learned, shards, rng)[0]
+
+    def _recount(
+        self, learned: dict[str, Any], shards: Shards, rng: np.random.Generator
+    ) -> tuple[dict[str, Any], Reading]:
+        """Return the attributes that full passes change, and how they read the held-out part."""
+        predictor = learned["predictor_"]
+        if isinstance(predictor, Filter):
+            predictor = recounted(predictor, shards, self._n_passes)
+        reading = protocol.read(predictor, shards.held.batch)
+        return shards_attributes(predictor, shards, reading.probabilities), reading
+
+    def partial_fit(
+        self, X: Sequences, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Learn from more sequences, which may have new symbols, without forgetting the old.
+
+        The model then holds a sample of all its sequences, and each call fits that afresh.
+        """
+        X, rng = as_stream(X) or X, self._generator(self.random_state)
+        if hasattr(self, "encoding_") and not isinstance(X, Stream | Corpus):
+            X = list(X) if isinstance(X, Iterator) else X
+            self.encoding_.check(number_symbols(X)[1])
+        with threads(self.n_jobs):
+            memory = Memory.of(X, self.alphabet, sample_weight, rng)
+            if hasattr(self, "encoding_"):
+                require(self.ends == self.encoding_.ends, "ends cannot change in an update.")
+                memory = (getattr(self, "memory_", None) or Memory.replayed(self)).joined(
+                    memory, rng
+                )
+        reading = getattr(self, "reading_", None) or getattr(X, "reading", {})
+        self._fit_sample(*memory.encoded(bool(self.ends)), reading)
+        self.memory_, self.n_seen_ = memory, self.n_seen_ / memory.share
+        return self
 
     def _adopt(self, encoding: Encoding, learned: dict[str, Any], reading: dict[str, Any]) -> Self:
         self.__dict__.update(learned, encoding_=encoding, reading_=reading)
@@ -174,6 +245,9 @@ class SequenceEstimator(SequenceReader):
     def _after_each(
         self, prefixes: Sequences, function: Callable[[State], Array], width: int
     ) -> Array:
+        if stream := as_stream(prefixes):
+            parts = (self._after_each(corpus, function, width) for corpus in stream.corpora())
+            return np.vstack(list(parts))
         distinct, inverse = self.encoding_.prefixes(prefixes).without_heavy_repeats()
         with threads(self.n_jobs):
             chunks = protocol.after_each(self.predictor_, distinct, function)
@@ -181,6 +255,14 @@ class SequenceEstimator(SequenceReader):
         return values if distinct.size == len(inverse) else values[inverse]
 
     def _score(self, sequences: Sequences) -> tuple[Array, Array]:
+        if stream := as_stream(sequences):
+            with threads(self.n_jobs):
+                parts = stream.each(
+                    partial(_score_part, copy.copy(self).set_params(n_jobs=1)), "Scoring"
+                )
+            logs, lengths = map(np.concatenate, zip(*parts, strict=True))
+            stream.check_sizes([len(part) for part, _ in parts])
+            return logs, lengths
         distinct, inverse = self._encoding().prefixes(sequences).without_heavy_repeats()
         batch = self.encoding_.closed(distinct)
         with threads(self.n_jobs):
@@ -226,6 +308,21 @@ class AutomatonEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequ
     def transform(self, X: Sequences) -> Array:
         """Return the state that each sequence reaches, as a row of features."""
         return self._after_each(X, lambda state: state[0], self.n_states_)
+
+
+def _score_part(model: SequenceEstimator, _: int, corpus: Corpus) -> tuple[Array, Array]:
+    return model._score(corpus)
+
+
+def shards_attributes(predictor: Predictor, shards: Shards, probabilities: Array) -> dict[str, Any]:
+    """Like `shared_attributes`. The baselines stay those of the sample."""
+    judged = Verdict(
+        Split(shards.held, shards.held, shards.held.weights), shards.held, probabilities
+    )
+    attributes = shared_attributes(predictor, judged, with_baselines=False)
+    del attributes["baseline_losses_"]
+    attributes["calibration_"] = replace(attributes["calibration_"], is_cut=shards.is_cut)
+    return attributes
 
 
 def in_bits(nats: float) -> float:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
+from wfalearn.data.stream import Stream
 from wfalearn.models.encoding import Encoding
 from wfalearn.runtime.errors import InputError
 
@@ -58,6 +59,13 @@ class SequenceReader(Estimator):
 
         alphabet = self._encoding().alphabet
         return read_sequences(source, like=self._like(), **options).spelled_as(alphabet)
+
+    def stream(self, source: Any, **options: Any) -> Stream:
+        """Like `read`, in parts. Symbols keep the types that the files give them."""
+        from wfalearn.formats.streams import stream_sequences
+
+        self._encoding()
+        return stream_sequences(source, like=self._like(), **options)
 
     def follow(self, source: Any, **options: Any) -> Iterator[tuple[Any, Symbol]]:
         """Yield `(case, symbol)` from a stream as its lines arrive. Options are as for `read`."""

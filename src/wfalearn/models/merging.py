@@ -28,6 +28,8 @@ class MergingModel(AutomatonEstimator):
         significance_: The level used.
     """
 
+    _n_passes = 1  # a sequence has one path, so a second pass would count the same
+
     def __init__(
         self,
         significance: float | str = "auto",

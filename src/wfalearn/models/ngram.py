@@ -6,11 +6,14 @@ from typing import Any, cast
 import numpy as np
 
 from wfalearn.automata.backoff import BackoffAutomaton
+from wfalearn.automata.predictor import Reading, read
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.sample import Sample, hold_out
 from wfalearn.data.substrings import SubstringTrie
-from wfalearn.learning.ngram import HIGHEST_ORDER, NGramFit, fit_ngram, kneser_ney
-from wfalearn.models.base import SequenceEstimator, shared_attributes
+from wfalearn.learning.ngram import HIGHEST_ORDER, NGramFit, fit_ngram, kneser_ney, smooth_counts
+from wfalearn.learning.streaming.counting import count_substrings, deeper_order
+from wfalearn.learning.streaming.shards import Shards
+from wfalearn.models.base import SequenceEstimator, shards_attributes, shared_attributes
 from wfalearn.models.encoding import Encoding
 from wfalearn.runtime.errors import check_choice, count_or_auto, require
 
@@ -57,6 +60,17 @@ class NGramModel(SequenceEstimator):
             return self._attributes(fit_ngram(hold_out(sample, rng), order, rng))
         require(order, 'discounts="closed-form" holds nothing out, so it needs an order.')
         return self._attributes(kneser_ney(SubstringTrie(sample), cast(int, order)))
+
+    def _recount(
+        self, learned: dict[str, Any], shards: Shards, rng: np.random.Generator
+    ) -> tuple[dict[str, Any], Reading]:
+        order = count_or_auto("order", self.order)
+        depth = order or deeper_order(learned["predictor_"], learned["order_"])
+        counts = count_substrings(shards, depth)
+        fit = smooth_counts(counts, shards.held, order, self.discounts == "fitted")
+        reading = fit.held or read(fit.predictor, shards.held.batch)
+        judged = shards_attributes(fit.predictor, shards, reading.probabilities) if fit.held else {}
+        return self._attributes(fit) | judged, reading
 
     @staticmethod
     def _attributes(fit: NGramFit) -> dict[str, Any]:

@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from wfalearn.automata.mixture import Mixture
+from wfalearn.automata.predictor import Reading
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.sample import Sample
 from wfalearn.learning.em.search import EMFit
 from wfalearn.learning.ensemble import EFFORTS, fit_ensemble
+from wfalearn.learning.mixing import fit_gate
 from wfalearn.learning.ngram import NGramFit
+from wfalearn.learning.streaming.shards import Shards
 from wfalearn.learning.window import WindowFit
-from wfalearn.models.base import SequenceEstimator, shared_attributes
+from wfalearn.models.base import SequenceEstimator, shards_attributes, shared_attributes
 from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
 from wfalearn.models.ngram import NGramModel
@@ -68,6 +72,22 @@ class SequenceModel(SequenceEstimator):
             "members_": [as_estimator(fit) for fit in ensemble.fits],
             "weights_": ensemble.weights,
         }
+
+    def _recount(
+        self, learned: dict[str, Any], shards: Shards, rng: np.random.Generator
+    ) -> tuple[dict[str, Any], Reading]:
+        readings = []
+        for member in learned["members_"]:
+            member._n_passes = 1
+            changed, reading = member._recount(vars(member), shards, rng)
+            vars(member).update(changed)
+            readings.append(reading)
+        mixing = fit_gate(readings, shards.held, rng)
+        predictor = Mixture(tuple(member.predictor_ for member in learned["members_"]), mixing.gate)
+        changed = shards_attributes(predictor, shards, mixing.probabilities)
+        return changed | {"weights_": mixing.weights}, readings[0]._replace(
+            probabilities=mixing.probabilities
+        )
 
     def _describe(self) -> str:
         lines = ["weight  held-out bits  member"]

@@ -12,8 +12,16 @@ from wfalearn.data.alphabet import Symbol
 from wfalearn.data.corpus import Sequences
 from wfalearn.data.sample import Sample
 from wfalearn.hankel.basis import STATISTICS
-from wfalearn.learning.spectral import BASES, GivenBasis, SpectralSettings, fit_spectral
-from wfalearn.models.base import AutomatonEstimator, in_bits, shared_attributes
+from wfalearn.learning.spectral import (
+    BASES,
+    GivenBasis,
+    SpectralFit,
+    SpectralSettings,
+    fit_spectral,
+)
+from wfalearn.learning.streaming.shards import Shards
+from wfalearn.learning.streaming.spectral import fit_spectral_shards
+from wfalearn.models.base import AutomatonEstimator, in_bits, shards_attributes, shared_attributes
 from wfalearn.models.encoding import Encoding
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_choice, check_count, count_or_auto, require
@@ -81,6 +89,15 @@ class SpectralModel(AutomatonEstimator):
     def _learn(
         self, sample: Sample, encoding: Encoding, rng: np.random.Generator
     ) -> dict[str, Any]:
+        return self._attributes(fit_spectral(sample, self._settings(encoding), rng))
+
+    def _learn_shards(
+        self, shards: Shards, encoding: Encoding, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        fit, probabilities = fit_spectral_shards(shards, self._settings(encoding), rng)
+        return self._attributes(fit) | shards_attributes(fit.predictor, shards, probabilities)
+
+    def _settings(self, encoding: Encoding) -> SpectralSettings:
         check_choice("hankel", self.hankel, STATISTICS)
         require(
             self.ends or self.hankel != "string",
@@ -90,7 +107,7 @@ class SpectralModel(AutomatonEstimator):
             isinstance(self.max_memory, Real) and self.max_memory > 0,
             f"max_memory must be a positive number of gigabytes; got {self.max_memory!r}.",
         )
-        settings = SpectralSettings(
+        return SpectralSettings(
             rank=count_or_auto("n_states", self.n_states),
             statistic=self.hankel,
             basis=self._basis(encoding),
@@ -99,7 +116,8 @@ class SpectralModel(AutomatonEstimator):
             scale=bool(self.scale),
             memory_limit=self.max_memory * 1e9,
         )
-        fit = fit_spectral(sample, settings, rng)
+
+    def _attributes(self, fit: SpectralFit) -> dict[str, Any]:
         readout = fit.estimate.recovered.readout
         weighs_prefixes = self.hankel == "trajectory" or not self.ends
         return {

@@ -47,6 +47,7 @@ from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
 from wfalearn.models.estimator import Estimator
 from wfalearn.models.given import GivenModel
+from wfalearn.models.memory import Memory
 from wfalearn.models.merging import MergingModel
 from wfalearn.models.ngram import NGramModel
 from wfalearn.models.parser import Parser
@@ -100,7 +101,7 @@ RECORDS = (
     HMMOperators, Layers, Mixture, SparseOperators, WindowAutomaton,
     ClassModels, OutputAutomaton, Patterns, PatternScorer, ScorerSum,
     Batch, Chain, Channel, KeyIndex, PairTagger, Rewriter, Transduction, Policy, System,
-    Grammar, Joined, LatentRules, Leaves, Part, PlainRules, Rules, TreeReader,
+    Grammar, Joined, LatentRules, Leaves, Part, PlainRules, Rules, TreeReader, Memory,
 )  # fmt: skip
 ESTIMATORS = (
     EMModel, GivenModel, MergingModel, NGramModel, SequenceModel, SpectralModel, WindowModel,

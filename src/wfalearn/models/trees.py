@@ -88,6 +88,7 @@ class TreeModel(Estimator):
 
     def summary(self) -> str:
         text = f"Tree automaton with {self.n_states_} states over {len(self.alphabet_):,} symbols"
+        text += f"\nCounts of each node's relatives have {self.reader_.share:.0%} of the weight"
         loss = self.held_out_loss_
         return text if loss is None else f"{text}\nHeld-out loss: {loss:.3f} bits a node"
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from wfalearn.analysis.anomalies import Anomaly, Reference, anomalies, as_corpus
 from wfalearn.data.alphabet import END
-from wfalearn.data.corpus import Corpus, Sequences
+from wfalearn.data.corpus import Corpus, Sequences, describe_reading
 from wfalearn.formats.files import PathLike, replacing
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.report.diagram import draw, percent
@@ -64,7 +64,7 @@ def _data(corpus: Corpus) -> dict[str, Any]:
         "n_symbols": np.count_nonzero(counts),
         "n_variants": distinct.size,
         "lengths": np.quantile(batch.lengths, [0, 0.5, 1]),
-        "reading": corpus.describe_reading(),
+        "reading": describe_reading(corpus.reading),
         "symbols": [
             (corpus.alphabet[code], counts[code], counts[code] / counts.max()) for code in commonest
         ],

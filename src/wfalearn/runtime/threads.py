@@ -76,8 +76,13 @@ def threads(n_jobs: int | None = -1) -> Iterator[None]:
             executor.shutdown(cancel_futures=True)
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yield `function(item)` in order. Serial outside `threads`, and inside another map."""
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 4
+) -> Iterator[Result]:
+    """Yield `function(item)` in order, with up to `ahead` results a thread waiting.
+
+    It is serial outside `threads`, and inside another map.
+    """
     pool, items = _pool.get(), list(items)
     if pool is None or len(items) < 2:
         for item in items:
@@ -87,7 +92,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     running: deque[Future[Result]] = deque()
     for item in items:
         running.append(pool.executor.submit(function, item))
-        if len(running) > 4 * pool.size:  # bounds the results held at once
+        if len(running) > ahead * pool.size:
             yield running.popleft().result()
     while running:
         yield running.popleft().result()

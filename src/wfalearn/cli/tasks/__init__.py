@@ -31,6 +31,8 @@ class Job(NamedTuple):
     data: str
     reading: ReadOptions
     output: Path | None = None
+    n_jobs: int = -1
+    on_cluster: bool = False
 
     def reading_options(self, *usable: str) -> dict[str, Any]:
         """Return the reading options that were given, which must be among the usable ones."""

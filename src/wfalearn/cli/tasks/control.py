@@ -10,6 +10,7 @@ import wfalearn as wl
 from wfalearn.cli.console import say
 from wfalearn.cli.tables import write_table
 from wfalearn.cli.tasks import Job
+from wfalearn.data.corpus import describe_reading
 from wfalearn.data.episodes import Episodes
 from wfalearn.runtime.errors import require
 
@@ -25,7 +26,7 @@ def prepare(job: Job, n_states: int | None = None) -> tuple:
     actions = episodes.actions
     say(
         f"Read {len(actions):,} episodes of {len(actions.batch.tokens):,} steps in all "
-        f"({actions.describe_reading()})"
+        f"({describe_reading(actions.reading)})"
     )
     return wl.PSR("auto" if n_states is None else n_states), *episodes
 

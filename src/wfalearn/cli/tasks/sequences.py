@@ -1,16 +1,21 @@
 """Models of sequences on the command line."""
 
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import wfalearn as wl
 from wfalearn.cli.console import say
-from wfalearn.cli.options import as_flags, read_for
+from wfalearn.cli.options import as_flags, is_small_file, parts_for, read_for
 from wfalearn.cli.tables import write_table, writing
 from wfalearn.cli.tasks import Job
+from wfalearn.data.corpus import describe
 from wfalearn.formats.spice import format_rankings
 from wfalearn.formats.text import Spelling
+from wfalearn.models.streams import MOST_GATHERED
 from wfalearn.runtime.errors import InputError, check_choice, require
+from wfalearn.runtime.threads import threads
 
 ESTIMATORS = {
     "auto": "SequenceModel",
@@ -23,13 +28,33 @@ SHORTEST_RUN = 200
 
 
 def prepare(job: Job, method: str = "auto", no_ends: bool = False, **options: Any) -> tuple:
-    model = _estimator(method, options)
-    corpus = wl.read_sequences(job.data, **job.reading.for_sequences())
-    say(f"Read {corpus.summary()}")
-    is_one_run = len(corpus) == 1 and len(corpus.batch.tokens) >= SHORTEST_RUN
+    model, data = _estimator(method, options), read(job, None)
+    survey = (data if isinstance(data, wl.Stream) else wl.Stream.of(data)).survey()
+    is_one_run = survey.n_sequences == 1 and survey.n_tokens >= SHORTEST_RUN
     if is_one_run:
         say("One long sequence is learned as a process that never stops.")
-    return model.set_params(ends=not (no_ends or is_one_run)), corpus
+    return model.set_params(ends=not (no_ends or is_one_run)), data
+
+
+def read(job: Job, earlier: Any) -> "wl.Corpus | wl.Stream":
+    """Return a small file whole, and anything else as a stream. Read it as an earlier model did."""
+    options = job.reading.for_sequences()
+    if is_small_file(job.data) and not job.on_cluster:
+        corpus = (
+            earlier.read(job.data, **options) if earlier else wl.read_sequences(job.data, **options)
+        )
+        if len(corpus.batch.tokens) <= MOST_GATHERED:
+            say(f"Read {corpus.summary()}")
+            return corpus
+    stream = (
+        earlier.stream(job.data, **options) if earlier else wl.stream_sequences(job.data, **options)
+    )
+    stream.on_cluster = job.on_cluster
+    with threads(job.n_jobs):
+        survey = stream.survey()
+    require(survey.n_sequences, f"{job.data} holds no sequences.")
+    say(f"Read {describe(survey.n_sequences, survey.n_tokens, len(survey.counts), stream.reading)}")
+    return stream
 
 
 def _estimator(method: str, options: dict[str, Any]) -> Any:
@@ -58,34 +83,39 @@ def predict(
         not ranking or not (continuations or steps_left or occurs),
         "A --ranking file holds only next symbols.",
     )
-    prefixes = read_for(fitted, job.data, job.reading)
+    parts = parts_for(fitted, job.data, job.reading)
     if ranking:
         with writing(job.output) as stream:
-            stream.write(format_rankings(fitted.top_k(prefixes, top)))
+            stream.writelines(format_rankings(fitted.top_k(part, top)) for part in parts)
         return
     spelling = Spelling(fitted.encoding_.alphabet, fitted.reading_)
-    columns = ["id", "rank", "continuation" if continuations else "symbol", "probability"]
-    extras: Any = [()] * len(prefixes)
-    if steps_left or occurs:
-        left, chances = wl.outlook(fitted, prefixes, map(spelling.symbol, occurs), horizon=horizon)
-        extras = zip(
-            *[left.round(2).tolist()] * steps_left, *chances.T.round(4).tolist(), strict=True
+    events = list(map(spelling.symbol, occurs))
+
+    def rows(prefixes: wl.Corpus) -> Iterator[tuple]:
+        extras: Any = [()] * len(prefixes)
+        if steps_left or occurs:
+            left, chances = wl.outlook(fitted, prefixes, events, horizon=horizon)
+            columns = [left.round(2).tolist()] * steps_left + chances.T.round(4).tolist()
+            extras = zip(*columns, strict=True)
+        guesses: Any
+        if continuations:
+            ending = [wl.END] * fitted.ends
+            found = wl.continuations(fitted, prefixes, top, horizon=horizon)
+            guesses = ([(spelling.write(rest + ending), p) for rest, p in each] for each in found)
+        else:
+            symbols, probabilities = fitted.rank(prefixes, top)
+            guesses = map(zip, symbols, probabilities.tolist())
+        return (
+            (name, rank, *guess, *extra)
+            for name, each, extra in zip(prefixes.ids, guesses, extras, strict=True)
+            for rank, guess in enumerate(each, 1)
         )
-        columns += ["steps_left"] * steps_left + [f"occurs:{name}" for name in occurs]
-    guesses: Any
-    if continuations:
-        ending = [wl.END] * fitted.ends
-        found = wl.continuations(fitted, prefixes, top, horizon=horizon)
-        guesses = ([(spelling.write(symbols + ending), p) for symbols, p in each] for each in found)
-    else:
-        symbols, probabilities = fitted.rank(prefixes, top)
-        guesses = map(zip, symbols, probabilities.tolist())
-    rows = (
-        (name, rank, *guess, *extra)
-        for name, each, extra in zip(prefixes.ids, guesses, extras, strict=True)
-        for rank, guess in enumerate(each, 1)
+
+    columns = ["id", "rank", "continuation" if continuations else "symbol", "probability"]
+    columns += ["steps_left"] * steps_left + [f"occurs:{name}" for name in occurs]
+    write_table(
+        columns, chain(rows(next(parts)), chain.from_iterable(map(rows, parts))), job.output
     )
-    write_table(columns, rows, job.output)
 
 
 def evaluate(

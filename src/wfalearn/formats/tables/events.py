@@ -62,7 +62,7 @@ class _Reader:
             ELSE coalesce({is_header if len(names) > 1 else "false"}, false) END"""
 
     def fail(self, row: int, problem: str) -> InputError:
-        return InputError(f"{self.table.name}, {self.table.place(row)}: {problem}")
+        return InputError(f"{self.table.locate(row)}: {problem}")
 
     def no_label(self, row: int) -> InputError:
         column = self.table.columns[self.roles.label or 0]

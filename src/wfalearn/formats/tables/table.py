@@ -15,6 +15,7 @@ import duckdb
 from wfalearn.data.alphabet import is_missing
 
 PREVIEW_ROWS = 200
+MEMORY = "1200MB"  # past it, DuckDB works on disk
 LONGEST_ROW = 1 << 24
 
 
@@ -33,7 +34,9 @@ def open_database() -> Iterator[Database]:
     settings: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     with (
         tempfile.TemporaryDirectory(prefix="wfalearn-") as folder,
-        duckdb.connect(config={**settings, "temp_directory": folder}) as connection,
+        duckdb.connect(
+            config={**settings, "temp_directory": folder, "memory_limit": MEMORY}
+        ) as connection,
     ):
         connection.execute(
             f"""SET TimeZone = 'UTC'; SET enable_progress_bar = false;
@@ -76,6 +79,9 @@ class Table(ABC):
     def place(self, row: int) -> str:
         """Say where a row of the relation, counted from 0, is in the input."""
         return f"row {row + 1}"
+
+    def locate(self, row: int) -> str:
+        return f"{self.name}, {self.place(row)}"
 
     def explain(self, error: duckdb.Error) -> str:
         """Say why the table could not be read."""

@@ -49,6 +49,15 @@ class Logs(NamedTuple):
         """The action of each symbol."""
         return self.move_actions[self.moves]
 
+    def endings(self) -> Array:
+        """Tell which pairs of an action and an observation always end their episode."""
+        sample, size = self.sample, self.n_actions * self.n_observations
+        pairs = (self.actions * self.n_observations + self.observations)[sample.batch.tokens]
+        seen = sum_by(pairs, sample.token_weights, size)
+        last = sum_by(pairs[sample.batch.offsets[1:] - 1], sample.weights, size)
+        by_chance = (sample.weights.sum() / sample.mass) ** seen
+        return ((seen == last) & (by_chance < 0.01 / size)).reshape(self.n_actions, -1)
+
 
 def _levels(rewards: Array) -> Array:
     """Number the values or, where there are many, group them by k-means."""

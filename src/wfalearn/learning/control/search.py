@@ -158,7 +158,8 @@ class _Search(Refiner):
 def fit_system(logs: Logs, n_states: int | None, rng: np.random.Generator) -> LearnedSystem:
     """Search with observations that depend on the state alone, and on the action too."""
     n_matrices = max(logs.sample.n_symbols, logs.n_actions * logs.n_observations)
-    most = int(np.clip(min(MOST_CELLS / n_matrices, logs.sample.mass) ** 0.5, 2, MOST_STATES))
+    supported = min(logs.sample.mass**0.5, logs.sample.mass / logs.n_observations / 10)
+    most = int(np.clip(min((MOST_CELLS / n_matrices) ** 0.5, supported), 2, MOST_STATES))
     spectral = spectral_psr(logs, n_states or most // 2 + 1, rng)
     sizes = range(n_states, n_states + 1) if n_states else range(1, most + 1)
     pieces, work, n_failures = Pieces(logs.sample), 0.0, 0
@@ -178,4 +179,25 @@ def fit_system(logs: Logs, n_states: int | None, rng: np.random.Generator) -> Le
         if work > WORK or n_failures == MOST_FAILURES:
             break
     best, search = fits[0]
-    return LearnedSystem(*search.parts(search.settle(best.counts, 12, DISCOUNT).counts), spectral)
+    parts = search.parts(search.settle(best.counts, 12, DISCOUNT).counts)
+    return _with_ending(LearnedSystem(*parts, spectral), logs.endings())
+
+
+def _with_ending(learned: LearnedSystem, endings: Array) -> LearnedSystem:
+    """Send the steps that end an episode to one more state, which stays and pays nothing."""
+    if not endings.any():
+        return learned
+    growth = (0, 0), (0, 0), (0, 1), (0, 1)
+    chances, paid = (
+        np.pad(t, growth) for t in (learned.chances, learned.chances * learned.payoffs)
+    )
+    actions, observations = np.nonzero(endings)
+    for table in (chances, paid):
+        totals = table[actions, observations].sum(axis=2)
+        table[actions, observations] = 0
+        table[actions, observations, :, -1] = totals
+    chances[:, :, -1, -1] = 1 / chances.shape[1]
+    initial, tries = np.append(learned.initial, 0), np.pad(learned.tries, growth[1:3])
+    return LearnedSystem(
+        initial, chances, paid / np.maximum(chances, 1e-300), tries, learned.spectral
+    )

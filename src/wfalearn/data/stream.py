@@ -1,0 +1,177 @@
+"""Sequences that are read a part at a time, here or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial, reduce
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from wfalearn.data.alphabet import Alphabet, in_natural_order
+from wfalearn.data.batch import Batch
+from wfalearn.data.corpus import Corpus, recode
+from wfalearn.runtime.progress import track
+from wfalearn.runtime.threads import parallel_map, threads
+
+Result = TypeVar("Result")
+Work = Callable[[int, Corpus], Result]
+
+PART_TOKENS = 1 << 21
+FAN_IN = 8
+
+
+class Survey(NamedTuple):
+    """How often each symbol occurs, and the number of sequences in each part."""
+
+    counts: dict[Any, int]
+    sizes: list[int]
+
+    @classmethod
+    def of(cls, _: int, corpus: Corpus) -> "Survey":
+        counts = np.bincount(corpus.batch.tokens, minlength=len(corpus.alphabet))
+        return cls(dict(zip(corpus.alphabet, counts.tolist(), strict=True)), [len(corpus)])
+
+    def plus(self, other: "Survey") -> "Survey":
+        added = {symbol: n + self.counts.get(symbol, 0) for symbol, n in other.counts.items()}
+        return Survey(self.counts | added, self.sizes + other.sizes)
+
+    @property
+    def n_tokens(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def n_sequences(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return Alphabet(in_natural_order(self.counts))
+
+
+class Stream:
+    """Sequences in parts that are read again for each pass. Every model of sequences takes one.
+
+    Args:
+        parts: For each, a function that returns its `Corpus`, or a Dask `Delayed` of one.
+        on_cluster: Whether Dask's current scheduler runs the parts.
+
+    Attributes:
+        is_in_order: False if the sequences' ids, and not the parts, give their order.
+    """
+
+    is_in_order = True
+    _survey: Survey | None = None
+
+    def __init__(
+        self,
+        parts: Sequence[Any],
+        reading: Mapping[str, Any] | None = None,
+        on_cluster: bool = False,
+    ) -> None:
+        self.parts, self.reading, self.on_cluster = list(parts), dict(reading or {}), on_cluster
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> "Stream":
+        """Cut a corpus into parts that share its memory."""
+
+        def part(rows: slice) -> Callable[[], Corpus]:
+            window = corpus.batch.window(rows), corpus.alphabet, corpus.ids[rows]
+            return partial(Corpus.from_codes, *window, None, corpus.reading)
+
+        return cls(
+            list(map(part, corpus.batch.runs(PART_TOKENS, PART_TOKENS // 8))), corpus.reading
+        )
+
+    def __repr__(self) -> str:
+        return f"<Stream of {len(self.parts):,} parts>"
+
+    def check_sizes(self, sizes: list[int]) -> None:
+        """Refuse numbers of sequences in the parts that show some to be missing."""
+
+    def corpora(self) -> Iterator[Corpus]:
+        """Yield the parts here, in order. Sequences without names are counted across the parts."""
+        parts = track(self.parts, "Reading", len(self.parts))
+        return self._numbered(part.compute() if hasattr(part, "dask") else part() for part in parts)
+
+    def _numbered(self, corpora: Iterable[Corpus]) -> Iterator[Corpus]:
+        sizes: list[int] = []
+        for corpus in corpora:
+            if self.is_in_order and corpus.ids == list(range(1, len(corpus) + 1)):
+                corpus.ids = list(range(sum(sizes) + 1, sum(sizes) + len(corpus) + 1))
+            sizes.append(len(corpus))
+            yield corpus
+        self.check_sizes(sizes)
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        for corpus in self.corpora():
+            yield from corpus
+
+    def total(self, work: Work, add: Callable[[Any, Any], Any], description: str) -> Any:
+        """Return the sum of `work(number, corpus)` over the parts.
+
+        The sum has the same shape of brackets wherever it runs, so `add` may round or prune.
+        """
+        if self.on_cluster:
+            return self._total_on_cluster(work, add)
+        results = parallel_map(lambda job: work(job[0], job[1]()), enumerate(self.parts), ahead=1)
+        return _bracketed(
+            track(results, description, len(self.parts)), len(self.parts), partial(reduce, add)
+        )
+
+    def survey(self) -> Survey:
+        """Count the symbols and the sequences, once."""
+        if self._survey is None:
+            survey = self.total(Survey.of, Survey.plus, "Counting symbols")
+            self.check_sizes(survey.sizes)
+            self._survey = survey
+        return self._survey
+
+    def gathered(self) -> Corpus:
+        """Return all the sequences at once."""
+        parts = self.each(_itself, "Reading")
+        alphabet = Alphabet(in_natural_order(dict.fromkeys(s for p in parts for s in p.alphabet)))
+        batch = Batch.joined([recode(part.batch, part.alphabet, alphabet) for part in parts])
+        ids = [name for part in self._numbered(parts) for name in part.ids]
+        if not self.is_in_order:
+            batch, ids = batch.take(np.argsort(ids)), sorted(ids)
+        return Corpus.from_codes(batch, alphabet, ids, None, self.reading)
+
+    def each(self, work: Work, description: str) -> list[Any]:
+        """Return `work(number, corpus)` of every part."""
+        return self.total(partial(_listed, work), list.__add__, description)
+
+    def _total_on_cluster(self, work: Work, add: Callable[[Any, Any], Any]) -> Any:
+        from dask import delayed
+
+        shared = delayed([work], traverse=False)  # one copy in the graph, however many parts
+        parts = (part if hasattr(part, "dask") else delayed(part)() for part in self.parts)
+        results = (delayed(_on_worker)(shared, n, part) for n, part in enumerate(parts))
+        tree = _bracketed(results, len(self.parts), lambda group: delayed(reduce)(add, list(group)))
+        return tree.compute()
+
+
+def _bracketed(items: Iterable[Any], size: int, fold: Callable[[Iterator[Any]], Any]) -> Any:
+    """Fold in groups, and groups of groups. Only one partial sum is held at each level."""
+
+    def folded(rest: Iterator[Any], n_groups: int) -> Iterator[Any]:
+        return (fold(islice(rest, FAN_IN)) for _ in range(n_groups))
+
+    remaining = iter(items)
+    while size > 1:
+        size = -(-size // FAN_IN)
+        remaining = folded(remaining, size)
+    (result,) = remaining
+    return result
+
+
+def _itself(_: int, corpus: Corpus) -> Corpus:
+    return corpus
+
+
+def _listed(work: Work, number: int, corpus: Corpus) -> list[Any]:
+    return [work(number, corpus)]
+
+
+def _on_worker(shared: list[Work], number: int, corpus: Corpus) -> Any:
+    with threads(1):
+        return shared[0](number, corpus)

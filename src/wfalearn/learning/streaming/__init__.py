@@ -1,0 +1,1 @@
+"""Learning from more data than fits: a sample chooses, and full passes count."""

@@ -1,0 +1,86 @@
+"""A stream as learners see it: an even sample, a held-out part, and sums over everything."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wfalearn.data.alphabet import Alphabet
+from wfalearn.data.batch import Batch
+from wfalearn.data.corpus import Corpus, recode
+from wfalearn.data.sample import Sample
+from wfalearn.data.stream import Stream
+from wfalearn.runtime.arrays import Array
+
+RUN_TOKENS = 1 << 20
+LONGEST_DRAWN, DRAWN_PIECE = 20_000, 1000
+
+
+class Coder(NamedTuple):
+    """Turns a part into learners' codes. It is small, since it travels to every worker."""
+
+    alphabet: Alphabet
+    ends: bool
+    has_starts: bool
+
+    def tokens(self, corpus: Corpus) -> Batch:
+        batch = recode(corpus.batch, corpus.alphabet, self.alphabet, strict=True)
+        return batch.followed_by(len(self.alphabet) + 1) if self.ends else batch
+
+    def sample(self, batch: Batch) -> Sample:
+        batch = batch if batch.lengths.all() else batch.take(np.flatnonzero(batch.lengths))
+        batch, copy = batch.without_heavy_repeats()
+        weights = np.bincount(copy).astype(float)
+        return Sample(batch, weights, len(self.alphabet), self.ends, self.has_starts)
+
+
+def _draw(coder: Coder, shares: Array, seed: int, number: int, corpus: Corpus) -> list[Batch]:
+    """Return disjoint shares of a part's sequences. The very long are first cut into pieces."""
+    batch, rng = coder.tokens(corpus), np.random.default_rng([seed, number])
+    batch = batch.cut(np.where(batch.lengths > LONGEST_DRAWN, DRAWN_PIECE, LONGEST_DRAWN))[0]
+    lots = np.searchsorted(
+        np.cumsum(shares), (rng.permutation(batch.size) + rng.random()) / max(batch.size, 1)
+    )
+    return [batch.take(np.flatnonzero(lots == lot)) for lot in range(len(shares))]
+
+
+def draw(
+    stream: Stream, coder: Coder, shares: list[float], rng: np.random.Generator
+) -> list[Batch]:
+    work = partial(_draw, coder, np.array(shares), int(rng.integers(1 << 62)))
+    return [Batch.joined(list(lot)) for lot in zip(*stream.each(work, "Sampling"), strict=True)]
+
+
+def _summed(coder: Coder, count: Callable, add: Callable, _: int, corpus: Corpus) -> Any:
+    batch = coder.tokens(corpus).cut(RUN_TOKENS)[0]
+    n_runs = -(-len(batch.tokens) // RUN_TOKENS)
+    runs = batch.runs(len(batch.tokens) // max(n_runs, 1) + LONGEST_DRAWN, RUN_TOKENS)
+    samples = (coder.sample(batch.window(run)) for run in runs)
+    return reduce(partial(_plus, add), (count(each) for each in samples if each.n_tokens), None)
+
+
+def _plus(add: Callable, first: Any, second: Any) -> Any:
+    """None is the sum of an empty part."""
+    return second if first is None else first if second is None else add(first, second)
+
+
+@dataclass(frozen=True)
+class Shards:
+    """`sample` and `held` share no sequence, and both are also in the stream.
+
+    Attributes:
+        is_cut: Whether most of their sequences are pieces of longer ones.
+    """
+
+    stream: Stream
+    coder: Coder
+    sample: Sample
+    held: Sample
+    is_cut: bool
+
+    def total(self, count: Callable[[Sample], Any], add: Callable, description: str) -> Any:
+        """Return the sum of a statistic over everything. Both functions must be picklable."""
+        work = partial(_summed, self.coder, count, add)
+        return self.stream.total(work, partial(_plus, add), description)

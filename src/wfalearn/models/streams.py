@@ -1,0 +1,42 @@
+"""Between a stream and the learners: its alphabet, its codes and its even sample."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from wfalearn.data.alphabet import Alphabet, Symbol
+from wfalearn.data.stream import Stream
+from wfalearn.learning.streaming.shards import LONGEST_DRAWN, Coder, Shards, draw
+from wfalearn.models.encoding import FEWEST_STARTS, Encoding
+from wfalearn.runtime.errors import require
+
+MOST_GATHERED = 3_000_000
+SAMPLE_TOKENS, HELD_TOKENS = 1_500_000, 100_000
+
+
+def as_stream(sequences: Any) -> Stream | None:
+    """Return a stream itself, or one for a Dask collection."""
+    if hasattr(type(sequences), "to_delayed"):
+        from wfalearn.formats.collections import stream_collection
+
+        return stream_collection(sequences)
+    return sequences if isinstance(sequences, Stream) else None
+
+
+def as_shards(
+    stream: Stream, symbols: Iterable[Symbol] | None, ends: bool, rng: np.random.Generator
+) -> tuple[Encoding, Shards]:
+    survey = stream.survey()
+    alphabet = survey.alphabet if symbols is None else Alphabet(symbols)
+    for symbol, count in survey.counts.items():
+        require(not count or symbol in alphabet, f"The symbol {symbol!r} is not in the alphabet.")
+    counts = np.array([survey.counts.get(symbol, 0) for symbol in alphabet])
+    encoding = Encoding(
+        alphabet, np.argsort(np.argsort(-counts, kind="stable")).astype(np.int32), ends
+    )
+    is_cut = survey.n_tokens > LONGEST_DRAWN * survey.n_sequences
+    coder = Coder(encoding.coded, ends, ends or survey.n_sequences >= FEWEST_STARTS)
+    shares = [min(size / survey.n_tokens, 0.5) for size in (SAMPLE_TOKENS, HELD_TOKENS)]
+    sample, held = map(coder.sample, draw(stream, coder, shares, rng))
+    return encoding, Shards(stream, coder, sample, held, is_cut)
