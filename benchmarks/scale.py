@@ -1,21 +1,20 @@
 """Fitting files that grow tenfold, on threads and on Dask workers."""
 
-import tempfile
-from functools import cache
-from pathlib import Path
+from functools import partial
 
 import numpy as np
-from harness import isolated, peak_megabytes, timed
+from harness import PEERS, isolated, peak_megabytes, timed
 
 import wfalearn as wl
 
-FOLDER = tempfile.TemporaryDirectory()
+FOLDER = PEERS / "generated"  # about a gigabyte, kept between runs
 LENGTH = 25
 MODELS = {
     "spectral": wl.SpectralModel,
     "n-gram": wl.NGramModel,
     "EM": wl.EMModel,
-    "default, quick": lambda **options: wl.SequenceModel("quick", **options),
+    "EM, 16-state HMM": partial(wl.EMModel, 16, "factored"),
+    "default, quick": partial(wl.SequenceModel, "quick"),
 }
 
 
@@ -34,15 +33,17 @@ def walks(n_symbols, n, rng):
     return np.transpose(columns)
 
 
-@cache
 def generated(n_symbols, n_tokens, seed=1):
-    path, rng = Path(FOLDER.name) / f"{n_symbols}-{n_tokens}.txt", np.random.default_rng(seed)
+    path, rng = FOLDER / f"{n_symbols}-{n_tokens}.txt", np.random.default_rng(seed)
+    if path.exists():
+        return str(path)
+    FOLDER.mkdir(parents=True, exist_ok=True)
     names = np.array([f"e{s}" for s in range(n_symbols)], object)
-    with path.open("w") as file:
+    with path.with_suffix(".part").open("w") as file:
         for _ in range(n_tokens // 250_000):
             rows = names[walks(n_symbols, 250_000 // LENGTH, rng)].tolist()
             file.write("\n".join(map(" ".join, rows)) + "\n")
-    return str(path)
+    return str(path.with_suffix(".part").rename(path))
 
 
 def fit_file(name, path, test, n_jobs=-1):
@@ -51,7 +52,7 @@ def fit_file(name, path, test, n_jobs=-1):
     return seconds, peak, -model.score(wl.read_sequences(test)) / np.log(2)
 
 
-def growth(n_symbols=20, sizes=(1, 10, 100), names=tuple(MODELS)):
+def growth(n_symbols=20, sizes=(1, 10, 100), names=("spectral", "n-gram", "EM", "default, quick")):
     yield ["method", "symbols", "fit", "process peak", "bits a symbol"]
     test = generated(n_symbols, 250_000, 2)
     for name in names:
@@ -62,7 +63,7 @@ def growth(n_symbols=20, sizes=(1, 10, 100), names=tuple(MODELS)):
 
 
 def zipf_growth():
-    return growth(50_000, names=("spectral", "n-gram", "EM"))
+    return growth(50_000, names=("spectral", "n-gram", "EM, 16-state HMM"))
 
 
 def sharing():
@@ -80,7 +81,7 @@ def sharing():
 
     def on_workers(n):
         with (
-            LocalCluster(n, threads_per_worker=1, dashboard_address=None) as cluster,
+            LocalCluster(n_workers=n, threads_per_worker=1, dashboard_address=None) as cluster,
             Client(cluster),
         ):
             warm = wl.stream_sequences(generated(20, 10_000_000))

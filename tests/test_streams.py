@@ -217,7 +217,7 @@ def read_or_die(part, mark):
 def test_a_cluster_gives_the_same_model_though_a_worker_dies(stream, tmp_path, cli, monkeypatch):
     expected = {name: MODELS[name]().fit(stream).score_samples(TEST) for name in ("spectral", "em")}
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(2, **settings) as cluster:
+    with LocalCluster(n_workers=2, **settings) as cluster:
         with Client(cluster):
             parts = list(stream.parts)
             parts[3] = dask.delayed(read_or_die)(parts[3], str(tmp_path / "mark"))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from enum import Enum
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -59,16 +59,19 @@ class Alphabet(Sequence[Symbol]):
         )
         if isinstance(symbols, Set):
             symbols = in_natural_order(sorted(symbols, key=repr))
-        plain = (np.inexact, np.integer, np.str_, np.bytes_, np.bool_)
-        self._symbols = tuple(s.item() if isinstance(s, plain) else s for s in symbols)
+        self._symbols = tuple(symbols)
+        is_plain = set(map(type, self._symbols)) <= {str, int}
+        if not is_plain:
+            scalars = (np.inexact, np.integer, np.str_, np.bytes_, np.bool_)
+            self._symbols = tuple(s.item() if isinstance(s, scalars) else s for s in self._symbols)
         try:
-            self._codes = {symbol: code for code, symbol in enumerate(self._symbols)}
+            self._codes = dict(zip(self._symbols, count()))
         except TypeError as error:
             raise InputError(f"An alphabet's symbols must be hashable: {error}.") from None
         if len(self._codes) < len(self._symbols):
             repeated = Counter(self._symbols).most_common(1)[0][0]
             raise InputError(f"The alphabet lists {repeated!r} more than once.")
-        for symbol in self._symbols:
+        for symbol in () if is_plain else self._symbols:
             if is_missing(symbol) or isinstance(symbol, Marker):
                 raise InputError(f"{symbol!r} cannot be a symbol of an alphabet.")
 

@@ -144,7 +144,8 @@ class Stream:
         from dask import delayed
 
         shared = delayed([work], traverse=False)  # one copy in the graph, however many parts
-        parts = (part if hasattr(part, "dask") else delayed(part)() for part in self.parts)
+        # A part that is a function is called in the task that uses it, so its data never travels.
+        parts = (p if hasattr(p, "dask") else delayed([p], traverse=False) for p in self.parts)
         results = (delayed(_on_worker)(shared, n, part) for n, part in enumerate(parts))
         tree = _bracketed(results, len(self.parts), lambda group: delayed(reduce)(add, list(group)))
         return tree.compute()
@@ -172,6 +173,6 @@ def _listed(work: Work, number: int, corpus: Corpus) -> list[Any]:
     return [work(number, corpus)]
 
 
-def _on_worker(shared: list[Work], number: int, corpus: Corpus) -> Any:
+def _on_worker(shared: list[Work], number: int, part: Any) -> Any:
     with threads(1):
-        return shared[0](number, corpus)
+        return shared[0](number, part if isinstance(part, Corpus) else part[0]())
