@@ -14,6 +14,7 @@ import mixture
 import ngram
 import pairs
 import scale
+import shapes
 import spectral
 import startup
 import toolbox
@@ -54,6 +55,7 @@ SUITES = {
     "growth": scale.growth,
     "zipf": scale.zipf_growth,
     "sharing": scale.sharing,
+    "shapes": shapes.every_estimator,
     "startup": startup.command_times,
 }
 

@@ -2,10 +2,14 @@
 
 import doctest
 import re
+import runpy
 import shlex
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
+
+import wfalearn as wl
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLE = re.compile(r"^```(pycon|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -35,3 +39,14 @@ def test_examples_run(page, cli):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_is_built_from_todays_docstrings():
+    builder = runpy.run_path(str(ROOT / "docs" / "build_reference.py"))
+    assert builder["reference"]() == builder["PAGE"].read_text("utf-8"), "run build_reference.py"
+
+
+def test_every_call_in_the_table_of_the_literature_exists():
+    calls = re.findall(r"`wl\.([\w.]+)", (ROOT / "docs" / "literature.md").read_text("utf-8"))
+    assert len(calls) > 40
+    assert all(attrgetter(call)(wl) for call in calls)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from oracles import signed_machine
+from uses import USES
 
 import wfalearn as wl
 
@@ -109,3 +110,11 @@ def test_files_of_released_versions_still_open(name, scores):
         np.testing.assert_allclose(stored.score_samples(probes), scores, rtol=1e-8)
         assert stored.summary()
         assert len(wl.anomalies(stored, probes)) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), json.loads((RELEASED / "tasks.json").read_text()).items()
+)
+def test_released_files_of_every_other_task_still_open(name, expected):
+    stored = wl.load(RELEASED / name)
+    np.testing.assert_allclose(USES[type(stored)](stored), expected, rtol=1e-4, atol=1e-9)

@@ -200,9 +200,8 @@ def test_dask_collections_give_the_model_of_their_sequences():
     frame = dask.dataframe.from_pandas(pd.DataFrame(events, columns=["case", "activity"]), 7)
     with dask.config.set(scheduler="sync"):
         for collection in (dask.bag.from_sequence(TEST[:300], npartitions=11), frame):
-            np.testing.assert_allclose(
-                wl.NGramModel().fit(collection).score_samples(TEST), expected
-            )
+            model = wl.NGramModel().fit(collection)
+            np.testing.assert_allclose(model.score_samples(collection), expected[:300])
 
 
 def read_or_die(part, mark):
@@ -231,3 +230,20 @@ def test_a_cluster_gives_the_same_model_though_a_worker_dies(stream, tmp_path, c
     assert (tmp_path / "train.wfa").read_bytes() == (tmp_path / "here.wfa").read_bytes()
     monkeypatch.setattr(options, "CONNECTING_SECONDS", 0.3)
     assert "Cannot reach" in cli("fit", "train.txt", "--scheduler", address).error
+
+
+def test_a_folder_is_guarded_and_read_in_the_models_spelling(cli, tmp_path):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs" / "a.txt").write_text("0 1 0 1\n" * 9)
+    (tmp_path / "logs" / "README").write_text("About these logs, at some length and then some.")
+    wl.save(wl.NGramModel(2).fit([[0, 1]] * 9), tmp_path / "m.wfa")
+    for _ in range(2):
+        assert cli("fit", "logs", "--update", "m.wfa", "--method", "ngram").status == 0
+    assert wl.load("m.wfa").symbols_ == [0, 1, wl.UNKNOWN, wl.END]
+    assert "is an input" in cli("score", "m.wfa", "logs", "-o", "logs/a.txt").error
+
+
+def test_a_few_very_long_sequences_are_streamed(tmp_path, small_limits):
+    (tmp_path / "a.fa").write_text(f">x\n{'ACGGT' * 4000}\n" * 6)
+    model = wl.SpectralModel().fit(wl.stream_sequences(tmp_path / "a.fa"))
+    assert model.predict(["ACG", "ACGG"]) == ["G", "T"]

@@ -137,3 +137,9 @@ def test_sentences_of_one_length_are_not_taken_for_columns(tmp_path):
         assert (
             wl.read_tagged(tmp_path / "a.txt", labelled=False, like={"tags": {"X"}})[0][0] == words
         )
+
+
+def test_a_row_that_is_short_of_its_header_names_the_line(tmp_path):
+    (tmp_path / "a.csv").write_text("sentence,word,tag\n1,a")
+    with pytest.raises(wl.InputError, match="line 2"):
+        wl.read_tagged(tmp_path / "a.csv")

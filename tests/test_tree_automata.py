@@ -208,6 +208,6 @@ def test_a_grammar_whose_trees_are_mostly_impossible_is_learned():
         ("E", "E+T", 0.3), ("E", "T", 0.7), ("T", "T*F", 0.3), ("T", "F", 0.7),
         ("F", "(E)", 0.1), ("F", "x", 0.9),
     ])  # fmt: skip
-    learned = wl.learn_tree_function(truth.weights, truth.alphabet, examples=truth.sample(100, 1))
+    learned = wl.learn_tree_function(truth.weights, truth.alphabet, examples=truth.sample(25, 1))
     drawn = truth.sample(50)
     np.testing.assert_allclose(learned.weights(drawn), truth.weights(drawn), rtol=1e-6)

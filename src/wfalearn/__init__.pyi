@@ -60,6 +60,7 @@ from .hankel.trees import learn_tree_function as learn_tree_function
 from .hankel.trees import tree_hankel as tree_hankel
 from .learning.queries import LearnedWFA as LearnedWFA
 from .learning.queries import learn_function as learn_function
+from .models.classifier import SequenceClassifier as SequenceClassifier
 from .models.completed import complete_hankel as complete_hankel
 from .models.exchange import from_hmmlearn as from_hmmlearn
 from .models.exchange import read_automaton as read_automaton
@@ -70,8 +71,7 @@ from .models.given import compress as compress
 from .models.merging import MergingModel as MergingModel
 from .models.parser import Parser as Parser
 from .models.psr import PSR as PSR
-from .models.supervised import SequenceClassifier as SequenceClassifier
-from .models.supervised import SequenceRegressor as SequenceRegressor
+from .models.regressor import SequenceRegressor as SequenceRegressor
 from .models.tagger import Tagger as Tagger
 from .models.transducer import Transducer as Transducer
 from .models.trees import TreeModel as TreeModel

@@ -11,6 +11,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.learning.judging import Calibration
 from wfalearn.models.base import SequenceEstimator
+from wfalearn.models.streams import whole
 from wfalearn.runtime.arrays import Array, offsets_of, spans
 from wfalearn.runtime.errors import InputError, require
 
@@ -184,6 +185,7 @@ class _Case:
 
 def as_corpus(model: SequenceEstimator, sequences: Sequences) -> Corpus:
     """Number plain sequences from 0, as Python does."""
+    sequences = whole(sequences)
     if isinstance(sequences, Corpus):
         return sequences
     batch, symbols = number_symbols(sequences)

@@ -14,6 +14,7 @@ from wfalearn.data.alphabet import UNKNOWN
 from wfalearn.data.corpus import Sequences, number_symbols
 from wfalearn.formats.spice import Target
 from wfalearn.models.base import SequenceEstimator
+from wfalearn.models.streams import whole
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.threads import threads
@@ -30,7 +31,7 @@ def evaluate(model: SequenceEstimator, sequences: Sequences) -> dict[str, float]
     """
     unknown = model.symbols_.index(UNKNOWN)
     encoding = model.encoding_
-    distinct, inverse = encoding.prefixes(sequences).distinct()
+    distinct, inverse = encoding.prefixes(whole(sequences)).distinct()
     batch, copies = encoding.closed(distinct), np.bincount(inverse)
     require(len(batch.tokens), "There are no symbols to evaluate on.")
     column_of = np.argsort(encoding.columns)

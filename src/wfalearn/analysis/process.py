@@ -10,7 +10,7 @@ from scipy.sparse.linalg import spsolve
 from wfalearn.analysis.readable import readable_automaton
 from wfalearn.automata.algebra import joined
 from wfalearn.automata.operators import Arcs
-from wfalearn.automata.sums import summed_transitions
+from wfalearn.automata.sums import is_probabilistic, summed_transitions
 from wfalearn.automata.wfa import WFA
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.models.supervised import SupervisedEstimator
@@ -49,7 +49,7 @@ def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
     require(isinstance(obj, SequenceEstimator | WFA), f"Cannot draw a {type(obj).__name__}.")
     wfa: WFA = obj if isinstance(obj, WFA) else readable_automaton(obj)
     start, end = wfa.n_states, wfa.n_states + 1
-    arcs, traffic, is_probabilistic = _all_arcs(wfa)
+    arcs, traffic, has_chances = _all_arcs(wfa)
     sizes = np.abs(arcs.values) / max(np.abs(arcs.values).max(initial=0), 1)
     # Between two states the heaviest arc stands for the rest.
     by_size = np.argsort(sizes, kind="stable")
@@ -78,7 +78,7 @@ def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
 
     shown: set[int] = set()
     for arc in np.argsort(-traffic, kind="stable")[: 4 * max_edges].tolist():
-        if is_probabilistic and traffic[arc] < FAINTEST_SHARE * traffic.max():
+        if has_chances and traffic[arc] < FAINTEST_SHARE * traffic.max():
             break
         path = with_paths(arc) - shown
         if len(shown) + len(path) <= max_edges:
@@ -97,15 +97,14 @@ def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
     ]
     is_event = arcs.symbols >= 0
     covered = sum(traffic[arc] for arc in shown if is_event[arc])
-    return Process(links, float(covered / (traffic[is_event].sum() or 1)), is_probabilistic)
+    return Process(links, float(covered / (traffic[is_event].sum() or 1)), has_chances)
 
 
 def _all_arcs(wfa: WFA) -> tuple[Arcs, Array, bool]:
     """Return the arcs, with those from the start and to the end, and the traffic on each."""
     n_states, total = wfa.n_states, summed_transitions(wfa)
-    inner, is_positive, leaving = wfa.arcs(), not wfa.is_signed, total.sum(axis=1)
-    stops = is_positive and np.allclose(leaving + wfa.final, 1)
-    is_endless = is_positive and not stops and np.allclose(leaving, 1) and np.allclose(wfa.final, 1)
+    inner, stops = wfa.arcs(), is_probabilistic(wfa, ends=True)
+    is_endless = not stops and is_probabilistic(wfa, ends=False)
     first, last = np.flatnonzero(wfa.initial), np.flatnonzero(wfa.final * (not is_endless))
     outer = Arcs(
         np.full(len(first) + len(last), -1),

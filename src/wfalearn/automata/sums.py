@@ -25,6 +25,13 @@ def summed_transitions(wfa: WFA) -> sparse.csc_array:
     return sparse.csc_array((values, (sources, targets)), (wfa.n_states, wfa.n_states))
 
 
+def is_probabilistic(wfa: WFA, ends: bool) -> bool:
+    """Tell whether each state's arcs, with its final weight if strings end, are a distribution."""
+    leaving = wfa.operators.times(np.ones(wfa.n_states)).sum(axis=0)
+    sums = leaving + wfa.final if ends else np.append(leaving, wfa.final)
+    return not wfa.is_signed and bool(np.allclose(sums, 1))
+
+
 def spectral_radius(matrix: sparse.sparray) -> float:
     """Take it a strongly connected part at a time, since a large machine has mostly small ones."""
     if not matrix.shape[0]:

@@ -14,7 +14,6 @@ from wfalearn.cli.options import (
     Jobs,
     ReadOptions,
     Scheduler,
-    as_flags,
     check_output,
     cluster,
     given,
@@ -85,11 +84,10 @@ def fit(
         Job(task, data, reading, None, jobs, bool(scheduler)),
         update and update.exists(),
     )
-    require(not (is_update and options), f"An update keeps its model's {as_flags(options)}.")
     with cluster(scheduler):
         if update and is_update:
             model: Any = load_model(update, jobs)
-            examples = [job.run("read", model)]
+            examples = [job.run("update", model, **options)]
         else:
             model, *examples = job.run("prepare", **options)
             model.set_params(random_state=seed, n_jobs=jobs)

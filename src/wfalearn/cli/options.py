@@ -13,6 +13,7 @@ from cyclopts import Parameter
 
 import wfalearn as wl
 from wfalearn.cli.console import say
+from wfalearn.formats.files import find_files
 from wfalearn.runtime.errors import InputError, require
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
         return
     require(output.parent.is_dir(), f"Cannot write {output}: there is no folder {output.parent}.")
     require(not output.is_dir(), f"Cannot write {output}: it is a folder.")
-    for source in filter(None, inputs):
+    for source in chain.from_iterable(map(find_files, filter(None, inputs))):
         same = output.is_file() and Path(source).exists() and output.samefile(source)
         require(not same, f"{output} is an input of this command; choose another output.")
 
@@ -90,6 +91,7 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
 def unused_name(source: str | Path, suffix: str) -> Path:
     """Return a name in this folder, after a source's, that no file has."""
     stem = "sequences" if source == "-" else Path(Path(source).name.removesuffix(".gz")).stem
+    stem = "sequences" if not stem or glob.has_magic(stem) else stem
     names = (Path(f"{stem}{suffix}" if n == 1 else f"{stem}-{n}{suffix}") for n in count(1))
     return next(name for name in names if not name.exists())
 

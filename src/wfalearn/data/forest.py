@@ -84,15 +84,16 @@ class Forest:
         return found
 
     def upward(self) -> Iterator[tuple[int, Array]]:
-        """Yield a symbol and some nodes that have it, children before their parents."""
+        """Yield a symbol and some inner nodes that have it, children before their parents."""
         return self._groups(self._links[3])
 
     def downward(self) -> Iterator[tuple[int, Array]]:
         return self._groups(self._links[4])
 
     def _groups(self, levels: Array) -> Iterator[tuple[int, Array]]:
-        for nodes in grouped(levels * (self.symbols.max(initial=0) + 1) + self.symbols):
-            yield int(self.symbols[nodes[0]]), nodes
+        inner = np.flatnonzero(self.arities)
+        for places in grouped((levels * (self.symbols.max(initial=0) + 1) + self.symbols)[inner]):
+            yield int(self.symbols[inner[places[0]]]), inner[places]
 
 
 def grouped(keys: Array) -> list[Array]:

@@ -10,6 +10,7 @@ import numpy as np
 from wfalearn.data.alphabet import Alphabet, in_natural_order
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, recode
+from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map, threads
 
@@ -133,8 +134,13 @@ class Stream:
         batch = Batch.joined([recode(part.batch, part.alphabet, alphabet) for part in parts])
         ids = [name for part in self._numbered(parts) for name in part.ids]
         if not self.is_in_order:
-            batch, ids = batch.take(np.argsort(ids)), sorted(ids)
+            batch, ids = batch.take(np.argsort(ids)), list(range(1, len(ids) + 1))
         return Corpus.from_codes(batch, alphabet, ids, None, self.reading)
+
+    def in_order(self, ids: Sequence[list[Any]], values: Sequence[Array]) -> Array:
+        """Join a value for each sequence of each part."""
+        joined = np.concatenate(values)
+        return joined if self.is_in_order else joined[np.argsort(np.concatenate(ids))]
 
     def each(self, work: Work, description: str) -> list[Any]:
         """Return `work(number, corpus)` of every part."""

@@ -1,6 +1,8 @@
 """Writing files without ever leaving half of one."""
 
+import glob
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -8,7 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from wfalearn.runtime.errors import require
+
 PathLike = str | os.PathLike[str]
+# Data tools leave such things as _SUCCESS and _temporary/ beside their shards.
+NOT_DATA = re.compile(r"(^|/)(_|README|LICEN[CS]E)|\.(wfa|md)$", re.IGNORECASE)
 
 
 @contextmanager
@@ -32,3 +38,22 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def find_files(source: PathLike) -> list[str]:
+    """Return a file, the data files in and below a folder, or those that a glob matches."""
+    name = os.fspath(source)
+    is_folder = os.path.isdir(name)
+    if not is_folder and (os.path.exists(name) or not glob.has_magic(name)):
+        return [name]
+    pattern = os.path.join(glob.escape(name), "**") if is_folder else name
+    files = [
+        path
+        for path in glob.glob(pattern, recursive=True)
+        if os.path.isfile(path)
+        and not NOT_DATA.search(
+            Path(path).relative_to(name).as_posix() if is_folder else Path(path).name
+        )
+    ]
+    require(files, f"{name} holds no files." if is_folder else f"No file matches {name}.")
+    return sorted(files)

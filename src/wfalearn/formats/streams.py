@@ -1,7 +1,6 @@
 """`stream_sequences`: files, globs and folders as parts that are read one at a time."""
 
 import codecs
-import glob
 import io
 import os
 import shutil
@@ -12,15 +11,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 from wfalearn.data.corpus import Corpus
 from wfalearn.data.stream import Stream
 from wfalearn.formats import fasta, spice, text
 from wfalearn.formats.collections import stream_collection
-from wfalearn.formats.detection import find_format
-from wfalearn.formats.files import PathLike
+from wfalearn.formats.detection import PLAIN_FORMATS, find_format
+from wfalearn.formats.files import PathLike, find_files
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.sequences import (
     SYNONYMS,
@@ -39,22 +37,6 @@ PART_BYTES = 1 << 22
 # What each format's records begin after.
 BOUNDARIES = {"words": b"\n", "characters": b"\n", "spice": b"\n", "fasta": b"\n>"}
 JOINED_FORMATS = ("csv", "excel", "parquet", "jsonl")
-
-
-def find_files(source: PathLike) -> list[str]:
-    """Return a file, the files in and below a folder, or those that a glob matches, in order."""
-    name = os.fspath(source)
-    if os.path.isdir(name):
-        pattern = os.path.join(glob.escape(name), "**")
-    elif not os.path.exists(name) and glob.has_magic(name):
-        pattern = name
-    else:
-        return [name]
-    # Data tools leave marks such as _SUCCESS beside their shards.
-    found = (Path(path) for path in glob.glob(pattern, recursive=True))
-    files = [str(p) for p in found if p.is_file() and p.name[0] != "_" and p.suffix != ".wfa"]
-    require(files, f"{name} holds no files." if os.path.isdir(name) else f"No file matches {name}.")
-    return sorted(files)
 
 
 @dataclass(frozen=True)
@@ -170,7 +152,7 @@ def stream_sequences(
 ) -> Stream:
     """Open a file, a glob, a folder or a Dask collection, to be read in parts.
 
-    Options are those of `read_sequences`. The first file decides the format.
+    Options are those of `read_sequences`. The largest file decides the format.
     Tables are read together, so a case may span files.
     """
     if hasattr(type(source), "to_delayed"):
@@ -180,26 +162,40 @@ def stream_sequences(
     layout = Layout(**settings)
     opener = partial(open_source, encoding=encoding, legacy_encoding=layout.like.get("encoding"))
     files = [path for path in files if len(files) == 1 or os.path.getsize(path)] or files[:1]
-    with opener(files[0]) as first:
-        head = replace(first, stream=io.BytesIO(first.head), named_encoding=encoding)
-        found = SYNONYMS.get(format, format) if format else find_format(head, layout)
-        if found in BOUNDARIES and not layout.names_columns:
-            reading = {"format": found, **({"encoding": encoding} if encoding else {})}
-            if found == "words":
-                reading["separator"] = layout.separator if format else word_separator(head, layout)
-            stream = _Files(reading, part_bytes)
-            stream.add(first, files[0])
-        elif len(files) == 1:
-            return Stream.of(read_source(first, format, layout))
+    with opener(max(files, key=os.path.getsize) if len(files) > 1 else files[0]) as largest:
+        found = SYNONYMS.get(format, format) if format else find_format(_head(largest), layout)
+        reading = {"format": found, **({"encoding": encoding} if encoding else {})}
+        if found == "words":
+            reading["separator"] = layout.separator if format else word_separator(largest, layout)
+        stream, is_cut = (
+            _Files(reading, part_bytes),
+            found in BOUNDARIES and not layout.names_columns,
+        )
+        if len(files) == 1 and not is_cut:
+            return Stream.of(read_source(largest, format, layout))
+        if len(files) == 1:
+            stream.add(largest, files[0])
+            return stream
     if found in JOINED_FORMATS:
         return Stream.of(_read_together(files, found, layout, opener))
-    if found not in BOUNDARIES or layout.names_columns:
+    if not is_cut:
         read = partial(read_sequences, format=found, **options)
-        return Stream([partial(read, os.path.abspath(path)) for path in files], {"format": found})
-    for path in files[1:]:
+        return Stream([partial(read, os.path.abspath(path)) for path in files], reading)
+    for path in files:
         with opener(path) as each:
+            if not format and each.head.strip():
+                own = find_format(_head(each), replace(layout, like=reading))
+                require(
+                    own == found or own in PLAIN_FORMATS,
+                    f"{path} is {own}, and {largest.name} is {found}. Name the files with a glob.",
+                )
             stream.add(each, path)
     return stream
+
+
+def _head(source: Source) -> Source:
+    """Some formats are told from a whole file, which here may be too large."""
+    return replace(source, stream=io.BytesIO(source.head))
 
 
 def _read_together(files: list[str], format: str, layout: Layout, opener: Any) -> Corpus:

@@ -176,16 +176,21 @@ def _parse_columns(lines: list[str], name: str, label: str | None, labelled: boo
     )
     is_named = bool(label) and plain(label or "") in header and not (label or "").isdecimal()
     tag = header.index(plain(label or "")) if is_named else tag
-    if word is not None and (tag is not None or sentence is not None):
+    has_header = word is not None and (tag is not None or sentence is not None)
+    if word is not None and has_header:
         blocks = [block for block in (blocks[0][1:], *blocks[1:]) if block]
     else:
         is_numbered = all(f[0].isdecimal() and len(f) > 2 for block in blocks for _, f in block)
         word, tag, sentence, is_named = int(is_numbered), None, None, False
     rows = list(chain.from_iterable(blocks))
     widths = Counter(len(fields) for _, fields in rows if len(fields) > labelled)
-    width = max(widths, key=widths.__getitem__, default=2)
+    width = len(header) if has_header else max(widths, key=widths.__getitem__, default=2)
     for number, fields in rows:
-        if (len(fields) != width or not fields[word]) if labelled else len(fields) <= word:
+        if (
+            (len(fields) != width or not fields[word])
+            if labelled
+            else len(fields) <= max(word, sentence or 0)
+        ):
             raise InputError(
                 f"{name}, line {number}: expected a word and its tag, with a tab or spaces between"
                 f"{f' ({width} columns)' if width > 2 else ''}; got {' '.join(fields)!r:.60}."

@@ -143,7 +143,7 @@ def learn_tree_function(
         deeper = (_filled(tops[i // len(steps)], steps[i % len(steps)], hole) for i in pairs)
         contexts = list(dict.fromkeys([*tops, *steps, *deeper]))
         subtrees = list(dict.fromkeys([*fillers, *_above(symbols, fillers, fillers, size, rng)]))
-        for context, subtree in (cuts[i] for i in rng.permutation(len(cuts))[: 2 * N_FRESH]):
+        for context, subtree in (cuts[i] for i in rng.permutation(len(cuts))[:N_FRESH]):
             contexts.append(context)
             subtrees.append(subtree)
         values = tree_hankel(f, contexts, subtrees, hole)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wfalearn.automata.algebra import joined
 from wfalearn.automata.filtering import Filter
 from wfalearn.automata.operators import SparseOperators
 from wfalearn.automata.predictor import Reading, read
@@ -12,13 +13,14 @@ from wfalearn.data.prefixes import PrefixTree
 from wfalearn.data.sample import Sample, Split
 from wfalearn.learning.judging import Verdict, verdict
 from wfalearn.learning.merging import Merged, Rules, merge_states
-from wfalearn.runtime.arrays import sum_by
+from wfalearn.runtime.arrays import Array, sum_by
 from wfalearn.runtime.threads import parallel_map
 
 SIGNIFICANCES = ([1e-8, 1e-3], [0.02, 0.1], [0.3, 0.9])  # tried a pair at a time
 USUAL_SIGNIFICANCE = 0.05
 FLOORS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.05)
 MOST_STATES, MOST_CELLS, MOST_WORK = 500, 4e6, 5e7
+MOST_SYMBOLS = 200
 ENDLESS_PIECE = 40
 
 
@@ -33,7 +35,18 @@ def alergia(sample: Sample, significances: Sequence[float], most_states: int) ->
     """Merge the sample's prefix tree once for each significance of the test."""
     if sample.n_tokens > 4 * ENDLESS_PIECE * sample.batch.size and sample.batch.size < 200:
         sample = sample.cut(ENDLESS_PIECE)  # a few long runs share no prefixes
-    tree = PrefixTree.of(sample.batch)
+    is_rare = (sample.batch.tokens >= MOST_SYMBOLS) & (sample.batch.tokens < sample.n_symbols)
+    tokens = np.where(is_rare, np.int32(MOST_SYMBOLS), sample.batch.tokens)
+    tree, frequencies = (
+        PrefixTree.of(sample.batch._replace(tokens=tokens)),
+        sample.frequencies.copy(),
+    )
+    shares = sample.counts[MOST_SYMBOLS : sample.n_symbols] / max(
+        sample.token_weights @ is_rare, 1e-300
+    )
+    frequencies[MOST_SYMBOLS : sample.n_symbols] = frequencies[
+        MOST_SYMBOLS : sample.n_symbols
+    ].sum()
     visits = sum_by(tree.nodes, sample.token_weights, tree.size)
     visits[0] = sample.weights.sum()
     most_states = int(min(most_states, max(MOST_CELLS / sample.n_outcomes, 1)))
@@ -41,11 +54,20 @@ def alergia(sample: Sample, significances: Sequence[float], most_states: int) ->
     def merge(significance: float) -> Merged:
         rules = Rules(np.sqrt(np.log(2 / significance) / 2), 1, most_states, MOST_WORK)
         end = sample.end if sample.ends else -1
-        merged = merge_states(tree, visits, np.array(-1), 1 / sample.frequencies, rules, end)
+        merged = merge_states(tree, visits, np.array(-1), 1 / frequencies, rules, end)
         assert merged is not None
-        return merged
+        return _unpooled(merged, shares) if is_rare.any() else merged
 
     return list(parallel_map(merge, significances))
+
+
+def _unpooled(merged: Merged, shares: Array) -> Merged:
+    """Share out each arc of the rare symbols, which were merged as one."""
+    is_pooled, seen = merged.arcs.symbols == MOST_SYMBOLS, np.flatnonzero(shares)
+    pooled = merged.arcs.take(np.flatnonzero(is_pooled).repeat(len(seen)))
+    rare = np.resize(seen, len(pooled.values))
+    pooled = pooled._replace(symbols=MOST_SYMBOLS + rare, values=pooled.values * shares[rare])
+    return merged._replace(arcs=joined(merged.arcs.take(~is_pooled), pooled))
 
 
 def as_filter(merged: Merged, sample: Sample, floor: float) -> Filter:

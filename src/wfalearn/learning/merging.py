@@ -133,6 +133,8 @@ def _settle(
     work = chosen = 0
     yes, no = len(blues) > 0, len(blues) < 0  # constants would each compile a copy of the fold
     for i, arc in enumerate(blues):
+        if competes and work > WORK_AT_ONCE:
+            return n_reds, work, False
         is_forced = is_hurried or n_reds == len(reds)
         # Until the next fold, what was tried for an arc still holds.
         if not (competes and nodes[arc, TESTED]):

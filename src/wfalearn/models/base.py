@@ -29,7 +29,7 @@ from wfalearn.models.cursor import Cursor
 from wfalearn.models.encoding import Encoding, checked_weights, encode_sample
 from wfalearn.models.estimator import SequenceReader
 from wfalearn.models.memory import Memory
-from wfalearn.models.streams import as_stream
+from wfalearn.models.streams import as_stream, whole
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_count, require
 from wfalearn.runtime.threads import threads
@@ -138,6 +138,8 @@ class SequenceEstimator(SequenceReader):
             memory = Memory.of(X, self.alphabet, sample_weight, rng)
             if hasattr(self, "encoding_"):
                 require(self.ends == self.encoding_.ends, "ends cannot change in an update.")
+                if getattr(X, "reading", None):
+                    memory = memory.spelled_as(self.encoding_.alphabet)
                 memory = (getattr(self, "memory_", None) or Memory.replayed(self)).joined(
                     memory, rng
                 )
@@ -201,7 +203,7 @@ class SequenceEstimator(SequenceReader):
 
     def surprise(self, X: Sequences) -> list[Array]:
         """Return for each sequence the bits of surprise at each position, and then at its end."""
-        batch = self._encoding().closed(self.encoding_.prefixes(X))
+        batch = self._encoding().closed(self.encoding_.prefixes(whole(X)))
         distinct, inverse = batch.without_heavy_repeats()
         with threads(self.n_jobs):
             bits = -np.log2(protocol.read(self.predictor_, distinct).probabilities)
@@ -246,8 +248,8 @@ class SequenceEstimator(SequenceReader):
         self, prefixes: Sequences, function: Callable[[State], Array], width: int
     ) -> Array:
         if stream := as_stream(prefixes):
-            parts = (self._after_each(corpus, function, width) for corpus in stream.corpora())
-            return np.vstack(list(parts))
+            parts = [(c.ids, self._after_each(c, function, width)) for c in stream.corpora()]
+            return stream.in_order(*zip(*parts, strict=True))
         distinct, inverse = self.encoding_.prefixes(prefixes).without_heavy_repeats()
         with threads(self.n_jobs):
             chunks = protocol.after_each(self.predictor_, distinct, function)
@@ -260,9 +262,9 @@ class SequenceEstimator(SequenceReader):
                 parts = stream.each(
                     partial(_score_part, copy.copy(self).set_params(n_jobs=1)), "Scoring"
                 )
-            logs, lengths = map(np.concatenate, zip(*parts, strict=True))
-            stream.check_sizes([len(part) for part, _ in parts])
-            return logs, lengths
+            ids, logs, lengths = zip(*parts, strict=True)
+            stream.check_sizes(list(map(len, logs)))
+            return stream.in_order(ids, logs), stream.in_order(ids, lengths)
         distinct, inverse = self._encoding().prefixes(sequences).without_heavy_repeats()
         batch = self.encoding_.closed(distinct)
         with threads(self.n_jobs):
@@ -310,8 +312,8 @@ class AutomatonEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequ
         return self._after_each(X, lambda state: state[0], self.n_states_)
 
 
-def _score_part(model: SequenceEstimator, _: int, corpus: Corpus) -> tuple[Array, Array]:
-    return model._score(corpus)
+def _score_part(model: SequenceEstimator, _: int, corpus: Corpus) -> tuple[list[Any], Array, Array]:
+    return corpus.ids, *model._score(corpus)
 
 
 def shards_attributes(predictor: Predictor, shards: Shards, probabilities: Array) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from wfalearn.data.corpus import Sequences, number_symbols
-from wfalearn.hankel.completion import Cells, Completion, Side
+from wfalearn.hankel.cells import Cells, Side
+from wfalearn.hankel.completion import Completion
 from wfalearn.hankel.exact import HankelBlock
 from wfalearn.learning.supervised.losses import CLASS_LOSSES
 from wfalearn.models import labels

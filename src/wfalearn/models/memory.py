@@ -1,6 +1,7 @@
 """What `partial_fit` keeps: an even sample of every sequence that a model has learned from."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, number_symbols, recode
 from wfalearn.data.sample import Sample, share_out
 from wfalearn.data.stream import Stream
-from wfalearn.learning.streaming.shards import DRAWN_PIECE, LONGEST_DRAWN, Coder, draw
+from wfalearn.learning.streaming.shards import DRAWN_PIECE, LONGEST_DRAWN
 from wfalearn.models.encoding import Encoding, checked_weights, encode_sample
 from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets, sum_by
 from wfalearn.runtime.errors import require
@@ -35,13 +36,11 @@ class Memory:
 
     @classmethod
     def of(cls, X: Any, declared: Any, sample_weight: Any, rng: np.random.Generator) -> "Memory":
-        share = 1.0
         if isinstance(X, Stream):
             require(sample_weight is None, "A stream's sequences cannot have weights.")
-            survey = X.survey()
-            share = min(MOST_TOKENS / max(survey.n_tokens, 1), 1)
-            drawn = share < 1 and draw(X, Coder(survey.alphabet, False, True), [share], rng)
-            X = Corpus.from_codes(drawn[0], survey.alphabet) if drawn else X.gathered()
+            parts = (cls.of(part, declared, None, rng) for part in X.corpora() if len(part))
+            first = next(parts, None) or cls.of([], None, None, rng)
+            return reduce(lambda whole, part: whole.joined(part, rng), parts, first)
         batch, symbols = number_symbols(X)
         require(batch.size, "There are no sequences to learn from.")
         weights = checked_weights(sample_weight, batch.size)
@@ -50,7 +49,7 @@ class Memory:
                 [*(() if declared is None else Alphabet(declared)), *in_natural_order(symbols)]
             )
         )
-        return cls(alphabet, recode(batch, symbols, alphabet), weights, share)._bounded(rng)
+        return cls(alphabet, recode(batch, symbols, alphabet), weights, 1.0)._bounded(rng)
 
     @classmethod
     def replayed(cls, model: Any) -> "Memory":
@@ -66,6 +65,10 @@ class Memory:
         drawn = model.sample(int(np.ceil(wanted / length)), (), longest or 10**6, 2)
         batch = recode(*number_symbols(drawn), alphabet)
         return cls(alphabet, batch, np.ones(batch.size), float(wanted / n_seen))
+
+    def spelled_as(self, alphabet: Alphabet) -> "Memory":
+        corpus = Corpus.from_codes(self.batch, self.alphabet).spelled_as(alphabet)
+        return Memory(corpus.alphabet, corpus.batch, self.weights, self.share)
 
     def joined(self, other: "Memory", rng: np.random.Generator) -> "Memory":
         alphabet = Alphabet(in_natural_order(dict.fromkeys([*self.alphabet, *other.alphabet])))

@@ -43,6 +43,7 @@ from wfalearn.learning.judging import Calibration
 from wfalearn.learning.pairs.spectral import PairTagger
 from wfalearn.learning.pairs.transduction import Transduction
 from wfalearn.learning.queries import LearnedWFA
+from wfalearn.models.classifier import SequenceClassifier
 from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
 from wfalearn.models.estimator import Estimator
@@ -52,9 +53,9 @@ from wfalearn.models.merging import MergingModel
 from wfalearn.models.ngram import NGramModel
 from wfalearn.models.parser import Parser
 from wfalearn.models.psr import PSR
+from wfalearn.models.regressor import SequenceRegressor
 from wfalearn.models.sequence import SequenceModel
 from wfalearn.models.spectral import SpectralModel
-from wfalearn.models.supervised import SequenceClassifier, SequenceRegressor
 from wfalearn.models.tagger import Tagger
 from wfalearn.models.transducer import Transducer
 from wfalearn.models.trees import TreeModel

@@ -24,6 +24,12 @@ def as_stream(sequences: Any) -> Stream | None:
     return sequences if isinstance(sequences, Stream) else None
 
 
+def whole(sequences: Any) -> Any:
+    """Return a stream's sequences all at once, and anything else as it is."""
+    stream = as_stream(sequences)
+    return stream.gathered() if stream else sequences
+
+
 def as_shards(
     stream: Stream, symbols: Iterable[Symbol] | None, ends: bool, rng: np.random.Generator
 ) -> tuple[Encoding, Shards]:

@@ -89,7 +89,15 @@ class Grammar:
         for symbols in self.plain[:3]:
             check_indices("rules", symbols, n_rules, n_symbols)
         for offsets, heights, rows, roots in self.latents:
+            check_array("rows", rows, np.float64, None, None)
             check_array("roots", roots, np.float64, n_symbols, rows.shape[1])
+            check_array(
+                "leaves",
+                self.leaves.vectors,
+                np.float64,
+                None,
+                1 + len(self.latents) * rows.shape[1],
+            )
             check_offsets("offsets", offsets, n_rules, len(rows))
             check_indices("heights", heights, n_rules, rows.shape[1] + 1, 1)
             depths, rests = np.divmod(np.diff(offsets), heights)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfalearn.automata.trees.tensors import Tensor, contract
+from wfalearn.automata.trees.tensors import Tensor, as_dense, contract
 from wfalearn.data.forest import Forest
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_memory
@@ -40,6 +40,10 @@ def inside(
 ) -> Scaled:
     """Return the vector of each node's subtree. A `stand_in` replaces any that is zero."""
     found = Scaled.blank(len(forest.symbols), n)
+    leaves = np.flatnonzero(forest.arities == 0)
+    symbols, leaf = np.unique(forest.symbols[leaves], return_inverse=True)
+    table = np.array([as_dense(tensors[symbol], n) for symbol in symbols]).reshape(len(symbols), n)
+    found.put(leaves, table[leaf], 0.0, stand_in)
     for symbol, nodes in forest.upward():
         children = forest.children(nodes, tensors[symbol].ndim - 1)
         vectors = contract(tensors[symbol], [found.vectors[c] for c in children], 0, len(nodes), n)

@@ -14,10 +14,11 @@ from wfalearn.automata.trees import passes
 from wfalearn.automata.trees.tensors import contract
 from wfalearn.data.batch import Batch
 from wfalearn.data.forest import Forest
-from wfalearn.runtime.arrays import Array, check_array
+from wfalearn.runtime.arrays import Array, check_array, sum_by
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.threads import slices
 
+MOST_CLASSES = 500
 N_UNKNOWN = 3  # a symbol for the unknown labels of each arity
 
 
@@ -52,23 +53,36 @@ class TreeReader:
         require(self.counts.n_outcomes == len(self.tensors) + 1, "The counts do not fit.")
 
     @cached_property
-    def _readout(self) -> Array:
-        n, totals = len(self.root), self.totals[None]
-        return np.vstack([contract(t, [totals] * (t.ndim - 1), 0, 1, n) for t in self.tensors])
+    def _classes(self) -> tuple[Array, Array, Array]:
+        """Return each symbol's class and its share there, and each class's weights by state.
+
+        Rare symbols form one class, so that a node does not pay for the whole alphabet.
+        """
+        n, totals, usual = (
+            len(self.root),
+            self.totals[None],
+            self.counts.probabilities[: len(self.tensors)],
+        )
+        rows = [
+            t if t.ndim == 1 else contract(t, [totals] * (t.ndim - 1), 0, 1, n)
+            for t in self.tensors
+        ]
+        classes = np.minimum(np.argsort(np.argsort(-usual, kind="stable")), MOST_CLASSES)
+        readout = np.zeros((classes.max() + 1, n))
+        np.add.at(readout, classes, np.vstack(rows))
+        return classes, usual / sum_by(classes, usual, 0)[classes], readout
 
     def chances(self, forest: Forest) -> Array:
         """Return each node's probability by the automaton, and by the counts."""
         counted = read(self.counts, surroundings(forest, len(self.tensors))).probabilities[3::4]
         below = passes.inside(self.tensors, forest, len(self.root), self.totals)
         above = passes.outside(self.tensors, forest, self.root, below, self.totals, self.average)
-        learned = counted.copy()
-        for rows in slices(len(counted), (1 << 20) // len(self.tensors) + 1):
-            weights = above.vectors[rows] @ self._readout.T
+        learned, (classes, shares, readout) = counted.copy(), self._classes
+        for rows in slices(len(counted), (1 << 18) // len(readout) + 1):
+            weights, symbols = above.vectors[rows] @ readout.T, forest.symbols[rows]
             weights = np.maximum(weights * np.sign(weights.sum(axis=1, keepdims=True)), 0)
-            totals, own = (
-                weights.sum(axis=1),
-                weights[np.arange(len(weights)), forest.symbols[rows]],
-            )
+            totals = weights.sum(axis=1)
+            own = weights[np.arange(len(weights)), classes[symbols]] * shares[symbols]
             np.divide(own, totals, out=learned[rows], where=totals > 0)
         return np.array([learned, counted])
 

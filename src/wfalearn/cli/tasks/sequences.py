@@ -36,6 +36,21 @@ def prepare(job: Job, method: str = "auto", no_ends: bool = False, **options: An
     return model.set_params(ends=not (no_ends or is_one_run)), data
 
 
+def update(job: Job, model: Any, **options: Any) -> "wl.Corpus | wl.Stream":
+    """Read more data for a model. The command that made it may be given again."""
+    methods = {name: method for method, name in ESTIMATORS.items()}
+    own = {
+        **model.get_params(),
+        "method": methods.get(type(model).__name__),
+        "no_ends": not model.ends,
+    }
+    changed = [name for name, value in options.items() if own.get(name) != value]
+    require(not changed, f"An update keeps its model's {as_flags(changed)}.")
+    if not getattr(model, "memory_", None):
+        say("The model kept no sequences, so its own samples stand in. Rare patterns may be lost.")
+    return read(job, model)
+
+
 def read(job: Job, earlier: Any) -> "wl.Corpus | wl.Stream":
     """Return a small file whole, and anything else as a stream. Read it as an earlier model did."""
     options = job.reading.for_sequences()

@@ -7,6 +7,7 @@ import numpy as np
 
 from wfalearn.automata.algebra import from_arcs
 from wfalearn.automata.operators import Arcs
+from wfalearn.automata.sums import is_probabilistic
 from wfalearn.automata.wfa import WFA
 from wfalearn.formats.automata.names import LARGEST_NUMBER, numbered
 from wfalearn.runtime.arrays import sum_by
@@ -65,7 +66,7 @@ def format_pautomac(wfa: WFA) -> str:
     symbols, sources, targets, values = wfa.arcs()
     leaving = sum_by(sources, values, wfa.n_states)
     require(
-        np.allclose([*(leaving + wfa.final), wfa.initial.sum()], 1, rtol=1e-9, atol=0),
+        is_probabilistic(wfa, ends=True) and np.isclose(wfa.initial.sum(), 1),
         "A PAutomaC model holds probabilities, and this automaton's do not sum to 1 in each state.",
     )
     arcs = sorted(

@@ -15,7 +15,7 @@ from wfalearn.data.stream import Stream
 from wfalearn.runtime.arrays import Array
 
 RUN_TOKENS = 1 << 20
-LONGEST_DRAWN, DRAWN_PIECE = 20_000, 1000
+LONGEST_DRAWN, DRAWN_PIECE = 5000, 1000
 
 
 class Coder(NamedTuple):

@@ -104,6 +104,7 @@ def fit_spectral_shards(
     fallback = smooth_counts(total.trigrams, held, total.trigrams.depth, True)
     assert fallback.held is not None
     unheld = [a - b for a, b in zip(total.arrays, _sums(space, held).arrays, strict=True)]
+    unheld[2:4] = total.arrays[2:4]  # a held-out piece of a long sequence is not one of its starts
     trial = _recovered(unheld, estimate)[0]
     ranks = [r for r in spectral.RANKS if first_rank < r < width]
     ranks = [first_rank] if settings.rank else [first_rank, *ranks, width]

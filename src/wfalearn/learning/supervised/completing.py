@@ -7,7 +7,8 @@ import numpy as np
 from wfalearn.automata.scorers import OutputAutomaton
 from wfalearn.data.batch import Batch
 from wfalearn.data.labelled import Fold, Labelled
-from wfalearn.hankel.completion import LONGEST_STRING, Cells, Completion, Factors
+from wfalearn.hankel.cells import LONGEST_STRING, Cells
+from wfalearn.hankel.completion import Completion, Factors
 from wfalearn.learning.supervised.losses import Loss
 from wfalearn.learning.supervised.units import Units
 from wfalearn.runtime.arrays import Array

@@ -12,7 +12,7 @@ from wfalearn.learning.merging import Rules
 from wfalearn.learning.supervised import dfa
 from wfalearn.learning.supervised.completing import Completing, fit_completion
 from wfalearn.learning.supervised.generative import fit_generative
-from wfalearn.learning.supervised.gradient import Descender, Descent
+from wfalearn.learning.supervised.gradient import MOST_WEIGHTS, Descender, Descent
 from wfalearn.learning.supervised.reduction import reduced
 from wfalearn.learning.supervised.stacking import stack
 from wfalearn.runtime.arrays import Array
@@ -49,6 +49,7 @@ def affordable_steps(data: Labelled, n_states: int, work: float) -> int:
     wanted = max(min(EPOCHS * data.size / rows, MOST_STEPS), min(10 * data.size, USUAL_STEPS))
     n_tokens = rows * (data.batch.lengths.mean() + 1)
     step = n_tokens * (6 * n_states**2 + 1000) + 8000 * min(n_tokens, data.batch.lengths.max())
+    step += 30 * min(data.n_symbols * n_states**2, MOST_WEIGHTS)
     return int(min(max(wanted, FEWEST_STEPS), max(work / step, 20)))
 
 
