@@ -9,6 +9,8 @@ from hypothesis import settings
 
 import wfalearn as wl
 from wfalearn.cli.main import run
+from wfalearn.learning import ensemble
+from wfalearn.learning.em import search
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -20,6 +22,16 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="module")
+def little_effort():
+    """Cuts the learners' budgets of work, for tests of what holds at any effort."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(ensemble.EFFORTS, "quick", ensemble.Effort(5e9, 10e9, 1, 4))
+        patch.setattr(search, "USUAL_WORK", 20e9)
+        patch.setattr(search, "FIRST_STATES", {True: 24, False: 12})
+        yield
 
 
 class Outcome(NamedTuple):

@@ -7,6 +7,8 @@ import pytest
 
 import wfalearn as wl
 
+pytestmark = pytest.mark.usefixtures("little_effort")
+
 ODD = ["open", "urgent", "fix", "close"]
 
 

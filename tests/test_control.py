@@ -212,3 +212,7 @@ def test_a_table_of_transitions_is_cut_where_it_is_done():
         pd.DataFrame({name: list(cells) for name, cells in columns.items()})
     )
     assert list(episodes.observations) == [["y", "z"], ["z"]]
+
+
+def test_short_logs_do_not_invent_states(tiger):
+    assert wl.PSR().fit(*tiger.simulate(100, 30)).n_states_ <= 4

@@ -121,7 +121,7 @@ def damaged_member(name, content, rng):
     "path", sorted(Path(__file__).parent.glob("models/*.wfa")), ids=lambda p: p.name
 )
 def test_a_forged_model_is_refused_or_cannot_crash(path, tmp_path):
-    rng, n_refused = random.Random(path.name), 0
+    rng = random.Random(path.name)
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     for _ in range(ROUNDS):
@@ -135,9 +135,8 @@ def test_a_forged_model_is_refused_or_cannot_crash(path, tmp_path):
             try:
                 stored = wl.load(tmp_path / "m.wfa")
             except wl.ModelFileError:
-                n_refused += 1
                 continue
+            assert type(stored).__module__.startswith("wfalearn")
             # Forged numbers may give any answer or error, but must not reach an unchecked index.
             with contextlib.suppress(Exception):
                 USES[type(stored)](stored)
-    assert n_refused

@@ -21,6 +21,8 @@ from wfalearn.formats.words import number_words
 from wfalearn.learning.streaming import counting
 from wfalearn.models import memory, streams
 
+pytestmark = pytest.mark.usefixtures("little_effort")
+
 MACHINE = stochastic_machine(4, 5, seed=3, evenness=0.1)
 DRAWN = [[f"s{s}" for s in x] for x in MACHINE.draw(16_000, np.random.default_rng(0)) if x]
 TRAIN, TEST = DRAWN[2000:], DRAWN[:2000]

@@ -195,7 +195,10 @@ def stream_sequences(
 
 def _head(source: Source) -> Source:
     """Some formats are told from a whole file, which here may be too large."""
-    return replace(source, stream=io.BytesIO(source.head))
+    head = source.head
+    if 20 * head.count(b"\0") < len(head):  # a damaged spot gets its own error, with its line
+        head = head.replace(b"\0", b" ")
+    return replace(source, stream=io.BytesIO(head))
 
 
 def _read_together(files: list[str], format: str, layout: Layout, opener: Any) -> Corpus:

@@ -262,9 +262,9 @@ class SequenceEstimator(SequenceReader):
                 parts = stream.each(
                     partial(_score_part, copy.copy(self).set_params(n_jobs=1)), "Scoring"
                 )
-            ids, logs, lengths = zip(*parts, strict=True)
-            stream.check_sizes(list(map(len, logs)))
-            return stream.in_order(ids, logs), stream.in_order(ids, lengths)
+            ids, scores, sizes = zip(*parts, strict=True)
+            stream.check_sizes(list(map(len, ids)))
+            return stream.in_order(ids, scores), stream.in_order(ids, sizes)
         distinct, inverse = self._encoding().prefixes(sequences).without_heavy_repeats()
         batch = self.encoding_.closed(distinct)
         with threads(self.n_jobs):

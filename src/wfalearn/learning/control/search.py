@@ -18,6 +18,7 @@ MOST_STATES, MOST_CELLS = 96, 4e6
 MOST_LABELLED = 40_000
 WORK, STEPS = 300e9, 200
 MOST_TURNS, MOST_FAILURES = 12, 2
+PATIENCE = 40.0  # nats that a merge may lose, in case the next ones win them back
 DISCOUNT, DOUBT = 0.5, 0.3
 SHAKE, BLUR, STICKINESS = 0.7, 0.01, 0.97
 
@@ -98,27 +99,30 @@ class _Search(Refiner):
         return counts.mapped(np.delete(onto, gone, axis=1))
 
     def shrunk(self, fitted: Fitted, least: int) -> Fitted:
-        """Merge states while the score rises, several at a time while that goes well."""
-        stride = max(fitted.counts.n_states // 6, 1)
+        """Merge states while the score holds up, several at a time while that goes well."""
+        best, stride = fitted, max(fitted.counts.n_states // 6, 1)
+        margin = 0.003 * self.logs.sample.mass + PATIENCE
         while fitted.counts.n_states > least and self.work < WORK / 2:
             counts = fitted.counts
             for _ in range(min(stride, counts.n_states - least)):
                 counts = self.merged(counts)
             trial = self.settle(counts, 3, DISCOUNT)
-            if fitted.score - 0.003 * self.logs.sample.mass < trial.score < fitted.score:
+            if fitted.score - margin < trial.score < fitted.score:
                 trial = self.settle(trial.counts, 4, DISCOUNT)
-            if trial.score > fitted.score:
-                fitted = trial
+            if trial.score > best.score - PATIENCE:
+                fitted, best = trial, max(best, trial, key=lambda each: each.score)
             elif stride == 1:
                 break
             else:
                 stride //= 2
-        return fitted
+        return best
 
-    def attempt(self, spectral: SpectralPSR, best: Fitted | None, sizes: range) -> Fitted:
+    def attempt(
+        self, spectral: SpectralPSR, best: Fitted | None, first: int, sizes: range
+    ) -> Fitted:
         """Start afresh, or from the best so far with more states; then merge what is not needed."""
         if best is None or len(sizes) == 1:
-            start = self.begin(spectral, int(np.clip(2 * spectral.rank + 4, sizes[0], sizes[-1])))
+            start = self.begin(spectral, int(np.clip(first, sizes[0], sizes[-1])))
         else:
             n = best.counts.n_states
             start = self.split(self.retied(best.counts), min(n + min(n, 12) + 1, sizes[-1]))
@@ -165,16 +169,18 @@ def fit_system(logs: Logs, n_states: int | None, rng: np.random.Generator) -> Le
     pieces, work, n_failures = Pieces(logs.sample), 0.0, 0
     fits: list[tuple[Fitted, _Search]] = []
 
-    def attempt(search: _Search) -> tuple[Fitted, _Search]:
-        return search.attempt(spectral, fits[0][0] if fits else None, sizes), search
+    def attempt(job: tuple[bool, int, np.random.Generator]) -> tuple[Fitted, _Search]:
+        search = _Search(logs, pieces, job[0], job[2])
+        return search.attempt(spectral, fits[0][0] if fits else None, job[1], sizes), search
 
     for turn in track(range(MOST_TURNS), "Refining", MOST_TURNS):
         is_shared = not fits or len(fits[0][0].counts.sights) == 1
         kinds = is_shared, is_shared == bool(turn % 2)
-        searches = [_Search(logs, pieces, kind, rng.spawn(1)[0]) for kind in kinds]
-        before = fits[0][0].score if fits else -np.inf
-        fits = sorted([*fits, *parallel_map(attempt, searches)], key=lambda fit: -fit[0].score)
-        work += max(search.work for search in searches)
+        firsts = [2 * spectral.rank + 4, spectral.rank][: 1 + (not fits)]
+        jobs = [(kind, first, rng.spawn(1)[0]) for first in firsts for kind in kinds]
+        before, fresh = fits[0][0].score if fits else -np.inf, list(parallel_map(attempt, jobs))
+        fits = sorted([*fits, *fresh], key=lambda fit: -fit[0].score)
+        work += max(search.work for _, search in fresh)
         n_failures += fits[0][0].score < before + 1e-4 * logs.sample.mass + 1
         if work > WORK or n_failures == MOST_FAILURES:
             break
