@@ -33,5 +33,5 @@ def known_systems():
             )
             times.append(seconds)
         excess, earned = ([each[key] for each in results] for key in ("excess_nats", "return"))
-        returns = (f"{value:.2f}" for value in (*earned, results[0]["true_return"]))
+        returns = (f"{value:.2f}" for value in (*earned, results[0]["return_knowing_truth"]))
         yield [name, truth.n_states, *(f"{e:.4f}" for e in excess), *returns, f"{max(times):.1f} s"]

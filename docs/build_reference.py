@@ -52,7 +52,8 @@ def entry(name, thing):
         if bases:
             lines.append(f"It also has the methods of [{bases[0]}](#{bases[0].lower()}).")
         described = ((head, " ".join(prose(member).split())) for head, member in members(thing))
-        lines.append("\n".join(f"{head}: {text}" if text else head for head, text in described))
+        listed = "\n".join(f"{head}: {text}" if text else head for head, text in described)
+        lines.append(listed and f"Members:\n\n{listed}")
     return "\n\n".join(filter(None, lines))
 
 

@@ -298,6 +298,7 @@ def test_scikit_learn_tools_work_on_ragged_lists(make):
     search = GridSearchCV(make(), {"ends": [False, True]}, cv=2, n_jobs=2).fit(TRAIN[:200])
     scores = cross_val_score(make(), wl.Corpus(TRAIN[:200]), cv=2, n_jobs=2)
     assert search.cv_results_["mean_test_score"][1] == pytest.approx(scores.mean())
+    scores = cross_val_score(make(), wl.Corpus(TRAIN[:200]), cv=2)  # here, where effort is cut
     assert scores[0] == pytest.approx(make().fit(TRAIN[100:200]).score(TRAIN[:100]))
 
 

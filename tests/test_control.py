@@ -93,7 +93,7 @@ def test_a_reactive_policy_does_not_bias_the_model(learned, tiger, tmp_path):
     np.testing.assert_allclose(model.spectral_automaton_.weights(A, SEEN), CHANCES, atol=0.05)
     measures = wl.compare_systems(model, tiger, 5000)
     assert measures["excess_nats"] < 0.001
-    assert measures["return"] == pytest.approx(measures["true_return"], rel=0.02)
+    assert measures["return"] == pytest.approx(measures["return_knowing_truth"], rel=0.02)
 
 
 def test_one_long_run_without_rewards_is_enough(tiger):

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import wfalearn as wl
@@ -131,3 +132,18 @@ def test_public_files_need_no_options(public_data, name, format, size):
     corpus = wl.read_sequences(public_data / name)
     assert corpus.reading["format"] == format
     assert len(corpus) == size if size else len(corpus.alphabet) < 100
+
+
+def test_utf_8_with_one_odd_character_is_not_taken_for_another_encoding(read):
+    corpus = read("episode,step,activity,case\n1,1,go,0.5\n1,3,−2.25,1\n", "a.csv")
+    assert "−2.25" in corpus.alphabet
+
+
+def test_lines_are_split_as_the_training_tables_cells_were(read):
+    like = read("name,language\nLi,x\nRossi,y\nOkafor,z\n", "a.csv").reading
+    assert read("de la Cruz\nVan Berg\n", like=like)[1] == list("Van Berg")
+
+
+def test_an_array_that_looks_padded_gets_a_warning():
+    with pytest.warns(UserWarning, match="padding"):
+        assert wl.Corpus(np.array([[0, 1, -1], [1, -1, -1]] * 2))[0] == [0, 1, -1]

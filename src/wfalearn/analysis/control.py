@@ -22,7 +22,7 @@ def compare_systems(model: PSR, truth: System, n_episodes: int = N_PLAYED) -> di
     """Measure a model against the system that made its logs.
 
     Returns `excess_nats` a step under uniform actions and, if it has rewards, the `return` of its
-    policy on the true system, beside the `true_return` of a policy planned on that. Each
+    policy on the true system, beside the `return_knowing_truth` of a policy planned on that. Each
     is the mean of `n_episodes`.
     """
     actions, observations, _ = truth.simulate(N_SCORED, LENGTH, random_state=12345)
@@ -34,5 +34,5 @@ def compare_systems(model: PSR, truth: System, n_episodes: int = N_PLAYED) -> di
     if model.has_rewards_:
         discount = truth.discount if truth.discount < 1 else 0.95
         measures["return"] = mean_return(truth, model.plan(discount), n_episodes)
-        measures["true_return"] = mean_return(truth, truth.plan(discount), n_episodes)
+        measures["return_knowing_truth"] = mean_return(truth, truth.plan(discount), n_episodes)
     return measures

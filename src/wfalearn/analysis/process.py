@@ -1,5 +1,6 @@
 """The heavy paths of a model: a few dozen arcs that a person can take in."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,7 +47,10 @@ def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
     check_count("max_edges", max_edges)
     if isinstance(obj, SupervisedEstimator):
         obj = obj.readable_automaton()
-    require(isinstance(obj, SequenceEstimator | WFA), f"Cannot draw a {type(obj).__name__}.")
+    require(
+        isinstance(obj, SequenceEstimator | WFA),
+        f"A {type(obj).__name__} has no state diagram. Models of sequences, and WFAs, do.",
+    )
     wfa: WFA = obj if isinstance(obj, WFA) else readable_automaton(obj)
     start, end = wfa.n_states, wfa.n_states + 1
     arcs, traffic, has_chances = _all_arcs(wfa)
@@ -61,20 +65,16 @@ def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
     before = dijkstra(costs, indices=start, return_predecessors=True)[1]
     after = dijkstra(costs.T, indices=end, return_predecessors=True)[1]
 
+    def walk(state: int, onward: Array, near: Array, far: Array, ahead: bool) -> Iterator[int]:
+        """Follow the cheapest arcs until an arc that is shown already takes over."""
+        while onward[state] >= 0 and not any(near[a] == state != far[a] for a in shown):
+            yield heaviest[(state, onward[state]) if ahead else (onward[state], state)]
+            state = onward[state]
+
     def with_paths(arc: int) -> set[int]:
-        path, state = {arc}, arcs.sources[arc]
-        while before[state] >= 0 and not any(
-            arcs.targets[a] == state != arcs.sources[a] for a in shown
-        ):
-            path.add(heaviest[before[state], state])
-            state = before[state]
-        state = arcs.targets[arc]
-        while after[state] >= 0 and not any(
-            arcs.sources[a] == state != arcs.targets[a] for a in shown
-        ):
-            path.add(heaviest[state, after[state]])
-            state = after[state]
-        return path
+        _, sources, targets, _ = arcs
+        back = walk(sources[arc], before, targets, sources, False)
+        return {arc, *back, *walk(targets[arc], after, sources, targets, True)}
 
     shown: set[int] = set()
     for arc in np.argsort(-traffic, kind="stable")[: 4 * max_edges].tolist():

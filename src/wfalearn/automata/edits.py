@@ -14,7 +14,7 @@ from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.threads import parallel_map, slices
 
 EPSILON = -1
-FIRST_BOUND, BOUND_STEP, MARGIN = 14.0, 7.0, 8.0  # in nats
+FIRST_BOUND, BOUND_STEP, MARGIN = 12.0, 7.0, 6.0  # in nats
 
 
 class Alignments(NamedTuple):

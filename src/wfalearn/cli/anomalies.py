@@ -48,7 +48,7 @@ def anomalies(
     """Rank sequences, oddest first, and say where each went wrong.
 
     Args:
-        rate: Keep only what is so odd that this share of ordinary ones, such as 0.01, would be.
+        rate: Flag only the oddest: this share of ordinary sequences, such as 0.01, is flagged too.
         top: Keep only this many.
         normal: A file of ordinary sequences, not trained on, to calibrate the p-values with.
         unfinished: The sequences are still in progress, so where they stop is not judged.

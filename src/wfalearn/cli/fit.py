@@ -54,11 +54,11 @@ def fit(
 
     Args:
         output: The model file. By default a new file here, named after the data.
-        task: What to learn: a model of the sequences; their labels, tags or rewritings; a
-            controlled system; a parser; or a model of trees.
-        method: The learner. auto fits several kinds of automata and mixes them. The others are
-            spectral, em, ngram and merging. Other tasks have their own.
-        effort: How hard auto works: seconds, up to half a minute (the default), or minutes.
+        task: What to learn. model predicts the next symbol, and trees scores whole trees.
+        method: The learner, if not auto. For model: spectral, em, ngram, merging.
+            For labels: gradient, completion, and for classes generative, merging.
+            For tag: spectral. For parse: spectral, em.
+        effort: Seconds, up to half a minute (the default), or minutes. For model and transduce.
         states: The number of states of one automaton: by em, unless the method is spectral.
         order: The order of an n-gram.
         balanced: Give every class the same weight.
@@ -67,8 +67,7 @@ def fit(
         basis: Which strings index the block.
         basis_length: The longest string in the basis.
         max_memory: Gigabytes above which a basis is refused.
-        update: Add the data to this model, which is made if there is none. It is replaced, unless
-            there is an --output.
+        update: Add the data to this model, which is made if there is none.
         seed: The same seed gives the same model.
     """
     output = output or update or unused_name(data, ".wfa")

@@ -27,7 +27,7 @@ Data = Annotated[str, Parameter(help="A file, a glob or a folder; or - for stand
 Model = Annotated[Path, Parameter(help="A model file written by fit.")]
 Output = Annotated[
     Path | None,
-    Parameter(name=["--output", "-o"], help="Write CSV to this file."),
+    Parameter(name=["--output", "-o"], help="Write to this file."),
 ]
 Scheduler = Annotated[
     str | None, Parameter(help="The address of a Dask scheduler, whose workers can read the data.")
@@ -41,8 +41,7 @@ class ReadOptions:
     """How to read the data.
 
     Args:
-        format: csv, excel, parquet, jsonl, xes, fasta, spice, abbadingo, stamina, words, characters
-            or text. Found from the file by default, like all of these.
+        format: Such as csv, xes, fasta, spice, words, characters or text. Found by default.
         case: The column that names each event's case, or none if all the rows are one sequence.
         symbol: The column of activities, or several as A,B.
         time: The column to sort each case by, or DATE,CLOCK, or none to keep the file's order.
@@ -111,8 +110,7 @@ def load_model(path: Path, jobs: int = -1) -> "SequenceEstimator":
 def of_sequences(model: Any, path: Path) -> "SequenceEstimator":
     require(
         model.task == "model",
-        f"{path} was fitted with --task {model.task}, and this needs a model of sequences. "
-        "Use predict or evaluate.",
+        f"{path} was fitted with --task {model.task}, and this needs a model of sequences.",
     )
     return model
 

@@ -43,7 +43,7 @@ def predict(
     """Give the likeliest next symbols after each sequence, or what the model's task asks for.
 
     Args:
-        top: How many to give: 5 next symbols by default, and 1 of anything else.
+        top: How many to rank. By default 5 next symbols, 1 class or output, or every action.
         explain: Give what each position adds to a class or a value.
         lexicon: A file of the outputs that a transducer may give, one to a line.
         plan: Actions, as A,B,C. Give what they would bring a controlled system.

@@ -1,17 +1,18 @@
 """wfalearn sample"""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import wfalearn as wl
-from wfalearn.cli.options import Model, Output, check_output, load_any, of_sequences
+from wfalearn.cli.options import Output, check_output, load_any, of_sequences
 from wfalearn.cli.tables import write_table
 from wfalearn.runtime.errors import require
 
 
 def sample(
-    model: Model,
+    model: Annotated[Path, Parameter(help="A model file written by fit, or a .pomdp file.")],
     /,
     *,
     count: Annotated[int, Parameter(name=["--count", "-n"])] = 10,

@@ -10,10 +10,12 @@ from wfalearn.cli.options import (
     Output,
     ReadOptions,
     check_output,
-    load_model,
+    load_any,
+    of_sequences,
     parts_for,
 )
 from wfalearn.cli.tables import write_table
+from wfalearn.cli.tasks import Job
 
 
 def score(
@@ -25,9 +27,13 @@ def score(
     jobs: Jobs = -1,
     reading: ReadOptions = DEFAULT_READING,
 ) -> None:
-    """Give the natural log of each sequence's probability."""
+    """Give the natural log of the probability of each sequence, tree or episode."""
     check_output(output, model, data)
-    fitted = load_model(model, jobs)
+    fitted = load_any(model, jobs)
+    if fitted.task in ("trees", "control"):
+        Job(fitted.task, data, reading, output).run("score", fitted)
+        return
+    fitted = of_sequences(fitted, model)
     rows = (
         (name, length, log, -log / math.log(2) / max(length + fitted.ends, 1))
         for part in parts_for(fitted, data, reading)

@@ -1,5 +1,6 @@
 """A collection of sequences, and the encoding of Python's sequences as one."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import chain, count
@@ -10,7 +11,7 @@ import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order, is_missing
 from wfalearn.data.batch import Batch
-from wfalearn.runtime.arrays import offsets_of
+from wfalearn.runtime.arrays import Array, offsets_of
 from wfalearn.runtime.errors import InputError, require
 
 Sequences = Iterable[Iterable[Symbol]]
@@ -193,10 +194,22 @@ def _rows(sequences: Any) -> list[Any]:
         isinstance(sequences, Iterable) and not isinstance(sequences, Mapping),
         f"Expected a list of sequences but got {type(sequences).__name__}.",
     )
+    if isinstance(sequences, np.ndarray) and sequences.ndim == 2 and sequences.dtype.kind in "if":
+        _warn_if_padded(sequences == -1)
     rows = list(sequences)
     if set(map(type, rows)) <= {list, tuple, str}:
         return rows
     return [_row(row, number) for number, row in enumerate(rows)]
+
+
+def _warn_if_padded(is_pad: Array) -> None:
+    """scikit-splearn's arrays look so. Yet -1 is a symbol like any other, and may be meant."""
+    if is_pad.sum() > 3 and not is_pad.all() and (is_pad[:, :-1] <= is_pad[:, 1:]).all():
+        warnings.warn(
+            "The rows end in runs of -1, which are read as symbols. If that is padding, pass "
+            "[row[row >= 0] for row in X].",
+            stacklevel=2,
+        )
 
 
 def _row(row: Any, number: int) -> Any:

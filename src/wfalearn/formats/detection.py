@@ -86,7 +86,9 @@ def _line_format(source: Source, layout: Layout) -> str:
         return "csv"
     if not layout.like and not layout.separator and text.looks_like_one_text(lines):
         return "text"
-    was_split = before and layout.like.get("split") != "characters" and before != "fasta"
+    if layout.like.get("split") == "characters" and not layout.separator:
+        return "characters"
+    was_split = before and before != "fasta"
     return (
         "words" if was_split or layout.separator or text.looks_like_words(lines) else "characters"
     )

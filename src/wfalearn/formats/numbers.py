@@ -18,6 +18,7 @@ STYLES = {".": _style(",", "."), ",": _style(".", ",")}
 
 def as_numbers(cells: list[Any]) -> Array:
     """Return NaN for a cell that is no number, or whose comma the column leaves ambiguous."""
+    cells = [cell.replace("−", "-") if isinstance(cell, str) else cell for cell in cells]
     texts = [cell.strip() for cell in cells if isinstance(cell, str) and "," in cell]
     mark = None
     if texts:

@@ -77,9 +77,9 @@ class Source:
 
 
 def find_encoding(data: bytes, name: str, legacy: str) -> str:
-    match = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", legacy], preemptive_behaviour=False
-    ).best()
+    matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", legacy], preemptive_behaviour=False)
+    # Other text is hardly ever valid UTF-8, however odd its characters may look.
+    match = min(matches, key=lambda each: each.encoding != "utf_8" or b"\0" in data, default=None)
     if match is None:
         raise InputError(
             f"{name} is not text in UTF-8, UTF-16 or {legacy}; name its encoding with --encoding."

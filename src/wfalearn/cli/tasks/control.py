@@ -25,7 +25,7 @@ def prepare(job: Job, n_states: int | None = None) -> tuple:
     episodes = wl.read_episodes(job.data, **job.reading_options(*OPTIONS))
     actions = episodes.actions
     say(
-        f"Read {len(actions):,} episodes of {len(actions.batch.tokens):,} steps in all "
+        f"Read {len(actions):,} episodes: {len(actions.batch.tokens):,} steps "
         f"({describe_reading(actions.reading)})"
     )
     return wl.PSR("auto" if n_states is None else n_states), *episodes
@@ -73,6 +73,13 @@ def predict(job: Job, fitted: Any, top: int | None = None, plan: str | None = No
         for rank, i in enumerate(order[row].tolist(), 1)
     )
     write_table(["id", "step" if plan else "rank", "action", *table], rows, job.output)
+
+
+def score(job: Job, fitted: Any) -> None:
+    actions, observations, _ = _read(job, fitted)
+    logs = fitted.score_samples(actions, observations).tolist()
+    rows = zip(actions.ids, actions.batch.lengths.tolist(), logs, strict=True)
+    write_table(["id", "length", "log_probability"], rows, job.output)
 
 
 def evaluate(job: Job, fitted: Any) -> dict[str, float]:

@@ -57,7 +57,7 @@ def _with_labels(job: Job, corpus: wl.Corpus) -> wl.Corpus:
 def predict(job: Job, fitted: Any, top: int = 1, explain: bool = False) -> None:
     require(
         top == 1 or (job.task == "classify" and not explain),
-        "There is only one prediction to give.",
+        "--top ranks classes; it does not go with --explain or with the task regress.",
     )
     corpus = read_for(fitted, job.data, job.reading)
     name = "label" if job.task == "classify" else "value"

@@ -39,6 +39,8 @@ def _read(job: Job, fitted: Any, lexicon: Path | None, labelled: bool) -> tuple:
         by_name = {str(symbol): symbol for symbol in fitted.outputs_}
         entries = read_lexicon(lexicon, like["outputs"]).items()
         words = {tuple(by_name.get(s, s) for s in word): count for word, count in entries}
+        if unknown := {s for word in words for s in word if s not in fitted.outputs_}:
+            say(f"The lexicon has {len(unknown):,} symbols that no training output had.")
     outputs = outputs and outputs.spelled_as(fitted.outputs_)
     return inputs.spelled_as(fitted.encoding_.alphabet), outputs, words
 

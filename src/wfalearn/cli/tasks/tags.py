@@ -30,7 +30,7 @@ def prepare(job: Job, method: str = "auto", n_states: int | None = None) -> tupl
     (words, tags, _), label = _read(job, {})
     corpus = wl.Corpus(words)
     assert tags is not None
-    say(f"Read {corpus.summary()}. The first is {words[0][0]!r:.40}, tagged {tags[0][0]!r:.40}.")
+    say(f"Read {corpus.summary()}. Its first word is {words[0][0]!r:.40}: {tags[0][0]!r:.40}")
     corpus.reading["label"] = label
     model = wl.Tagger("spectral" if n_states and method == "auto" else method)
     return model.set_params(n_states="auto" if n_states is None else n_states), corpus, tags

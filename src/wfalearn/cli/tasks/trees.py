@@ -19,9 +19,12 @@ def prepare(job: Job, n_states: int | None = None) -> tuple:
     return wl.TreeModel("auto" if n_states is None else n_states), trees
 
 
-def predict(job: Job, fitted: Any) -> None:
+def score(job: Job, fitted: Any) -> None:
     logs = fitted.score_samples(read(job)).tolist()
     write_table(["id", "log_probability"], enumerate(logs, 1), job.output)
+
+
+predict = score
 
 
 def evaluate(job: Job, fitted: Any) -> dict[str, float]:

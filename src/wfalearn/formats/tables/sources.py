@@ -137,7 +137,9 @@ def frame_table(native: Any) -> Table:
     return MemoryTable(
         "The data frame",
         list(map(str, eager.columns)),
-        lambda i, n: eager.get_column(eager.columns[i])[:n].to_list(),
+        lambda i, n: (
+            eager.get_column(eager.columns[i]).head(len(eager) if n is None else n).to_list()
+        ),
         lambda row: f"row {row} (counting from 0)",
         keeps_types=True,
     )
