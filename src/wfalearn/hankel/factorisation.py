@@ -84,7 +84,7 @@ def truncated_svd(
         product = factors[-1]
         for factor in reversed(factors[:-1]):
             product = factor @ product
-        left, values, right = np.linalg.svd(product.toarray(), full_matrices=False)
+        left, values, right = _svd(product.toarray())
         right = right.T
     else:
         # Single precision finds the subspace; double precision makes the result exact within it.
@@ -94,10 +94,17 @@ def truncated_svd(
             span = _apply(rough, _spread_out(_apply(_transposed(rough), _spread_out(span))))
         span, _ = _qr(span.astype(np.float64))
         other_span, core = _qr(_apply(_transposed(factors), span))
-        right, values, left = np.linalg.svd(core)
+        right, values, left = _svd(core)
         left, right = _times(span, left.T), _times(other_span, right)
     rank = min(rank, int((values > RANK_TOLERANCE * values[0]).sum()))
     return left[:, :rank], values[:rank], right[:, :rank]
+
+
+def _svd(matrix: Array) -> tuple[Array, Array, Array]:
+    try:
+        return np.linalg.svd(matrix, full_matrices=False)
+    except np.linalg.LinAlgError:  # the quick driver can fail on a block with many equal rows
+        return linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
 
 
 def _width(rank: int) -> int:
