@@ -11,12 +11,11 @@ from numpy.typing import ArrayLike
 from wfalearn.data.alphabet import END, UNKNOWN, Alphabet, Symbol, in_natural_order
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Characters, Sequences, number_symbols, recode
-from wfalearn.data.sample import Sample
+from wfalearn.data.sample import FEWEST_STARTS, Sample
 from wfalearn.runtime.arrays import Array, check_indices, sum_by
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import InputError, require
 
-FEWEST_STARTS = 20
 HEAVIEST = 1e12
 
 

@@ -11,7 +11,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, number_symbols, recode
 from wfalearn.data.sample import Sample, share_out
 from wfalearn.data.stream import Stream
-from wfalearn.learning.streaming.shards import DRAWN_PIECE, LONGEST_DRAWN
+from wfalearn.learning.streaming.shards import in_drawable_pieces
 from wfalearn.models.encoding import Encoding, checked_weights, encode_sample
 from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets, sum_by
 from wfalearn.runtime.errors import require
@@ -80,10 +80,7 @@ class Memory:
     def _thinned(self, share: float, rng: np.random.Generator) -> "Memory":
         if share == self.share:
             return self
-        lengths = self.batch.lengths
-        pieces, source = self.batch.cut(
-            np.where(lengths > LONGEST_DRAWN, DRAWN_PIECE, LONGEST_DRAWN)
-        )
+        pieces, source = in_drawable_pieces(self.batch)
         weights = share_out(self.weights[source], share / self.share, rng)
         return Memory(
             self.alphabet, pieces.take(np.flatnonzero(weights)), weights[weights > 0], share

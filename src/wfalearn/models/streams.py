@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, Symbol
+from wfalearn.data.sample import FEWEST_STARTS
 from wfalearn.data.stream import Stream
 from wfalearn.learning.streaming.shards import LONGEST_DRAWN, Coder, Shards, draw
-from wfalearn.models.encoding import FEWEST_STARTS, Encoding
+from wfalearn.models.encoding import Encoding
 from wfalearn.runtime.errors import require
 
 MOST_GATHERED = 3_000_000

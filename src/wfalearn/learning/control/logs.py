@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from wfalearn.data.batch import Batch
-from wfalearn.data.sample import Sample
+from wfalearn.data.sample import FEWEST_STARTS, Sample
 from wfalearn.runtime.arrays import Array, sum_by
 
 MOST_EXACT_REWARDS, N_REWARD_LEVELS = 12, 6
-FEWEST_STARTS = 20
 
 
 class Logs(NamedTuple):

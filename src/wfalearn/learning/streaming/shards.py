@@ -36,10 +36,15 @@ class Coder(NamedTuple):
         return Sample(batch, weights, len(self.alphabet), self.ends, self.has_starts)
 
 
+def in_drawable_pieces(batch: Batch) -> tuple[Batch, Array]:
+    """Return the batch with its very long sequences cut, and the source of each piece."""
+    return batch.cut(np.where(batch.lengths > LONGEST_DRAWN, DRAWN_PIECE, LONGEST_DRAWN))
+
+
 def _draw(coder: Coder, shares: Array, seed: int, number: int, corpus: Corpus) -> list[Batch]:
     """Return disjoint shares of a part's sequences. The very long are first cut into pieces."""
     batch, rng = coder.tokens(corpus), np.random.default_rng([seed, number])
-    batch = batch.cut(np.where(batch.lengths > LONGEST_DRAWN, DRAWN_PIECE, LONGEST_DRAWN))[0]
+    batch = in_drawable_pieces(batch)[0]
     lots = np.searchsorted(
         np.cumsum(shares), (rng.permutation(batch.size) + rng.random()) / max(batch.size, 1)
     )
