@@ -41,6 +41,11 @@ def check_offsets(name: str, offsets: Array, n_groups: int | None, total: int) -
     )
 
 
+def at(values: Array, places: Array) -> Array:
+    """Return the values at some places, and -1 where the place is -1 or just past the end."""
+    return np.append(values, -1)[places]
+
+
 def offsets_of(lengths: Array) -> Array:
     """Return where each group starts, and then the total."""
     offsets = np.zeros(len(lengths) + 1, np.int64)

@@ -14,7 +14,7 @@ from wfalearn.data.substrings import SubstringTrie
 from wfalearn.hankel.trees import Projections, project_nodes
 from wfalearn.learning.mixing import constant_weights
 from wfalearn.learning.ngram import kneser_ney
-from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.arrays import Array, at
 from wfalearn.runtime.errors import check_memory
 from wfalearn.runtime.progress import track
 
@@ -30,10 +30,6 @@ def _fragments(forest: Forest) -> tuple[Array, Array]:
     With every size at once, these count as substrings do for sequences.
     """
     nodes = np.arange(len(forest.symbols))
-
-    def at(values: Array, places: Array) -> Array:
-        return np.append(values, -1)[places]
-
     first = np.where(forest.arities > 0, nodes + 1, -1)
     second = np.where(forest.arities > 1, at(forest.ends, first), -1)
     parents, tops = forest.parents, [forest.symbols.astype(np.int64)]

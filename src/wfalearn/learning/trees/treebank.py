@@ -10,7 +10,7 @@ from wfalearn.automata.trees.chart import PlainRules
 from wfalearn.automata.trees.grammar import LEVELS, Leaves, leaf_keys
 from wfalearn.data.forest import Forest
 from wfalearn.data.keys import KeyIndex, keys_of
-from wfalearn.runtime.arrays import Array, offsets_of, sum_by
+from wfalearn.runtime.arrays import Array, at, offsets_of, sum_by
 
 RARE, TRUST = 3, 1.5
 
@@ -63,10 +63,6 @@ class Treebank:
     def features(self) -> tuple[Array, Array]:
         """Return the keys of each node's context, and of its subtree (after Cohen et al. 2013)."""
         forest, nodes = self.forest, np.arange(len(self.forest.symbols))
-
-        def at(values: Array, places: Array) -> Array:
-            return np.append(values, -1)[places]
-
         labels, parents, sides = forest.symbols, forest.parents, forest.places
         left = np.where(forest.arities > 0, nodes + 1, -1)
         right, before = at(forest.ends, left), offsets_of(forest.arities == 0)
