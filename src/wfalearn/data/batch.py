@@ -1,12 +1,13 @@
 """Encoded sequences, in the flat layout that kernels read."""
 
-from collections import defaultdict
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from wfalearn.data.keys import MULTIPLIER
 from wfalearn.runtime.arrays import Array, offsets_of, spans
+from wfalearn.runtime.compiled import kernel
 
 
 class Batch(NamedTuple):
@@ -72,15 +73,11 @@ class Batch(NamedTuple):
 
     def distinct(self) -> tuple["Batch", Array]:
         """Return each distinct sequence once, and where each original is among them."""
-        data = self.tokens.tobytes()
-        numbers: dict[bytes, int] = defaultdict(count().__next__)
-        bounds = pairwise((self.offsets * self.tokens.itemsize).tolist())
-        inverse = np.array([numbers[data[start:stop]] for start, stop in bounds], np.int64)
-        if len(numbers) == self.size:
-            return self, inverse
-        lengths = np.fromiter(map(len, numbers), np.int64) // self.tokens.itemsize
-        tokens = np.frombuffer(bytearray().join(numbers), np.int32)
-        return Batch(tokens, offsets_of(lengths)), inverse
+        table = np.full(2 << self.size.bit_length(), -1, np.int64)
+        first, inverse = np.empty((2, self.size), np.int64)
+        tokens = np.require(self.tokens, np.int32, ["C", "W"])
+        n_distinct = _find_repeats(tokens, self.offsets, table, first, inverse)
+        return self if n_distinct == self.size else self.take(first[:n_distinct]), inverse
 
     def without_heavy_repeats(self) -> tuple["Batch", Array]:
         """Like `distinct`, but skips the work where a glimpse shows few repeats."""
@@ -118,3 +115,28 @@ class Batch(NamedTuple):
     def split(self, values: Array | list) -> list:
         """Cut one value per token into a piece per sequence."""
         return [values[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+
+@kernel
+def _find_repeats(tokens: Array, offsets: Array, table: Array, first: Array, inverse: Array) -> int:
+    """Number sequences as they are first met, in a hash table. Return how many are distinct."""
+    n_distinct, mask = 0, len(table) - 1
+    for row in range(len(inverse)):
+        start, length = offsets[row], offsets[row + 1] - offsets[row]
+        key = length
+        for place in range(start, start + length):
+            key = (key ^ (key >> 29)) * MULTIPLIER + tokens[place]
+        slot = (key * MULTIPLIER >> 31) & mask
+        while table[slot] >= 0:
+            other, n_same = first[table[slot]], 0
+            if offsets[other + 1] - offsets[other] == length:
+                while n_same < length and tokens[offsets[other] + n_same] == tokens[start + n_same]:
+                    n_same += 1
+                if n_same == length:
+                    break
+            slot = (slot + 1) & mask
+        if table[slot] < 0:
+            table[slot], first[n_distinct] = n_distinct, row
+            n_distinct += 1
+        inverse[row] = table[slot]
+    return n_distinct

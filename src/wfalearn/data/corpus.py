@@ -1,9 +1,8 @@
 """A collection of sequences, and the encoding of Python's sequences as one."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from itertools import chain, count
+from operator import attrgetter
 from os import PathLike
 from typing import Any
 
@@ -11,7 +10,8 @@ import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order, is_missing
 from wfalearn.data.batch import Batch
-from wfalearn.runtime.arrays import Array, offsets_of
+from wfalearn.data.numbering import number_array, number_values, row_offsets
+from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, require
 
 Sequences = Iterable[Iterable[Symbol]]
@@ -156,30 +156,36 @@ def number_symbols(sequences: Sequences) -> tuple[Batch, Sequence[Symbol]]:
     if isinstance(sequences, Corpus):
         return sequences.batch, sequences.alphabet
     rows = _rows(sequences)
-    offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    if rows and all(type(row) is str for row in rows):
+    kinds = set(map(type, rows))
+    if kinds == {str}:
         points = np.frombuffer("".join(rows).encode("utf-32-le", "surrogatepass"), np.int32)
-        present = np.bincount(points) > 0
-        codes = np.cumsum(present, dtype=np.int32) - np.int32(1)
-        return Batch(codes.take(points), offsets), Characters(map(chr, np.flatnonzero(present)))
-    numbers: dict[Symbol, int] = defaultdict(count().__next__)
+        tokens, distinct = number_array(points)
+        return Batch(tokens, row_offsets(rows)), Characters(map(chr, distinct.tolist()))
+    if kinds == {np.ndarray} and _are_integers(rows):
+        tokens, distinct = number_array(np.concatenate(rows))
+        return Batch(tokens, row_offsets(rows)), distinct.tolist()
+    if not kinds <= {list, tuple, str}:
+        rows = [_row(row, number) for number, row in enumerate(rows)]
     try:
-        numbered = map(numbers.__getitem__, chain.from_iterable(rows))
-        batch = Batch(np.fromiter(numbered, np.int32, offsets[-1]), offsets)
+        batch, symbols = number_values(rows)
     except TypeError:
         raise _unhashable(rows) from None
-    for symbol, code in numbers.items():
+    for code, symbol in enumerate(symbols):
         if is_missing(symbol):
             position = int(np.argmax(batch.tokens == code))
             raise InputError(
                 f"{_place(batch, position)} is {symbol!r}, a missing value. "
                 "Drop it, or give it a name."
             )
-    return batch, list(numbers)
+    return batch, symbols
+
+
+def _are_integers(rows: list[Array]) -> bool:
+    (dtype, ndim), *others = set(map(attrgetter("dtype", "ndim"), rows))
+    return not others and dtype.kind in "iu" and ndim == 1
 
 
 def _rows(sequences: Any) -> list[Any]:
-    """Return the sequences as a list of things that have a length and give plain symbols."""
     require(
         not isinstance(sequences, str | bytes | PathLike),
         "Expected a list of sequences but got one string or path. Write [text] for a single "
@@ -196,10 +202,7 @@ def _rows(sequences: Any) -> list[Any]:
     )
     if isinstance(sequences, np.ndarray) and sequences.ndim == 2 and sequences.dtype.kind in "if":
         _warn_if_padded(sequences == -1)
-    rows = list(sequences)
-    if set(map(type, rows)) <= {list, tuple, str}:
-        return rows
-    return [_row(row, number) for number, row in enumerate(rows)]
+    return list(sequences)
 
 
 def _warn_if_padded(is_pad: Array) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.arrays import Array, at
 from wfalearn.runtime.compiled import kernel
 
 
@@ -58,7 +58,7 @@ class Substrings:
         """Return the nodes of one length with these heads and last symbols, or -1."""
         keys, wanted = self._keys(length), heads << 32 | symbols
         places = np.searchsorted(keys, wanted)
-        return np.where(np.append(keys, -1)[places] == wanted, places + self._bounds[length], -1)
+        return np.where(at(keys, places) == wanted, places + self._bounds[length], -1)
 
     def only(self, is_kept: Array, is_pruned: bool = False) -> "Substrings":
         """Return some of the nodes, which must include their own heads and tails."""

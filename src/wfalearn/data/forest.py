@@ -1,6 +1,6 @@
 """Encoded trees, in the flat layout that learners read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from wfalearn.data.batch import Batch
-from wfalearn.data.corpus import number_symbols
+from wfalearn.data.keys import KeyIndex
+from wfalearn.data.numbering import number_values
 from wfalearn.data.tree import Tree
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
@@ -37,9 +38,12 @@ class Forest:
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> tuple["Forest", Sequence[Any]]:
         """Also return the symbol of each code."""
-        batch, symbols = number_symbols([list(tree.nodes()) for tree in trees])
-        pairs: Sequence[Any] = symbols
-        return cls(batch, np.array([arity for _, arity in pairs], np.int32)[batch.tokens]), pairs
+        labelled, labels = number_values([tree.labels for tree in trees])
+        counted, counts = number_values([tree.arities for tree in trees])
+        arities = np.array(counts, np.int32)[counted.tokens]
+        index, tokens = KeyIndex.of(arities.astype(np.int64) << 32 | labelled.tokens)
+        symbols = [(labels[key & 0xFFFFFFFF], key >> 32) for key in index.keys.tolist()]
+        return cls(Batch(tokens, labelled.offsets), arities), symbols
 
     @property
     def symbols(self) -> Array:
@@ -57,7 +61,7 @@ class Forest:
 
     @cached_property
     def _links(self) -> Array:
-        links = np.zeros((5, len(self.arities)), np.int64)
+        links = np.zeros((3, len(self.arities)), np.int64)
         _link(self.arities, *links)
         return links
 
@@ -83,18 +87,6 @@ class Forest:
             found.append(self.ends[found[-1]])
         return found
 
-    def upward(self) -> Iterator[tuple[int, Array]]:
-        """Yield a symbol and some inner nodes that have it, children before their parents."""
-        return self._groups(self._links[3])
-
-    def downward(self) -> Iterator[tuple[int, Array]]:
-        return self._groups(self._links[4])
-
-    def _groups(self, levels: Array) -> Iterator[tuple[int, Array]]:
-        inner = np.flatnonzero(self.arities)
-        for places in grouped((levels * (self.symbols.max(initial=0) + 1) + self.symbols)[inner]):
-            yield int(self.symbols[inner[places[0]]]), inner[places]
-
 
 def grouped(keys: Array) -> list[Array]:
     """Return the places of each distinct key, in the keys' order."""
@@ -103,15 +95,10 @@ def grouped(keys: Array) -> list[Array]:
 
 
 @kernel
-def _link(
-    arities: Array, ends: Array, parents: Array, places: Array, heights: Array, depths: Array
-) -> None:
+def _link(arities: Array, ends: Array, parents: Array, places: Array) -> None:
     for node in range(len(arities) - 1, -1, -1):
         child, parents[node] = node + 1, -1
         for place in range(arities[node]):
             parents[child], places[child] = node, place
-            heights[node] = max(heights[node], heights[child] + 1)
             child = ends[child]
         ends[node] = child
-    for node in range(len(arities)):
-        depths[node] = depths[parents[node]] + 1 if parents[node] >= 0 else 0

@@ -162,7 +162,7 @@ class Tree:
             if collapse and arity == 1 and self.arities[node + 1]:
                 above.append(label)
                 continue
-            is_marked = above or isinstance(label, Joined | Part)
+            is_marked = above or type(label) in (Joined, Part)
             nodes.append((Joined((*above, label)) if is_marked else label, min(arity, 2)))
             if arity > 2:
                 nodes += [(Part(label), 2)] * (arity - 2)

@@ -64,6 +64,14 @@ def sum_by(groups: Array, values: Array, n_groups: int) -> Array:
     return np.bincount(groups, values, n_groups).astype(np.float64, copy=False)
 
 
+def sum_rows_by(groups: Array, rows: Array, n_groups: int) -> Array:
+    """Return the sum of the rows in each group."""
+    from scipy import sparse  # the command line starts without SciPy
+
+    cells = np.ones(len(groups), rows.dtype), groups, np.arange(len(groups) + 1)
+    return sparse.csc_array(cells, (n_groups, len(groups))) @ rows
+
+
 def read_only(array: Array) -> Array:
     """Return a view that cannot be written through."""
     view = array.view()

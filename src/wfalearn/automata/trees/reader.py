@@ -4,14 +4,14 @@ A tree is read parents first, and each node's symbol is predicted from all that 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from wfalearn.automata.backoff import BackoffAutomaton
 from wfalearn.automata.predictor import read
 from wfalearn.automata.trees import passes
-from wfalearn.automata.trees.tensors import contract
+from wfalearn.automata.trees.tensors import Packed
 from wfalearn.data.batch import Batch
 from wfalearn.data.forest import Forest
 from wfalearn.runtime.arrays import Array, check_array, sum_by
@@ -53,30 +53,27 @@ class TreeReader:
         require(self.counts.n_outcomes == len(self.tensors) + 1, "The counts do not fit.")
 
     @cached_property
+    def _packed(self) -> Packed:
+        return Packed.of(self.tensors)
+
+    @cached_property
     def _classes(self) -> tuple[Array, Array, Array]:
         """Return each symbol's class and its share there, and each class's weights by state.
 
         Rare symbols form one class, so that a node does not pay for the whole alphabet.
         """
-        n, totals, usual = (
-            len(self.root),
-            self.totals[None],
-            self.counts.probabilities[: len(self.tensors)],
-        )
-        rows = [
-            t if t.ndim == 1 else contract(t, [totals] * (t.ndim - 1), 0, 1, n)
-            for t in self.tensors
-        ]
+        usual = self.counts.probabilities[: len(self.tensors)]
+        rows = [reduce(np.dot, [self.totals] * (t.ndim - 1), t) for t in self.tensors]
         classes = np.minimum(np.argsort(np.argsort(-usual, kind="stable")), MOST_CLASSES)
-        readout = np.zeros((classes.max() + 1, n))
-        np.add.at(readout, classes, np.vstack(rows))
+        readout = np.zeros((classes.max() + 1, len(self.root)))
+        np.add.at(readout, classes, np.array(rows))
         return classes, usual / sum_by(classes, usual, 0)[classes], readout
 
     def chances(self, forest: Forest) -> Array:
         """Return each node's probability by the automaton, and by the counts."""
         counted = read(self.counts, surroundings(forest, len(self.tensors))).probabilities[3::4]
-        below = passes.inside(self.tensors, forest, len(self.root), self.totals)
-        above = passes.outside(self.tensors, forest, self.root, below, self.totals, self.average)
+        below = passes.inside(self._packed, forest, len(self.root), self.totals)
+        above = passes.outside(self._packed, forest, self.root, below, self.totals, self.average)
         learned, (classes, shares, readout) = counted.copy(), self._classes
         for rows in slices(len(counted), (1 << 18) // len(readout) + 1):
             weights, symbols = above.vectors[rows] @ readout.T, forest.symbols[rows]

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from wfalearn.data.numbering import row_offsets
 from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import check_memory
 from wfalearn.runtime.threads import slices
 
@@ -43,29 +44,69 @@ def as_dense(tensor: Tensor, n_states: int) -> Array:
     return dense
 
 
-def contract(tensor: Tensor, vectors: Sequence[Array], free: int, n_rows: int, n: int) -> Array:
-    """Multiply every axis but the free one by a row of its vectors, for each of the rows."""
-    out = np.empty((n_rows, n))
-    if isinstance(tensor, Rules):
-        states, size = np.delete(tensor.states, free, axis=0), len(tensor.weights)
-        spread = sparse.csr_array(
-            (tensor.weights, tensor.states[free], np.arange(size + 1)), (size, n)
+class Packed(NamedTuple):
+    """Every symbol's tensor, end to end, for kernels.
+
+    Symbol s has `weights[offsets[s]:offsets[s + 1]]`. If it has `Rules`, their states follow one
+    another from `states[starts[s]]`; if it is dense, that start is -1.
+    """
+
+    weights: Array
+    offsets: Array
+    states: Array
+    starts: Array
+
+    @classmethod
+    def of(cls, tensors: Sequence[Tensor]) -> "Packed":
+        weights = [t.weights if isinstance(t, Rules) else t.ravel() for t in tensors]
+        states = {s: t.states.T.ravel() for s, t in enumerate(tensors) if isinstance(t, Rules)}
+        starts = np.full(len(tensors), -1)
+        starts[list(states)] = row_offsets(list(states.values()))[:-1]
+        return cls(
+            np.concatenate([np.empty(0), *weights], dtype=np.float64),
+            row_offsets(weights),
+            np.concatenate([np.empty(0, np.int32), *states.values()]),
+            starts,
         )
-        for rows in slices(n_rows, CELLS_AT_ONCE // (size + 1) + 1):
-            products = np.ones((rows.stop - rows.start, size))
-            for each, chosen in zip(vectors, states, strict=True):
-                products *= each[rows].take(chosen, axis=1)
-            out[rows] = products @ spread
-        return out
-    if not vectors:
-        return np.tile(tensor, (n_rows, 1))
-    turned = np.moveaxis(tensor, free, -1).reshape(n, -1)
-    for rows in slices(n_rows, CELLS_AT_ONCE // turned.shape[1] + 1):
-        partial = vectors[0][rows] @ turned
-        for each in vectors[1:]:
-            partial = (each[rows, None] @ partial.reshape(len(partial), n, -1))[:, 0]
-        out[rows] = partial
-    return out
+
+
+@kernel
+def contract(
+    tensors: Packed, symbol: int, arity: int, vectors: Array, free: int, spare: Array
+) -> None:
+    """Multiply each axis but the free one by its row of `vectors`, into the free one's row.
+
+    `spare` has room for the largest tensor without its last axis.
+    """
+    weights, n, first = tensors.weights, vectors.shape[1], tensors.offsets[symbol]
+    for q in range(n):
+        vectors[free, q] = 0
+    if tensors.starts[symbol] >= 0:
+        for rule in range(tensors.offsets[symbol + 1] - first):
+            base, weight = tensors.starts[symbol] + rule * (arity + 1), weights[first + rule]
+            for axis in range(arity + 1):
+                weight *= 1.0 if axis == free else vectors[axis, tensors.states[base + axis]]
+            vectors[free, tensors.states[base + free]] += weight
+        return
+    # Each row of the last axis gets the product of what its other indices pick.
+    spare[0], n_rows, stride = 1, 1, 1
+    for axis in range(arity):
+        for row in range(n_rows - 1, -1, -1):
+            weight = spare[row]
+            for q in range(n):
+                spare[row * n + q] = weight if axis == free else weight * vectors[axis, q]
+        n_rows, stride = n_rows * n, stride * n if axis > free else 1
+    for run in range(n_rows // stride):
+        total = 0.0
+        for row in range(run * stride, (run + 1) * stride):
+            cells, weight = np.uint64(first + row * n), spare[row]
+            if free == arity:
+                for q in range(np.uint64(n)):
+                    vectors[arity, q] += weight * weights[cells + q]
+            else:
+                for q in range(np.uint64(n)):
+                    total += weight * weights[cells + q] * vectors[arity, q]
+        vectors[free, run % n] += total
 
 
 def transformed(tensor: Array, matrices: Sequence[Array]) -> Array:

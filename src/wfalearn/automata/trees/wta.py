@@ -1,13 +1,14 @@
 """The weighted tree automaton. Its methods are short calls into the modules beside it."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wfalearn.automata.trees import grammars, passes, singular, sums
-from wfalearn.automata.trees.tensors import Rules, Tensor, as_dense, transformed
+from wfalearn.automata.trees.tensors import Packed, Rules, Tensor, as_dense, transformed
 from wfalearn.automata.wfa import LogWeights, as_floats
 from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.data.forest import Forest, as_trees
@@ -79,6 +80,10 @@ class WTA:
     def __call__(self, tree: Any) -> float:
         return float(self.weights([tree])[0])
 
+    @cached_property
+    def _packed(self) -> Packed:
+        return Packed.of(self.tensors)
+
     def _encode(self, trees: Iterable[Any]) -> Forest:
         forest, symbols = Forest.of(as_trees(trees))
         for label, arity in (symbol for symbol in symbols if symbol not in self.alphabet):
@@ -93,18 +98,18 @@ class WTA:
     def log_weights(self, trees: Iterable[Any]) -> LogWeights:
         """Return the sign, and the log of the size, of each tree's weight."""
         forest = self._encode(trees)
-        vectors, logs = passes.inside(self.tensors, forest, self.n_states)
+        vectors, logs = passes.inside(self._packed, forest, self.n_states)
         return LogWeights.of(vectors[forest.roots] @ self.root, logs[forest.roots])
 
     def inside(self, tree: Any) -> Array:
         """Return the vector of each node's subtree, parents first."""
-        return passes.inside(self.tensors, self._encode([tree]), self.n_states).plain()
+        return passes.inside(self._packed, self._encode([tree]), self.n_states).plain()
 
     def outside(self, tree: Any) -> Array:
         """Return the vector of each node's context. Its product with the inside is f(tree)."""
         forest = self._encode([tree])
-        below = passes.inside(self.tensors, forest, self.n_states)
-        return passes.outside(self.tensors, forest, self.root, below).plain()
+        below = passes.inside(self._packed, forest, self.n_states)
+        return passes.outside(self._packed, forest, self.root, below).plain()
 
     def total(self) -> float:
         """Return the sum of the weights of all trees."""

@@ -1,14 +1,13 @@
 """Where training begins: at random, from a spectral model, or from a smaller trained machine."""
 
 import numpy as np
-from scipy import sparse
 
 from wfalearn.automata.operators import DenseOperators, HMMOperators
 from wfalearn.automata.predictor import at_each_token
 from wfalearn.data.sample import Sample
 from wfalearn.learning.em.machine import Machine
 from wfalearn.learning.spectral import quick_filter
-from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.arrays import Array, sum_rows_by
 
 MOST_SPECTRAL_TOKENS = 400_000
 MOST_LABELLED_TOKENS = 80_000
@@ -143,9 +142,6 @@ def cluster(points: Array, n_clusters: int, rng: np.random.Generator) -> Array:
         chosen.append(rng.choice(len(few), p=distances / distances.sum()))
     centres = few[chosen]
     for _ in range(4):
-        nearest = (some @ centres.T).argmax(axis=1), np.arange(len(some))
-        members = sparse.csr_array(
-            (np.ones(len(some), np.float32), nearest), (n_clusters, len(some))
-        )
-        centres = unit(members @ some + np.float32(1e-6) * centres)
+        sums = sum_rows_by((some @ centres.T).argmax(axis=1), some, n_clusters)
+        centres = unit(sums + np.float32(1e-6) * centres)
     return np.concatenate([(part @ centres.T).argmax(axis=1) for part in np.array_split(points, 8)])

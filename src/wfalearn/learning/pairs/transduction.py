@@ -21,6 +21,7 @@ from wfalearn.learning.pairs.channel import channel_costs, fit_channel
 from wfalearn.learning.pairs.rewriting import Aligned, fit_rewriter
 from wfalearn.runtime.arrays import (
     Array,
+    at,
     check_indices,
     check_offsets,
     log_shares,
@@ -118,7 +119,7 @@ def fit_transduction(
     odds = fit_edits(inputs, outputs, weights, copies, n_outputs)
     pieces = chunks_of(align(-np.log(odds), inputs, outputs), n_inputs, n_outputs)
     closed = inputs.followed_by(n_inputs)
-    is_copy = pieces.tokens == np.append(copies, -1)[closed.tokens].repeat(pieces.lengths)
+    is_copy = pieces.tokens == at(copies, closed.tokens).repeat(pieces.lengths)
     is_copying = bool(is_copy.sum() > COPYING_SHARE * len(inputs.tokens))
     chunks, written = Batch(np.where(is_copy, COPY, pieces.tokens), pieces.offsets).distinct()
     if chunks.size > MOST_CHUNKS:

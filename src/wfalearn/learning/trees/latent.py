@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from wfalearn.automata.trees.grammar import WORD_GAIN
 from wfalearn.automata.trees.latent import LatentRules, pass_down, pass_up
@@ -13,7 +12,7 @@ from wfalearn.data.keys import KeyIndex, keys_of
 from wfalearn.hankel.trees import project_nodes
 from wfalearn.learning.em.starts import cluster
 from wfalearn.learning.trees.treebank import Treebank
-from wfalearn.runtime.arrays import Array, offsets_of, spans
+from wfalearn.runtime.arrays import Array, offsets_of, spans, sum_rows_by
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map, stop_if_abandoned
 
@@ -39,11 +38,6 @@ class Nodes(NamedTuple):
 def state_counts(bank: Treebank, most: int, nodes_a_state: float) -> Array:
     """A symbol's states grow as the square root of its nodes."""
     return np.clip(np.sqrt(bank.counts / nodes_a_state), 1, most).astype(np.int32)
-
-
-def _sums(groups: Array, n_groups: int, vectors: Array) -> Array:
-    cells = np.ones(len(groups)), groups, np.arange(len(groups) + 1)
-    return sparse.csc_array(cells, (n_groups, len(groups))) @ vectors
 
 
 def spectral_nodes(bank: Treebank, sizes: Array, rng: np.random.Generator) -> Nodes:
@@ -78,7 +72,9 @@ def from_moments(bank: Treebank, nodes: Nodes, backoff: float = BACKOFF) -> Late
     (contexts, subtrees, sizes), forest, width = nodes, bank.forest, nodes.contexts.shape[1]
     offsets, heights = _layout(bank, sizes)
     rows = np.zeros((offsets[-1], width))
-    usual = [_sums(forest.symbols, bank.n_symbols, v) / bank.counts[:, None] for v in nodes[:2]]
+    usual = [
+        sum_rows_by(forest.symbols, v, bank.n_symbols) / bank.counts[:, None] for v in nodes[:2]
+    ]
     for rule, places in enumerate(grouped(bank.edges[:, 1])):
         heads, _, lefts, rights = bank.edges[places].T
         a, b, c = (side[rule] for side in bank.plain[:3])
@@ -92,7 +88,7 @@ def from_moments(bank: Treebank, nodes: Nodes, backoff: float = BACKOFF) -> Late
         lower = trust * pairs / 3 + (1 - trust) * (trust * mx * my * mz + (1 - trust) * general)
         tensor = trust * moment([x, y, z], np.ones(n)) + (1 - trust) * lower
         rows[offsets[rule] : offsets[rule + 1]] = tensor.reshape(-1, width)
-    roots = _sums(forest.symbols[forest.roots], bank.n_symbols, subtrees[forest.roots])
+    roots = sum_rows_by(forest.symbols[forest.roots], subtrees[forest.roots], bank.n_symbols)
     rules = LatentRules(offsets, heights, rows, roots / len(forest.roots))
     return Latent(rules, contexts[bank.word_nodes])
 
@@ -102,7 +98,7 @@ def _from_beliefs(bank: Treebank, beliefs: Array, sizes: Array) -> Latent:
     symbols = bank.forest.symbols
     beliefs = beliefs * (np.arange(beliefs.shape[1]) < sizes[symbols, None])
     beliefs /= beliefs.sum(axis=1, keepdims=True)
-    totals = _sums(symbols, bank.n_symbols, beliefs).clip(min=1e-30)
+    totals = sum_rows_by(symbols, beliefs, bank.n_symbols).clip(min=1e-30)
     return from_moments(bank, Nodes(beliefs / totals[symbols], beliefs, sizes), 1.0)
 
 
@@ -141,7 +137,9 @@ def refined(bank: Treebank, latent: Latent, sizes: Array, n_epochs: int) -> Late
     for _ in track(range(n_epochs), "Refining by EM", n_epochs):
         stop_if_abandoned()
         inside, outside = np.zeros((2, len(symbols), width))
-        own = _sums(entry, len(index.keys), words)[entry] * (bank.counts[leaf_symbols, None] / seen)
+        own = sum_rows_by(entry, words, len(index.keys))[entry] * (
+            bank.counts[leaf_symbols, None] / seen
+        )
         inside[bank.word_nodes] = (
             WORD_GAIN * (seen * own + WORD_SMOOTHING * is_state) / (seen + WORD_SMOOTHING)
         )
@@ -154,9 +152,14 @@ def refined(bank: Treebank, latent: Latent, sizes: Array, n_epochs: int) -> Late
         slopes = np.zeros_like(rules.rows)
         pass_down(rules, bank.edges, inside, outside, slopes)
         beliefs, counts = inside * outside, rules.rows * slopes
-        visits = _sums(symbols, n, beliefs).clip(min=1e-30)
-        mean = _sums(pooled, pooled.max(initial=0) + 1, counts)[pooled] / bank.counts[parent, None]
+        visits = sum_rows_by(symbols, beliefs, n).clip(min=1e-30)
+        mean = (
+            sum_rows_by(pooled, counts, pooled.max(initial=0) + 1)[pooled]
+            / bank.counts[parent, None]
+        )
         rows = (1 - SMOOTHING) * counts / visits[parent, state, None] + SMOOTHING * mean
-        rules = rules._replace(rows=rows, roots=_sums(symbols[tops], n, beliefs[tops]) / len(tops))
+        rules = rules._replace(
+            rows=rows, roots=sum_rows_by(symbols[tops], beliefs[tops], n) / len(tops)
+        )
         words = beliefs[bank.word_nodes] / visits[leaf_symbols]
     return Latent(rules, words)

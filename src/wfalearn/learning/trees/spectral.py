@@ -14,7 +14,7 @@ from wfalearn.data.substrings import SubstringTrie
 from wfalearn.hankel.trees import Projections, project_nodes
 from wfalearn.learning.mixing import constant_weights
 from wfalearn.learning.ngram import kneser_ney
-from wfalearn.runtime.arrays import Array, at
+from wfalearn.runtime.arrays import Array, at, sum_rows_by
 from wfalearn.runtime.errors import check_memory
 from wfalearn.runtime.progress import track
 
@@ -61,8 +61,11 @@ def _counts(forest: Forest, n_symbols: int) -> BackoffAutomaton:
 def _reader(forest: Forest, arities: Array, found: Projections) -> TreeReader:
     """A symbol's tensor is the sum, over its nodes, of context ⊗ child ⊗ child."""
     n, (contexts, _, subtrees) = len(found.singular_values), found
-    tensors = [np.zeros((n,) * (arity + 1)) for arity in arities]
-    for nodes in grouped(forest.symbols):
+    # Leaves are most of a large alphabet, and need only a sum each.
+    sums = sum_rows_by(forest.symbols, contexts, len(arities))
+    tensors = [np.zeros((n,) * (k + 1)) if k else row for k, row in zip(arities, sums, strict=True)]
+    inner = np.flatnonzero(forest.arities)
+    for nodes in (inner[places] for places in grouped(forest.symbols[inner])):
         symbol = forest.symbols[nodes[0]]
         below = (subtrees[child] for child in forest.children(nodes, arities[symbol]))
         tensors[symbol] = moment([contexts[nodes], *below], np.ones(len(nodes)))

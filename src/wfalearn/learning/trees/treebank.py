@@ -10,7 +10,7 @@ from wfalearn.automata.trees.chart import PlainRules
 from wfalearn.automata.trees.grammar import LEVELS, Leaves, leaf_keys
 from wfalearn.data.forest import Forest
 from wfalearn.data.keys import KeyIndex, keys_of
-from wfalearn.runtime.arrays import Array, at, offsets_of, sum_by
+from wfalearn.runtime.arrays import Array, at, offsets_of, sum_by, sum_rows_by
 
 RARE, TRUST = 3, 1.5
 
@@ -141,12 +141,7 @@ class Treebank:
         picks = sparse.csr_array(
             (np.append(own, doubted.data), (entry, sources)), (len(cells), n_words + self.n_symbols)
         )
-        sums = (
-            sparse.csr_array(
-                (np.ones(n_words), (symbols, np.arange(n_words))), (self.n_symbols, n_words)
-            )
-            @ vectors
-        )
+        sums = sum_rows_by(symbols, vectors, self.n_symbols)
         owners, bearing = np.divmod(cells, self.n_symbols)
         offsets = offsets_of(np.bincount(owners, minlength=len(index.keys)))
         return Leaves(index, offsets, bearing.astype(np.int32), picks @ np.vstack([vectors, sums]))
