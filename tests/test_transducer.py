@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import wfalearn as wl
-from wfalearn.automata.edits import Lexicon, align
+from wfalearn.automata.edits import align
+from wfalearn.automata.lexicon import Lexicon
+from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import number_symbols
 
 RNG = np.random.default_rng(0)
@@ -79,6 +81,21 @@ def test_alignment_and_search_match_a_plain_recursion():
         np.testing.assert_allclose(distances[nearest], np.sort(distances)[:3])
     edits = align(costs, probes, batch.take(found[:, 2]))
     assert costs[edits.inputs, edits.outputs].sum() == pytest.approx(edits.costs.sum())
+
+
+@pytest.mark.parametrize("n_symbols", [4, 70])
+def test_search_misses_no_word_where_copies_are_cheap(n_symbols):
+    rng = np.random.default_rng(n_symbols)
+    costs = rng.uniform(2, 7, (n_symbols + 1, n_symbols + 1))
+    np.fill_diagonal(costs, 0.1)
+    costs[0, -1] = 0.05  # one symbol would rather be deleted
+    drawn = [rng.zipf(1.3, rng.integers(9)) % n_symbols for _ in range(400)]
+    batch = Batch(np.concatenate(drawn).astype(np.int32), np.cumsum([0, *map(len, drawn)]))
+    words, probes = batch.window(slice(0, 360)).distinct()[0], batch.window(slice(350, 400))
+    for row, nearest in enumerate(Lexicon.of(words).nearest(costs, probes, 5, margin=3)):
+        every = align(costs, probes.take(np.full(words.size, row)), words).costs
+        wanted = np.sort(every[every <= every.min() + 3])[:5]
+        np.testing.assert_allclose(every[nearest[nearest >= 0]], wanted)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfalearn.automata.edits import Lexicon, align
+from wfalearn.automata.edits import align
+from wfalearn.automata.lexicon import Lexicon
 from wfalearn.data.batch import Batch
 from wfalearn.data.keys import KeyIndex, keys_of
 from wfalearn.runtime.arrays import Array, check_array, check_indices, sum_by

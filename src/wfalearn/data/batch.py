@@ -112,7 +112,7 @@ class Batch(NamedTuple):
         sums[filled] = np.add.reduceat(values, self.offsets[:-1][filled])
         return sums
 
-    def split(self, values: Array | list) -> list:
+    def split(self, values: Array | list | bytes) -> list:
         """Cut one value per token into a piece per sequence."""
         return [values[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 

@@ -1,6 +1,5 @@
 """The estimator that rewrites a sequence as another of any length."""
 
-import math
 from collections.abc import Mapping, Set
 from functools import partial
 from typing import Any, Self
@@ -9,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wfalearn.automata.channel import N_CANDIDATES, Channel, find_candidates
-from wfalearn.automata.edits import MARGIN, Lexicon
 from wfalearn.automata.iowfa import IOWFA
+from wfalearn.automata.lexicon import MARGIN, Lexicon
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Alphabet
 from wfalearn.data.batch import Batch
@@ -18,7 +17,7 @@ from wfalearn.data.corpus import Corpus, Sequences, number_symbols, recode
 from wfalearn.learning.pairs.transduction import WORKS, Ranked, Transduction, fit_transduction
 from wfalearn.models.encoding import check_strings, checked_weights, find_encoding
 from wfalearn.models.estimator import SequenceReader
-from wfalearn.runtime.arrays import Array, log_shares
+from wfalearn.runtime.arrays import Array, log_shares, offsets_of, spans
 from wfalearn.runtime.errors import InputError, LimitError, check_choice, check_count, require
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map, threads
@@ -96,17 +95,13 @@ class Transducer(SequenceReader):
             outputs, rank = self._freely(alphabet, k)
         else:
             outputs, rank = self._within(alphabet, lexicon, k)
-        guesses: list[Guesses] = [[] for _ in range(inputs.size)]
+        guesses: list[Guesses] = []
         runs = inputs.runs(max(8000 // k, 1), 1000)
         with threads(self.n_jobs):
             results = parallel_map(lambda run: rank(inputs.window(run)), runs)
             for run, ranked in zip(runs, track(results, "Rewriting", len(runs)), strict=True):
-                spelled = ranked.outputs.split(outputs.decode(ranked.outputs.tokens))
-                for i in np.argsort(-ranked.logs, kind="stable").tolist():
-                    guesses[run.start + ranked.rows[i]].append(
-                        (spelled[i], math.exp(ranked.logs[i]))
-                    )
-        return [[(list(y), p) for y, p in guesses[row][:k]] for row in inverse.tolist()]
+                guesses += _best(ranked, run.stop - run.start, k, outputs)
+        return [[(list(y), p) for y, p in guesses[row]] for row in inverse.tolist()]
 
     def _freely(self, inputs: Alphabet, k: int) -> tuple[Alphabet, Any]:
         copied = inputs if self.machine_.is_copying else ()
@@ -162,6 +157,15 @@ class Transducer(SequenceReader):
     def _check_loaded(self) -> None:
         shape = len(self.encoding_.codes) + 2, len(self.outputs_) + 2
         require(self.machine_.channel.costs.shape == shape, "The alphabets do not fit.")
+
+
+def _best(ranked: Ranked, n_inputs: int, k: int, alphabet: Alphabet) -> list[Guesses]:
+    sizes = np.bincount(ranked.rows, minlength=n_inputs)
+    kept = np.minimum(sizes, k)
+    best = np.lexsort((-ranked.logs, ranked.rows))[spans(offsets_of(sizes)[:-1], kept)]
+    outputs = ranked.outputs.take(best)
+    spelled, chances = outputs.split(alphabet.decode(outputs.tokens)), np.exp(ranked.logs[best])
+    return Batch(best, offsets_of(kept)).split(list(zip(spelled, chances.tolist(), strict=True)))
 
 
 def _choose(channel: Channel, lexicon: Lexicon, priors: Array, k: int, inputs: Batch) -> Ranked:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from wfalearn.automata.channel import N_CANDIDATES, Channel, find_candidates
-from wfalearn.automata.edits import MARGIN, Lexicon
+from wfalearn.automata.lexicon import MARGIN, Lexicon
 from wfalearn.data.batch import Batch
 from wfalearn.data.keys import KeyIndex
 from wfalearn.runtime.arrays import Array, log_shares
