@@ -169,7 +169,10 @@ def change_basis(wfa: WFA, matrix: ArrayLike) -> WFA:
 
 
 def trim(wfa: WFA) -> WFA:
-    arcs, n = wfa.arcs(), wfa.n_states
+    n, is_sparse = wfa.n_states, isinstance(wfa.operators, SparseOperators)
+    links = wfa.arcs()[1:3] if is_sparse else np.nonzero(wfa.transitions.any(axis=0))
+    if len(links[0]) == n * n and not is_sparse and wfa.initial.any() and wfa.final.any():
+        return wfa
 
     def reached(origins: Array, sources: Array, targets: Array) -> Array:
         origins = np.flatnonzero(origins)
@@ -177,10 +180,10 @@ def trim(wfa: WFA) -> WFA:
         graph = sparse.csr_matrix((np.ones(len(cells[0])), cells), (n + 1, n + 1))
         return np.isin(np.arange(n), breadth_first_order(graph, n, return_predecessors=False))
 
-    useful = reached(wfa.initial, arcs.sources, arcs.targets)
-    useful &= reached(wfa.final, arcs.targets, arcs.sources)
+    useful = reached(wfa.initial, *links) & reached(wfa.final, *links[::-1])
     if useful.all():
         return wfa
+    arcs = wfa.arcs()
     arcs, numbers = arcs.take(useful[arcs.sources] & useful[arcs.targets]), np.cumsum(useful) - 1
     arcs = arcs._replace(sources=numbers[arcs.sources], targets=numbers[arcs.targets])
     return from_arcs(wfa.initial[useful], arcs, wfa.final[useful], wfa.alphabet)

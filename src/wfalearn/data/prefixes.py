@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wfalearn.data.batch import Batch
+from wfalearn.data.keys import MULTIPLIER
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 
@@ -29,7 +30,7 @@ class PrefixTree(NamedTuple):
         n_tokens = len(batch.tokens)
         parents, symbols = np.full((2, n_tokens + 1), -1, np.int32)
         nodes, ends = np.empty(n_tokens, np.int32), np.empty(batch.size, np.int32)
-        table = np.zeros(2 << n_tokens.bit_length(), np.int32)
+        table = np.zeros(2 << batch.size.bit_length(), np.int32)
         size = _insert(*batch, table, parents, symbols, nodes, ends)
         return cls(parents[:size], symbols[:size], nodes, ends)
 
@@ -48,18 +49,23 @@ def _insert(
     nodes: Array,
     ends: Array,
 ) -> int:
+    """A child that comes right after its parent is found there. A sequence hashes one other."""
     size, mask = 1, len(table) - 1
     for row in range(len(ends)):
         node = 0
         for place in range(offsets[row], offsets[row + 1]):
-            symbol = tokens[place]
-            slot = (2 * node + 0x9E3779B1 * symbol) & mask  # neighbours share cache lines
-            stride = (0x9E3779B1 * node >> 7) | 1
-            while table[slot] and (parents[table[slot]] != node or symbols[table[slot]] != symbol):
-                slot = (slot + stride) & mask
-            if not table[slot]:
-                table[slot], parents[size], symbols[size] = size, node, symbol
+            symbol, child = tokens[place], node + 1
+            if child < size and (parents[child] != node or symbols[child] != symbol):
+                slot = ((node * MULTIPLIER + symbol) * MULTIPLIER >> 31) & mask
+                child = table[slot]
+                while child and (parents[child] != node or symbols[child] != symbol):
+                    slot = (slot + 1) & mask
+                    child = table[slot]
+                if not child:
+                    child = table[slot] = size
+            if child == size:
+                parents[size], symbols[size] = node, symbol
                 size += 1
-            node = nodes[place] = table[slot]
+            node = nodes[place] = child
         ends[row] = node
     return size

@@ -37,6 +37,9 @@ class Part:
         return f"@{self.label}"
 
 
+_MARKS = Joined, Part
+
+
 class Tree:
     """A label and its children. A child that is not a `Tree` is a leaf. Immutable.
 
@@ -49,15 +52,22 @@ class Tree:
     arities: tuple[int, ...]
 
     def __init__(self, label: Symbol, children: Iterable[Any] = ()) -> None:
-        parts = [child if isinstance(child, Tree) else Tree(child) for child in children]
-        self.labels = (label, *chain.from_iterable(part.labels for part in parts))
-        self.arities = (len(parts), *chain.from_iterable(part.arities for part in parts))
+        labels, arities = [label], [0]
+        for child in children:
+            arities[0] += 1
+            if isinstance(child, Tree):
+                labels += child.labels
+                arities += child.arities
+            else:
+                labels.append(child)
+                arities.append(0)
+        self.labels, self.arities = tuple(labels), tuple(arities)
 
     @classmethod
     def flat(cls, nodes: Iterable[tuple[Any, int]]) -> "Tree":
         """Return the tree with these labels and arities, parents first."""
-        tree = cls.__new__(cls)
-        tree.labels, tree.arities = zip(*nodes, strict=True)
+        tree, cells = cls.__new__(cls), tuple(chain.from_iterable(nodes))
+        tree.labels, tree.arities = cells[::2], cells[1::2]
         return tree
 
     @classmethod
@@ -162,11 +172,13 @@ class Tree:
             if collapse and arity == 1 and self.arities[node + 1]:
                 above.append(label)
                 continue
-            is_marked = above or type(label) in (Joined, Part)
-            nodes.append((Joined((*above, label)) if is_marked else label, min(arity, 2)))
-            if arity > 2:
+            is_marked = above or type(label) in _MARKS
+            if is_marked or arity > 2:
+                nodes.append((Joined((*above, label)) if is_marked else label, min(arity, 2)))
                 nodes += [(Part(label), 2)] * (arity - 2)
-            above = []
+                above = []
+            else:
+                nodes.append((label, arity))
         return Tree.flat(nodes)
 
     def unbinarised(self) -> "Tree":

@@ -1,6 +1,8 @@
 """A deterministic probabilistic automaton, by merging states whose frequencies agree."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +11,17 @@ from wfalearn.automata.algebra import joined
 from wfalearn.automata.filtering import Filter
 from wfalearn.automata.operators import SparseOperators
 from wfalearn.automata.predictor import Reading, read
+from wfalearn.data.batch import Batch
 from wfalearn.data.prefixes import PrefixTree
 from wfalearn.data.sample import Sample, Split
-from wfalearn.learning.judging import Verdict, verdict
+from wfalearn.learning.judging import Verdict, best_floor, verdict
 from wfalearn.learning.merging import Merged, Rules, merge_states
 from wfalearn.runtime.arrays import Array, sum_by
-from wfalearn.runtime.threads import parallel_map
+from wfalearn.runtime.threads import parallel_map, run_jobs
 
 SIGNIFICANCES = ([1e-8, 1e-3], [0.02, 0.1], [0.3, 0.9])  # tried a pair at a time
 USUAL_SIGNIFICANCE = 0.05
-FLOORS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.05)
+TRIAL_FLOOR = 1e-3
 MOST_STATES, MOST_CELLS, MOST_WORK = 500, 4e6, 5e7
 MOST_SYMBOLS = 200
 ENDLESS_PIECE = 40
@@ -27,7 +30,6 @@ ENDLESS_PIECE = 40
 class MergingFit(NamedTuple):
     predictor: Filter
     significance: float
-    held: Reading | None
     verdict: Verdict | None
 
 
@@ -37,16 +39,13 @@ def alergia(sample: Sample, significances: Sequence[float], most_states: int) ->
         sample = sample.cut(ENDLESS_PIECE)  # a few long runs share no prefixes
     is_rare = (sample.batch.tokens >= MOST_SYMBOLS) & (sample.batch.tokens < sample.n_symbols)
     tokens = np.where(is_rare, np.int32(MOST_SYMBOLS), sample.batch.tokens)
-    tree, frequencies = (
-        PrefixTree.of(sample.batch._replace(tokens=tokens)),
-        sample.frequencies.copy(),
+    tree, rare = (
+        PrefixTree.of(Batch(tokens, sample.batch.offsets)),
+        slice(MOST_SYMBOLS, sample.n_symbols),
     )
-    shares = sample.counts[MOST_SYMBOLS : sample.n_symbols] / max(
-        sample.token_weights @ is_rare, 1e-300
-    )
-    frequencies[MOST_SYMBOLS : sample.n_symbols] = frequencies[
-        MOST_SYMBOLS : sample.n_symbols
-    ].sum()
+    shares = sample.counts[rare] / (sample.counts[rare].sum() or 1)
+    frequencies = sample.frequencies.copy()
+    frequencies[rare] = frequencies[rare].sum()
     visits = sum_by(tree.nodes, sample.token_weights, tree.size)
     visits[0] = sample.weights.sum()
     most_states = int(min(most_states, max(MOST_CELLS / sample.n_outcomes, 1)))
@@ -54,7 +53,7 @@ def alergia(sample: Sample, significances: Sequence[float], most_states: int) ->
     def merge(significance: float) -> Merged:
         rules = Rules(np.sqrt(np.log(2 / significance) / 2), 1, most_states, MOST_WORK)
         end = sample.end if sample.ends else -1
-        merged = merge_states(tree, visits, np.array(-1), 1 / frequencies, rules, end)
+        merged = merge_states(tree, visits, np.empty(0, int), 1 / frequencies, rules, end)
         assert merged is not None
         return _unpooled(merged, shares) if is_rare.any() else merged
 
@@ -84,26 +83,36 @@ def as_filter(merged: Merged, sample: Sample, floor: float) -> Filter:
     return Filter(initial, operators, readout, restarts, sample.frequencies, floor, 1e-9, False)
 
 
+def _judge(
+    split: Split, significance: float | None, most_states: int
+) -> tuple[float, float, Reading]:
+    """Return the significance and the floor that suit the held-out part, and how it then reads."""
+    tried: list[tuple[float, float, Filter]] = []
+    for choices in [[significance]] if significance else SIGNIFICANCES:
+        for choice, merged in zip(choices, alergia(split.train, choices, most_states), strict=True):
+            predictor = as_filter(merged, split.train, TRIAL_FLOOR)
+            loss = 0 if significance else split.held.loss(read(predictor, split.held.batch)[0])
+            tried.append((loss * (1 + 1e-4 * merged.n_states), choice, predictor))
+        if tried[-1][0] > 1.002 * min(cost for cost, *_ in tried):
+            break
+    _, significance, predictor = min(tried, key=lambda each: each[0])
+    floor = best_floor(predictor, split)
+    return significance, floor, read(replace(predictor, floor=floor), split.held.batch)
+
+
 def fit_merging(split: Split, significance: float | None, most_states: int) -> MergingFit:
     """Choose the significance and the smoothing on held-out data; then merge everything."""
-    held, floor = None, 1 / (1 + split.whole.mass)
-    if split.is_real:
-        tried: list[tuple[float, float, Merged]] = []
-        for choices in [[significance]] if significance else SIGNIFICANCES:
-            for choice, merged in zip(
-                choices, alergia(split.train, choices, most_states), strict=True
-            ):
-                reading = read(as_filter(merged, split.train, FLOORS[3]), split.held.batch)
-                cost = split.held.loss(reading.probabilities) * (1 + 1e-4 * merged.n_states)
-                tried.append((cost, choice, merged))
-            if tried[-1][0] > 1.002 * min(cost for cost, *_ in tried):
-                break
-        _, significance, merged = min(tried, key=lambda each: each[0])
-        floors = [each for each in FLOORS if each > floor] or [floor]
-        readings = [read(as_filter(merged, split.train, f), split.held.batch) for f in floors]
-        best = int(np.argmin([split.held.loss(reading.probabilities) for reading in readings]))
-        held, floor = readings[best], floors[best]
-    significance = significance or USUAL_SIGNIFICANCE
-    (merged,) = alergia(split.whole, [significance], most_states)
-    judged = verdict(split, held.probabilities) if held else None
-    return MergingFit(as_filter(merged, split.whole, floor), significance, held, judged)
+    whole, judge = split.whole, partial(_judge, split, significance, most_states)
+
+    def merge(level: float) -> Merged:
+        return alergia(whole, [level], most_states)[0]
+
+    if not split.is_real:
+        level = significance or USUAL_SIGNIFICANCE
+        return MergingFit(as_filter(merge(level), whole, 1 / (1 + whole.mass)), level, None)
+    if significance:
+        (level, floor, held), merged = run_jobs([judge, partial(merge, significance)])
+    else:
+        level, floor, held = judge()
+        merged = merge(level)
+    return MergingFit(as_filter(merged, whole, floor), level, verdict(split, held.probabilities))

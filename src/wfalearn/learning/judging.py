@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wfalearn.automata.filtering import Filter
 from wfalearn.automata.predictor import Predictor, read
 from wfalearn.data.sample import Sample, Split
 from wfalearn.runtime.arrays import Array, check_array, check_offsets
+
+FLOORS = 10.0 ** np.arange(-7, 0.1, 0.5)
 
 
 class Verdict(NamedTuple):
@@ -25,6 +28,19 @@ class Verdict(NamedTuple):
 def verdict(split: Split, probabilities: Array, held: Sample | None = None) -> Verdict | None:
     """Return None where nothing was really held out."""
     return Verdict(split, held or split.held, probabilities) if split.is_real else None
+
+
+def best_floor(predictor: Filter, split: Split) -> float:
+    """Return the least floor that is within a nat of the best for the held-out part.
+
+    The predictor's weights must not be negative. One reading then serves for every floor.
+    """
+    held, own = split.held, predictor.floor
+    unigram = predictor.frequencies[held.batch.tokens]
+    bare = np.maximum(read(predictor, held.batch).probabilities * (1 + own) - own * unigram, 0)
+    floors = FLOORS[min(1 / split.whole.mass, 0.1) <= FLOORS]
+    losses = np.array([held.loss((bare + x * unigram) / (1 + x)) for x in floors])
+    return float(floors[np.argmax(losses <= losses.min() + 1 / held.mass)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,8 @@ VISITS, USES, EVIDENCE = range(3)
 CLASH = -1e300
 WORK_AT_ONCE = 10_000_000
 HURRIED_REDS = 16
+# Of many rare states some clash by chance, so a larger tree tests only commoner ones.
+SMALL_TREE, MOST_CAUTION = 50_000, 4.0
 
 
 class Rules(NamedTuple):
@@ -58,10 +60,9 @@ def merge_states(
     What follows the symbol `end` is no state.
     """
     nodes, counts = np.zeros((tree.size, N_COLUMNS), np.int32), np.zeros((tree.size, 3))
-    nodes[:, SYMBOL], nodes[:, TARGET], nodes[:, LABEL] = tree.symbols, np.arange(tree.size), labels
-    counts[:, VISITS] = counts[:, USES] = visits
-    _link(tree.parents, np.argsort(tree.symbols, kind="stable"), nodes)
-    nodes[tree.symbols == end, RED] = 1
+    # NumPy sorts narrow integers by radix.
+    narrow = tree.symbols.astype(np.min_scalar_type(-tree.symbols.max(initial=0) - 1))
+    _link(*tree[:2], np.argsort(narrow, kind="stable"), visits, labels, end, nodes, counts)
     nodes[0, RED], reds = 1, np.zeros(min(rules.most_states, tree.size), np.int32)
     scratch = np.empty((tree.size + 1, 2), np.int32), np.empty((3 * tree.size + 1, 3), np.int32)
     n_reds, work, (room, sources) = 1, 0, np.empty((2, tree.size), np.int32)
@@ -92,8 +93,21 @@ def merge_states(
 
 
 @kernel
-def _link(parents: Array, order: Array, nodes: Array) -> None:
-    """List each node's arcs in order of symbol. 0 ends a list."""
+def _link(
+    parents: Array,
+    symbols: Array,
+    order: Array,
+    visits: Array,
+    labels: Array,
+    end: int,
+    nodes: Array,
+    counts: Array,
+) -> None:
+    """Fill in the nodes, and list each one's arcs in order of symbol. 0 ends a list."""
+    for node, symbol in enumerate(symbols):
+        nodes[node, SYMBOL], nodes[node, TARGET], nodes[node, RED] = symbol, node, symbol == end
+        nodes[node, LABEL] = labels[node] if len(labels) else -1
+        counts[node, VISITS] = counts[node, USES] = visits[node]
     for i in range(len(order) - 1, 0, -1):
         node = order[i]
         nodes[node, NEXT] = nodes[parents[node], FIRST]
@@ -185,6 +199,8 @@ def _fold(
     stack[0, 0], stack[0, 1] = red, nodes[into, TARGET]
     n_changes = _change(nodes, changes, 0, into, TARGET, red) if writes else 0
     height, evidence, cost = 1, 0.0, 0
+    # A state with fewer than tolerance² visits could not clash.
+    fewest = tolerance**2 * min(max(len(nodes) / SMALL_TREE, 1.0), MOST_CAUTION)
     while height:
         height, cost = height - 1, cost + 1
         kept, folded = stack[height, 0], stack[height, 1]
@@ -215,10 +231,11 @@ def _fold(
             if match and nodes[match, SYMBOL] == nodes[arc, SYMBOL]:
                 if is_kept:
                     counts[match, USES] += counts[arc, USES]
-                if writes or counts[arc, USES] > tolerance * tolerance:  # fewer could not clash
+                if writes or counts[arc, USES] > fewest:
                     stack[height, 0], stack[height, 1] = nodes[match, TARGET], nodes[arc, TARGET]
                     height += 1
             elif writes:
+                n_changes *= not is_kept  # nothing will be undone
                 n_changes = _change(nodes, changes, n_changes, arc, NEXT, match)
                 n_changes = _change(nodes, changes, n_changes, before, link, arc)
             arc = following

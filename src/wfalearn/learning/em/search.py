@@ -15,7 +15,7 @@ from wfalearn.learning.em.machine import Machine, as_filter
 from wfalearn.learning.em.pruning import FAINT, pruned, tidied
 from wfalearn.learning.em.starts import random_start, spectral_start, split_start
 from wfalearn.learning.em.training import Course, History, Run, sparser, train
-from wfalearn.learning.judging import Verdict, verdict
+from wfalearn.learning.judging import Verdict, best_floor, verdict
 from wfalearn.runtime.errors import check_memory
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map
@@ -23,7 +23,6 @@ from wfalearn.runtime.threads import parallel_map
 FIRST_STATES = {True: 96, False: 32}  # by whether the operators are dense
 FIRST_DENSE_WEIGHTS, MOST_GROWN_WEIGHTS = 1.5e6, 16e6
 MOST_BYTES, BYTES_PER_WEIGHT = 8e9, 40
-FLOORS = 10.0 ** np.arange(-7, 0.1, 0.5)
 LEAST_GAIN = 1e-4
 MOST_STAMINA = 4
 DIFFUSE_SHARE = 0.3
@@ -159,14 +158,9 @@ class Lineage:
     def _judge(self, counts: Machine, run: Run, is_tidy: bool) -> None:
         held, whole = self.split.held, self.split.whole
         floor = 0.3 / whole.mass**0.75
-        reading = read(as_filter(counts, whole, floor), held.batch)
         if self.split.is_real:
-            unigram = whole.frequencies[held.batch.tokens]
-            bare = np.maximum(reading.probabilities * (1 + floor) - floor * unigram, 0)
-            floors = FLOORS[min(1 / whole.mass, 0.1) <= FLOORS]
-            losses = np.array([held.loss((bare + x * unigram) / (1 + x)) for x in floors])
-            floor = float(floors[np.argmax(losses <= losses.min() + 1 / held.mass)])
-            reading = read(as_filter(counts, whole, floor), held.batch)
+            floor = best_floor(as_filter(counts, whole, floor), self.split)
+        reading = read(as_filter(counts, whole, floor), held.batch)
         loss = held.loss(reading.probabilities)
         self.attempts.append(Attempt(counts, is_tidy, floor, reading, loss, run.history))
 

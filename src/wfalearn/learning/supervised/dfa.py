@@ -22,7 +22,7 @@ def fit_dfa(data: Labelled, rules: Rules) -> ScorerSum | None:
     tree = PrefixTree.of(data.batch)
     labels, lightest_first = np.full(tree.size, -1), np.argsort(data.weights, kind="stable")
     labels[tree.ends[lightest_first]] = data.labels[lightest_first]
-    visits = np.bincount(tree.nodes, minlength=tree.size)
+    visits = np.bincount(tree.nodes, minlength=tree.size).astype(float)
     merged = merge_states(tree, visits, labels, np.empty(0), rules)
     if merged is None:
         return None
