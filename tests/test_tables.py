@@ -96,7 +96,8 @@ def test_a_log_as_people_save_it(read, saving, name):
         "%Y/%m/%d %H:%M:%S.000", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M+0100", "%d/%m/%Y %H:%M",
         "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y %H:%M", "%d.%m.%y %H:%M", "%d-%b-%y %H:%M",
         "%B %d, %Y %I:%M %p", "%a, %d %b %Y %H:%M:%S GMT", "%Y%m%d%H%M%S", "%Y-%m-%d %I:%M %p",
-        "%Y年%m月%d日 %H:%M",
+        "%Y年%m月%d日 %H:%M", "%a %b %d %H:%M:%S CET %Y", "%a %b %d %H:%M:%S %Y",
+        "%Y-%m-%d %H:%M:%S IST",
     ],
 )  # fmt: skip
 def test_dates_as_people_spell_them(read, spelling):
@@ -112,6 +113,27 @@ def test_times_are_compared_as_instants_and_numbers(read):
     )
     assert list(read(split)) == [["a", "b", "c"]]
     assert list(read(split, time="none")) == [["c", "b", "a"]]
+
+
+def test_named_zones_are_honoured(read):
+    times = [  # ten minutes apart, from 00:00 UTC, on the night that Europe's clocks went back
+        "Sat Oct 24 19:00:00 EST 2020", "2020-10-25 00:10:00 UTC", "Sun Oct 25 00:20:00 +0000 2020",
+        "2020-10-25T02:30+02:00[Europe/Paris]", "Sun Oct 25 2020 09:40:00 GMT+0900 (Japan Time)",
+        "Sun Oct 25 02:50:00 CEST 2020", "Sun Oct 25 02:00:00 CET 2020", "24 Oct 2020 6:10 PM PDT",
+    ]  # fmt: skip
+    log = "case,event,time\n" + "".join(f"1,{n},{times[n]}\n" for n in (3, 7, 0, 5, 2, 6, 1, 4))
+    assert list(read(log)) == [list("01234567")]
+    with pytest.raises(wl.InputError, match=r"line 10: cannot read the time .* IST"):
+        read(log + "1,8,2020-10-25 07:00 IST\n")
+
+
+@pytest.mark.parametrize("time", ["2021-01-15", "15/1/2021 9:05"])
+def test_a_file_that_is_cut_inside_its_last_time_is_refused(read, time):
+    log = "case,event,time\n" + f"1,a,{time}\n" * 3 + f"1,b,{time}"
+    assert list(read(log)) == [list("aaab")]
+    for n_lost in (1, 5):
+        with pytest.raises(wl.InputError, match=r"line 5: .*truncated inside the time"):
+            read(log[:-n_lost])
 
 
 @pytest.mark.parametrize(
@@ -180,6 +202,18 @@ def test_frames_keep_their_types():
     assert (corpus.ids, list(corpus)) == ([5, 6], [[10, 2], [2]])
     corpus = wl.read_sequences(pl.DataFrame({"sequence": [[1, 2], []], "label": [True, False]}))
     assert (list(corpus), corpus.labels) == ([[1, 2], []], [True, False])
+    days = pd.to_datetime(["2021-01-02", "2021-01-01", "2021-01-02"]).tz_localize("Asia/Tokyo")
+    frame = pd.DataFrame({"case": days, "event": ["a", 2.5, "c"], "label": [None, 1, 0]})
+    corpus = wl.read_sequences(frame, time="none", label="label")
+    assert (corpus.ids, list(corpus), corpus.labels) == ([*days[:2]], [["a", "c"], [2.5]], [0, 1])
+
+
+def test_json_lines_may_gain_keys_and_hold_any_text(read):
+    rows = [{"case": 1, "event": "a"}] * 2000 + [{"event": "\ud800", "case": 2, "kind": True}]
+    corpus = read("\n\n".join(map(json.dumps, rows)), label="kind")
+    assert (list(corpus), corpus.labels) == ([["a"] * 2000, ["?"]], [None, "True"])
+    with pytest.raises(wl.InputError, match="line 4001: the row has no activity"):
+        read("\n\n".join(map(json.dumps, [*rows[:-1], {"case": 2}])))
 
 
 def test_named_and_joined_columns_are_remembered(read, tmp_path):

@@ -14,8 +14,8 @@ from wfalearn.formats.numbers import as_numbers
 from wfalearn.formats.sequences import open_table
 from wfalearn.formats.source import open_source
 from wfalearn.formats.tables.columns import Finder, Roles
-from wfalearn.formats.tables.events import read_roles
-from wfalearn.formats.tables.sources import frame_table
+from wfalearn.formats.tables.events import read_events
+from wfalearn.formats.tables.sources import FrameTable, is_frame
 from wfalearn.formats.tables.table import Database, Table, open_database
 from wfalearn.runtime.errors import InputError, require
 
@@ -27,6 +27,7 @@ USUAL_NAMES = {
     "time": "step t timestep tick",
 }
 NOUNS = {"action": "action", "symbol": "observation", "reward": "reward"}
+DONE = ("1", "true", "yes", "1.0")
 
 
 def read_episodes(
@@ -51,8 +52,8 @@ def read_episodes(
     given = {"action": action, "symbol": symbol, "reward": reward, "case": case, "time": time}
     layout = Layout(case, action, time, separator=separator, sheet=sheet)
     with open_database() as database:
-        if hasattr(type(path_or_frame), "columns"):
-            return _read(frame_table(path_or_frame), database, given, like or {})
+        if is_frame(path_or_frame):
+            return _read(FrameTable(path_or_frame), database, given, like or {})
         with open_source(path_or_frame, encoding) as source:
             format = find_format(source, replace(layout, symbol="action"))
             return _read(open_table(source, format, layout, database), database, given, like or {})
@@ -90,30 +91,21 @@ def _read(
         ]
         if len(set(steps)) < len(steps):
             raise finder.error("repeats a step within an episode", "name the episodes with --case")
-
-    def read(role: str) -> Corpus | None:
-        column, layout = columns[role], Layout(like={"noun": NOUNS[role]})
-        roles = None if column is None else Roles(case, (column,), time)
-        return roles and read_roles(table, database, layout, roles)
-
-    actions, observations, rewards = map(read, NOUNS)
+    named = {**{noun: columns[role] for role, noun in NOUNS.items()}, "done mark": marks}
+    kinds = {noun: [column] for noun, column in named.items() if column is not None}
+    corpora = read_events(table, database, Layout(), Roles(case, time=time), kinds)
     if marks is not None:
-        flags = read_roles(
-            table, database, Layout(like={"noun": "done mark"}), Roles(None, (marks,))
-        )
-        is_done = np.array(
-            [str(flag).lower() in ("1", "true", "yes", "1.0") for flag in flags.alphabet]
-        )
-        offsets = np.union1d(
-            [0, len(flags.batch.tokens)], np.flatnonzero(is_done[flags.batch.tokens]) + 1
-        )
-        actions, observations, rewards = (
-            part and Corpus.from_codes(part.batch._replace(offsets=offsets), part.alphabet)
-            for part in (actions, observations, rewards)
-        )
-    assert actions is not None
+        *corpora, flags = corpora
+        is_done = np.array([str(flag).lower() in DONE for flag in flags.alphabet])
+        tokens = flags.batch.tokens
+        offsets = np.union1d([0, len(tokens)], np.flatnonzero(is_done[tokens]) + 1)
+        corpora = [
+            Corpus.from_codes(part.batch._replace(offsets=offsets), part.alphabet)
+            for part in corpora
+        ]
+    actions, observations, *rewards = corpora
     actions.reading = {role: table.columns[i] for role, i in columns.items() if i is not None}
-    return Episodes(actions, observations, rewards and _as_rewards(rewards, table.name))
+    return Episodes(actions, observations, _as_rewards(rewards[0], table.name) if rewards else None)
 
 
 def _as_rewards(cells: Corpus, name: str) -> list[list[float]]:

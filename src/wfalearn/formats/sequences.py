@@ -65,9 +65,9 @@ def read_sequences(
     layout = Layout(
         case, symbol, time, label, sequence, date_order, separator, sheet, like or {}, labelled
     )
-    if hasattr(type(path_or_frame), "columns"):
+    if sources.is_frame(path_or_frame):
         with open_database() as database:
-            return _as(read_table(sources.frame_table(path_or_frame), database, layout), "frame")
+            return _as(read_table(sources.FrameTable(path_or_frame), database, layout), "frame")
     with open_source(path_or_frame, encoding, layout.like.get("encoding")) as source:
         return read_source(source, format, layout)
 

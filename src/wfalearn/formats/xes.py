@@ -25,10 +25,11 @@ class _Parser:
 
     def __init__(self, name: str, keeps_all: bool) -> None:
         self.name, self.keeps_all = name, keeps_all
-        self.records, self.path = Records(), [""]
+        self.records, self.path = Records(name), [""]
         self.trace_names: list[str] = []
         self.trace: dict[str, str] = {}
-        self.events: list[tuple[dict[str, str], int]] = []
+        self.events: list[dict[str, str]] = []
+        self.lines: list[int] = []
         self.expat = expat.ParserCreate()
         self.expat.StartElementHandler, self.expat.EndElementHandler = self.open, self.close
         self.expat.StartDoctypeDeclHandler = self.refuse_doctype
@@ -43,10 +44,11 @@ class _Parser:
         tag, depth, key = tag.rpartition(":")[2], len(self.path), attributes.get("key")
         if depth == 4 and key and self.path[3] == "event" and self.path[2] == "trace":
             if self.keeps_all or key in (NAME, TIME):
-                self.events[-1][0][key] = attributes.get("value", "")
+                self.events[-1][key] = attributes.get("value", "")
         elif depth == 3 and self.path[2] == "trace":
             if tag == "event":
-                self.events.append(({}, self.expat.CurrentLineNumber))
+                self.events.append({})
+                self.lines.append(self.expat.CurrentLineNumber)
             elif key and (self.keeps_all or key == NAME):
                 self.trace[f"case:{key}"] = attributes.get("value", "")
         elif depth == 1 and tag != "log":
@@ -59,9 +61,9 @@ class _Parser:
         if self.path.pop() == "trace" and len(self.path) == 2:
             number = str(len(self.trace_names))
             self.trace_names.append(self.trace.get(f"case:{NAME}", str(len(self.trace_names) + 1)))
-            for event, line in self.events:
-                self.records.add({TRACE_NUMBER: number, NAME: "", **self.trace, **event}, line)
-            self.trace, self.events = {}, []
+            shared = {TRACE_NUMBER: number, NAME: "", **self.trace}
+            self.records.extend([shared | event for event in self.events], self.lines)
+            self.trace, self.events, self.lines = {}, [], []
 
 
 def read_xes(source: Source, database: Database, layout: Layout) -> Corpus:
@@ -78,7 +80,7 @@ def read_xes(source: Source, database: Database, layout: Layout) -> Corpus:
             f"{source.name}, line {error.lineno}: truncated or malformed XML ({cause})."
         ) from None
     require(parser.records.lines, f"{source.name} has no events inside traces.")
-    table = parser.records.table(source.name)
+    table = parser.records.table()
     if layout.case:
         return read_table(table, database, layout)
     corpus = read_table(table, database, replace(layout, case=TRACE_NUMBER))

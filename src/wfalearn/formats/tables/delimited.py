@@ -12,9 +12,12 @@ import duckdb
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.source import Source
 from wfalearn.formats.tables.columns import known_header, likely_header
-from wfalearn.formats.tables.table import PREVIEW_ROWS, Database, Table, csv_sql
+from wfalearn.formats.tables.table import PREVIEW_ROWS, Database, Table, quoted
+from wfalearn.formats.tables.times import looks_cut_short
+from wfalearn.runtime.errors import InputError
 
 SEPARATORS = ",;\t|"
+LONGEST_ROW = 1 << 24
 BLANK_LINE = re.compile(r"\n[ \t,;|]+(?=\n)")
 
 
@@ -92,16 +95,29 @@ class DelimitedTable(Table):
 
     def relation(self, database: Database, wanted: Sequence[int]) -> str:
         """Copy the body as UTF-8 with LF, since DuckDB reads only one encoding and line end."""
-        path = database.folder / "table.csv"
+        path, separator, text = database.folder / "table.csv", self._grid.separator, ""
         with self._source.text() as reader, path.open("w", encoding="utf-8", newline="") as copy:
             for _ in range(self._n_above):
                 reader.readline()
-            while text := reader.read(1 << 22):
-                text = (
-                    "\n" + (text + reader.readline()).removesuffix("\x1a").removesuffix("\n") + "\n"
-                )
-                copy.write(BLANK_LINE.sub("\n", text)[1:])
-        return csv_sql(path, range(self._width), self._grid.separator)
+            while block := reader.read(1 << 22):
+                text = "\n" + (block + reader.readline()).removesuffix("\x1a")
+                copy.write(BLANK_LINE.sub("\n", text.removesuffix("\n") + "\n")[1:])
+        if self._width - 1 in wanted:
+            self._check_last_cell(text[text.rfind("\n") + 1 :].rpartition(separator)[2].strip())
+        # Every cell is text, and nothing is left to DuckDB's sniffer, which misreads silently.
+        types = {f"c{i}": "VARCHAR" for i in range(self._width)}
+        return f"""read_csv({quoted(path)}, auto_detect = false, header = false, columns = {types},
+            delim = {quoted(separator)}, quote = '"', escape = '"', new_line = '\\n',
+            max_line_size = {LONGEST_ROW}, buffer_size = {2 * LONGEST_ROW})"""
+
+    def _check_last_cell(self, cell: str) -> None:
+        """What is left of a time in a truncated file may well read as another time."""
+        others = [row[-1] for row in self.preview[:-1] if len(row) == self._width and row[-1]]
+        if cell and looks_cut_short(cell, others):
+            raise InputError(
+                f"{self.name}, line {len(self._source.lines())}: the file seems truncated inside "
+                f"the time {cell!r}. If that time is whole, end its line with a line break."
+            )
 
     def is_blank_sql(self) -> str:
         return f"trim(concat({', '.join(f'c{i}' for i in range(self._width))})) = ''"

@@ -2,7 +2,8 @@
 
 import ast
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import duckdb
@@ -20,21 +21,35 @@ from wfalearn.runtime.arrays import Array, offsets_of
 from wfalearn.runtime.errors import InputError, require
 
 JOINER = "+"
+Columns = Sequence[int]
 
 
 def read_table(table: Table, database: Database, layout: Layout) -> Corpus:
     require(table.preview, f"{table.name} has no rows below its header.")
     roles = choose_roles(table.name, table.columns, table.preview, layout)
-    corpus = read_roles(table, database, layout, roles)
+    if roles.sequence is None:
+        (corpus,) = read_events(table, database, layout, roles, {"activity": roles.symbol})
+    else:
+        with _explained(table):
+            corpus = _Reader(table, database, layout, roles, [roles.sequence]).sequences()
     declined = {role: NONE for role in ("case", "time") if layout.declines(role)}
     corpus.reading = {**declined, **roles.named(table.columns), **corpus.reading}
     return corpus
 
 
-def read_roles(table: Table, database: Database, layout: Layout, roles: Roles) -> Corpus:
-    reader = _Reader(table, database, layout, roles)
+def read_events(
+    table: Table, database: Database, layout: Layout, roles: Roles, kinds: Mapping[str, Columns]
+) -> list[Corpus]:
+    """Return a corpus for each kind of symbol that every event has, from that kind's columns."""
+    with _explained(table):
+        columns = [column for each in kinds.values() for column in each]
+        return _Reader(table, database, layout, roles, columns).events(kinds)
+
+
+@contextmanager
+def _explained(table: Table) -> Iterator[None]:
     try:
-        return reader.events() if roles.sequence is None else reader.sequences(roles.sequence)
+        yield
     except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException) as error:
         raise InputError(table.explain(error)) from None
 
@@ -44,22 +59,33 @@ def _cell(column: int | None) -> str:
     if column is None:
         return "NULL::VARCHAR"
     name = f"c{column}"
-    is_padded = " OR ".join(f"{end}({name}, '{s}')" for end in ("prefix", "suffix") for s in " \t")
-    cleaned = f"trim(replace({name}, '\u00a0', ' '), ' \t')"
-    return f"nullif(if({is_padded} OR contains({name}, '\u00a0'), {cleaned}, {name}), '')"
+    is_bare = f"""{name} >= '!' AND NOT suffix({name}, ' ') AND NOT suffix({name}, '\t')
+        AND NOT contains({name}, '\u00a0')"""
+    return f"if({is_bare}, {name}, nullif(trim(replace({name}, '\u00a0', ' '), ' \t'), ''))"
+
+
+def _symbol(columns: Columns) -> str:
+    first, *others = map(_cell, columns)
+    joined = f"concat_ws('{JOINER}', {first}, {', '.join(others)})"
+    return f"CASE WHEN {first} IS NOT NULL THEN {joined} END" if others else first
 
 
 class _Reader:
-    def __init__(self, table: Table, database: Database, layout: Layout, roles: Roles) -> None:
+    def __init__(
+        self, table: Table, database: Database, layout: Layout, roles: Roles, symbols: Columns
+    ) -> None:
         self.table, self.database, self.layout, self.roles = table, database, layout, roles
-        wanted = {roles.case, *roles.symbol, *roles.time, roles.label, roles.sequence}
+        wanted = {roles.case, *symbols, *roles.time, roles.label}
         self.relation = table.relation(database, sorted(i for i in wanted if i is not None))
-        key = roles.symbol[0] if roles.symbol else roles.sequence
-        # Blank rows are skipped, and so is the header where files were joined end to end.
-        names = [i for i in (key, roles.case) if i is not None]
-        is_header = " AND ".join(f"c{i} = {quoted(table.columns[i])}" for i in names)
-        self.is_skipped = f"""CASE WHEN {_cell(key)} IS NULL THEN {table.is_blank_sql()}
-            ELSE coalesce({is_header if len(names) > 1 else "false"}, false) END"""
+        self.key = symbols[0]
+
+    def is_skipped(self, key: str) -> str:
+        """Blank rows are skipped, and so is the header where files were joined end to end."""
+        is_header = "false"
+        if self.roles.case is not None:
+            names = self.key, self.roles.case
+            is_header = " AND ".join(f"c{i} = {quoted(self.table.columns[i])}" for i in names)
+        return f"if({key} IS NULL, {self.table.is_blank_sql()}, coalesce({is_header}, false))"
 
     def fail(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.table.locate(row)}: {problem}")
@@ -73,98 +99,117 @@ class _Reader:
         query = f"SELECT n, {value} FROM {rows} WHERE {condition} ORDER BY n LIMIT 1"
         return next(iter(self.database.rows(query)), None)
 
-    def sequences(self, column: int) -> Corpus:
-        roles = self.roles
-        cells = ", ".join(map(_cell, (column, roles.case, roles.label)))
-        rows = self.database.rows(f"SELECT {cells}, {self.is_skipped} FROM {self.relation}")
-        numbers = [n for n, row in enumerate(rows) if not row[3]]
-        texts, ids, labels = ([rows[n][i] for n in numbers] for i in range(3))
-        texts = [cell or "" for cell in texts]
+    def sequences(self) -> Corpus:
+        roles, table = self.roles, self.table
+        found = self.database.columns(
+            f"""SELECT coalesce({_cell(self.key)}, '') AS text,
+                coalesce({_cell(roles.case)}, '') AS name, {_cell(roles.label)} AS label,
+                {self.is_skipped(_cell(self.key))} AS skipped FROM {self.relation}"""
+        )
+        rows = np.flatnonzero(~found["skipped"])
+        texts, ids, labels = (found[key][rows].tolist() for key in ("text", "name", "label"))
         if all(cell[:1] + cell[-1:] in ("", "[]") for cell in texts):
-            corpus = Corpus(
-                [self._as_list(cell, n) for cell, n in zip(texts, numbers, strict=True)]
-            )
+            corpus = Corpus(list(map(self._as_list, texts, rows.tolist())))
         else:
             corpus = text.parse_cells(texts, self.layout.like)
         if roles.case is not None:
-            corpus.ids = self.table.restore(roles.case, [name or "" for name in ids])
+            corpus.ids = table.restore(roles.case, ids, rows)
         if self.layout.labelled and None in labels:
-            raise self.no_label(numbers[labels.index(None)])
+            raise self.no_label(int(rows[labels.index(None)]))
         if roles.label is not None:
-            corpus.labels = self.table.restore(roles.label, labels)
+            corpus.labels = table.restore(roles.label, labels, rows)
         return corpus
 
     def _as_list(self, cell: str, row: int) -> list[Any]:
         """Read JSON, or a list as Python prints one."""
         for parse in (json.loads, ast.literal_eval):
             try:
-                return [tuple(s) if isinstance(s, list) else s for s in parse(cell or "[]")]
+                symbols = parse(cell or "[]")
+                is_nested = list in map(type, symbols)
+                return (
+                    [tuple(s) if type(s) is list else s for s in symbols] if is_nested else symbols
+                )
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
         raise self.fail(row, f"{cell!r:.60} is not a list of symbols.")
 
-    def events(self) -> Corpus:
+    def events(self, kinds: Mapping[str, Columns]) -> list[Corpus]:
+        """Row `n` of the view `events` has a `name`, and the symbols `s0`, `s1`... of the kinds."""
         roles, database = self.roles, self.database
-        joined = f"concat_ws('{JOINER}', {', '.join(map(_cell, roles.symbol))})"
-        symbol = f"CASE WHEN {_cell(roles.symbol[0])} IS NOT NULL THEN {joined} END"
+        self.symbols = [f"s{i}" for i in range(len(kinds))]
+        self._load(list(kinds.values()))
+        needed = {"case": [roles.case or 0], **kinds}
+        cells = ", ".join(f"{name} IS NULL" for name in ("name", *self.symbols))
+        if found := self.first(cells.replace(",", " OR"), f"[{cells}]"):
+            noun, columns = list(needed.items())[found[1].index(True)]
+            name = self.table.columns[columns[0]]
+            raise self.fail(found[0], f'the row has no {noun} (column "{name}").')
+        labels = """, min(label) AS label, max(label) AS other_label,
+            coalesce(min(n) FILTER (label IS NOT NULL), start) AS label_row"""
+        database.rows(
+            f"""CREATE TABLE cases AS SELECT name, min(n) AS start, count(*) AS length
+                {labels * (roles.label is not None)} FROM events GROUP BY name"""
+        )
+        for s in self.symbols:
+            database.rows(
+                f"""CREATE TABLE {s}_codes AS SELECT *, (row_number() OVER () - 1)::INT AS {s}_code
+                FROM (SELECT {s}, min(n) AS first_row FROM events GROUP BY {s})"""
+            )
+        tokens, reading = self._in_time_order()
+        cases = database.columns("FROM cases ORDER BY start")
+        ids, offsets = cases["name"].tolist(), offsets_of(cases["length"])
+        ids = ids if roles.case is None else self.table.restore(roles.case, ids, cases["start"])
+        corpora = []
+        for s, columns, codes in zip(self.symbols, kinds.values(), tokens, strict=True):
+            coded = database.columns(f"FROM {s}_codes ORDER BY {s}_code")
+            symbols = coded[s].tolist()
+            if len(columns) == 1:
+                symbols = self.table.restore(columns[0], symbols, coded["first_row"])
+            alphabet = Alphabet(in_natural_order(sorted(set(symbols), key=str)))
+            batch = recode(Batch(codes, offsets), symbols, alphabet)
+            corpora.append(Corpus.from_codes(batch, alphabet, ids, self._labels(cases), reading))
+        return corpora
+
+    def _load(self, kinds: list[Columns]) -> None:
+        """An ISO time is read at once. Any other is kept as a `day` and a `clock`."""
+        roles = self.roles
         time, *clock = map(_cell, roles.time or [None])
         if clock:  # a date may carry a midnight of its own
             time = f"regexp_replace({time}, '[ T]00:00(:00)?$', '') || ' ' || {clock[0]}"
-        database.rows(
-            f"""CREATE OR REPLACE TABLE loaded AS
-            SELECT name, symbol, label, skipped, iso, time[:cut - 1] AS day, time[cut:] AS clock
-            FROM (SELECT *, {times.iso_sql("time")} AS iso,
-                CASE WHEN iso IS NULL THEN {times.cut_sql("time")} END AS cut FROM (
-                SELECT {"'1'" if roles.case is None else _cell(roles.case)} AS name,
-                    {symbol if len(roles.symbol) > 1 else _cell(roles.symbol[0])} AS symbol,
-                    {_cell(roles.label)} AS label, {time} AS time, {self.is_skipped} AS skipped
-                FROM {self.relation}));
-            CREATE OR REPLACE VIEW events AS
+        cells = dict(zip(self.symbols, map(_symbol, kinds), strict=True))
+        cells["name"] = "'1'" if roles.case is None else _cell(roles.case)
+        cells |= {} if roles.label is None else {"label": _cell(roles.label)}
+        self.database.rows(
+            f"""CREATE TABLE loaded AS
+            SELECT {", ".join(cells)}, {self.is_skipped("s0")} AS skipped, iso,
+                if(iso IS NULL, spelled[:cut - 1], NULL) AS day,
+                if(iso IS NULL, spelled[cut:], NULL) AS clock
+            FROM (SELECT *, {", ".join(f"{sql} AS {name}" for name, sql in cells.items())},
+                {time} AS time, {times.iso_sql("time")} AS iso,
+                if(iso IS NULL, {times.year_before_clock_sql("time")}, NULL) AS spelled,
+                if(iso IS NULL, {times.cut_sql("spelled")}, NULL) AS cut FROM {self.relation});
+            CREATE VIEW events AS
             SELECT rowid AS n, *, day || clock AS spelled FROM loaded WHERE NOT skipped"""
         )
-        if found := self.first("name IS NULL OR symbol IS NULL", "name"):
-            column = roles.symbol[0] if found[1] else roles.case or 0
-            what = self.layout.like.get("noun", "activity") if found[1] else "case"
-            raise self.fail(
-                found[0], f'the row has no {what} (column "{self.table.columns[column]}").'
-            )
-        database.rows(
-            """CREATE OR REPLACE TABLE cases AS SELECT name, min(n) AS start, count(*) AS length,
-                min(label) AS label, max(label) AS other_label FROM events GROUP BY name;
-            CREATE OR REPLACE TABLE symbols AS
-                SELECT symbol, (row_number() OVER () - 1)::INT AS code
-                FROM (SELECT DISTINCT symbol FROM events)"""
-        )
-        tokens, reading = self._in_time_order()
-        cases = database.connection.execute("FROM cases ORDER BY start").fetchnumpy()
-        symbols = [row[0] for row in database.rows("SELECT symbol FROM symbols ORDER BY code")]
-        if len(roles.symbol) == 1:
-            symbols = self.table.restore(roles.symbol[0], symbols)
-        alphabet = Alphabet(in_natural_order(sorted(set(symbols), key=str)))
-        batch = recode(Batch(tokens, offsets_of(np.asarray(cases["length"]))), symbols, alphabet)
-        ids = cases["name"].tolist()
-        ids = ids if roles.case is None else self.table.restore(roles.case, ids)
-        return Corpus.from_codes(
-            batch, alphabet, ids, self._labels(cases["label"].tolist()), reading
-        )
 
-    def _labels(self, labels: list[Any]) -> list[Any] | None:
+    def _labels(self, cases: dict[str, Any]) -> list[Any] | None:
         if self.roles.label is None:
             return None
-        cases = "(SELECT start AS n, * FROM cases)"
-        if found := self.first("label <> other_label", "name", cases):
+        rows = "(SELECT start AS n, * FROM cases)"
+        if found := self.first("label <> other_label", "name", rows):
             raise self.fail(found[0], f"case {found[1]!r} has more than one label.")
-        if self.layout.labelled and (found := self.first("label IS NULL", "name", cases)):
+        if self.layout.labelled and (found := self.first("label IS NULL", "name", rows)):
             raise self.no_label(found[0])
-        return self.table.restore(self.roles.label, labels)
+        return self.table.restore(self.roles.label, cases["label"].tolist(), cases["label_row"])
 
-    def _sorted(self, key: str, rows: str = "events") -> Array:
-        """Return the symbols by case, then time, then row: DuckDB's sort is not stable."""
-        query = f"""SELECT code FROM {rows} JOIN cases USING (name) JOIN symbols USING (symbol)
-            ORDER BY start, {key}n"""
-        return np.asarray(self.database.connection.execute(query).fetchnumpy()["code"], np.int32)
+    def _sorted(self, key: str, rows: str = "events") -> list[Array]:
+        """Return each kind's codes by case, then time, then row: DuckDB's sort is not stable."""
+        joins = " ".join(f"JOIN {s}_codes USING ({s})" for s in self.symbols)
+        query = f"""SELECT {", ".join(f"{s}_code" for s in self.symbols)}
+            FROM {rows} JOIN cases USING (name) {joins} ORDER BY start, {key}n"""
+        return [np.asarray(codes, np.int32) for codes in self.database.columns(query).values()]
 
-    def _in_time_order(self) -> tuple[Array, dict[str, str]]:
+    def _in_time_order(self) -> tuple[list[Array], dict[str, str]]:
         n_rows, n_iso, n_spelled, n_numbers = self.database.rows(
             f"""SELECT count(*), count(iso), count(day),
                 count(*) FILTER (regexp_full_match(day, '{times.NUMBER}'))
@@ -182,18 +227,16 @@ class _Reader:
             return self._sorted(times.number_sql("day") + ", "), {}
         return self._in_spelled_order()
 
-    def _in_spelled_order(self) -> tuple[Array, dict[str, str]]:
+    def _in_spelled_order(self) -> tuple[list[Array], dict[str, str]]:
         """Try each order of day and month. Several may fit, if they sort every case alike."""
         orders: Sequence[str] = (
             [self.layout.date_order] if self.layout.date_order else list(times.ORDERS)
         )
-        readings = ", ".join(f"{times.spelled_sql('parts', order)} AS {order}" for order in orders)
         sums = ", ".join(f"days.{o} + if(clock = '', 0, clocks.{o}) AS {o}" for o in orders)
+        pieces = "SELECT day AS piece FROM events UNION SELECT clock FROM events"
         self.database.rows(
-            f"""CREATE OR REPLACE TABLE pieces AS SELECT piece, {readings} FROM (
-                SELECT piece, {times.parts_sql("piece")} AS parts
-                FROM (SELECT day AS piece FROM events UNION SELECT clock FROM events));
-            CREATE OR REPLACE VIEW dated AS SELECT events.*, {sums} FROM events
+            f"""CREATE TABLE pieces AS {times.pieces_sql(pieces, orders)};
+            CREATE VIEW dated AS SELECT events.*, {sums} FROM events
                 LEFT JOIN pieces AS days ON day = days.piece
                 LEFT JOIN pieces AS clocks ON clock = clocks.piece"""
         )
@@ -216,7 +259,7 @@ class _Reader:
             self._sorted(f"coalesce(iso, {o}), ", "dated")
             for o in fitting[: None if example else 1]
         ]
-        if example and any((results[0] != other).any() for other in results[1:]):
+        if example and not all(np.array_equal(results[0], other) for other in results[1:]):
             options = " or ".join(f"--date-order {o} ({times.ORDERS[o]})" for o in fitting)
             raise self.fail(
                 example[0],

@@ -1,6 +1,5 @@
 """What every kind of table offers, and the kind whose columns are already in memory."""
 
-import csv
 import json
 import tempfile
 from abc import ABC, abstractmethod
@@ -11,12 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
+import numpy as np
 
 from wfalearn.data.alphabet import is_missing
+from wfalearn.runtime.arrays import Array
 
 PREVIEW_ROWS = 200
 MEMORY = "1200MB"  # past it, DuckDB works on disk
-LONGEST_ROW = 1 << 24
 
 
 class Database(NamedTuple):
@@ -27,6 +27,9 @@ class Database(NamedTuple):
 
     def rows(self, query: str) -> list[tuple]:
         return self.connection.execute(query).fetchall()
+
+    def columns(self, query: str) -> dict[str, Any]:
+        return self.connection.execute(query).fetchnumpy()
 
 
 @contextmanager
@@ -47,14 +50,6 @@ def open_database() -> Iterator[Database]:
 
 def quoted(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
-
-
-def csv_sql(path: Path, columns: Sequence[int], separator: str = ",") -> str:
-    """Read every cell as text, with nothing left to DuckDB's sniffer, which misreads silently."""
-    types = {f"c{i}": "VARCHAR" for i in columns}
-    return f"""read_csv({quoted(path)}, auto_detect = false, header = false, columns = {types},
-        delim = {quoted(separator)}, quote = '"', escape = '"', new_line = '\\n',
-        max_line_size = {LONGEST_ROW}, buffer_size = {2 * LONGEST_ROW})"""
 
 
 class Table(ABC):
@@ -87,13 +82,13 @@ class Table(ABC):
         """Say why the table could not be read."""
         return f"{self.name} is truncated or damaged: {str(error).splitlines()[0]}"
 
-    def restore(self, column: int, texts: list[str]) -> list[Any]:
-        """Return the values that some texts of a column stand for."""
+    def restore(self, column: int, texts: list[Any], rows: Array) -> list[Any]:
+        """Return the values that stand behind a column's texts at some rows."""
         return texts
 
 
 class MemoryTable(Table):
-    """Columns of Python values. They pass through the same SQL as files do, as text."""
+    """Columns in memory. They pass through the same SQL as files do, as text."""
 
     def __init__(
         self,
@@ -101,36 +96,32 @@ class MemoryTable(Table):
         columns: list[str],
         values: Callable[[int, int | None], Sequence[Any]],
         place: Callable[[int], str],
-        keeps_types: bool = False,
     ) -> None:
         """`values(column, n)` gives the first n values of a column, or all of them for None."""
-        self.name, self.columns, self._values = name, columns, values
-        self._place, self._keeps_types = place, keeps_types
+        self.name, self.columns, self._values, self._place = name, columns, values, place
         by_column = (map(as_text, values(i, PREVIEW_ROWS)) for i in range(len(columns)))
         self.preview = [list(row) for row in zip(*by_column, strict=True)]
 
+    def cells(self, column: int) -> Array:
+        """Return a column as text, or in a type that DuckDB can write as text."""
+        return np.fromiter(map(as_text, self._values(column, None)), object)
+
     def relation(self, database: Database, wanted: Sequence[int]) -> str:
-        path = database.folder / "table.csv"
-        with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-            rows = zip(*(map(as_text, self._values(i, None)) for i in wanted), strict=True)
-            csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
-        return csv_sql(path, wanted)
+        database.connection.register("held", {f"c{i}": self.cells(i) for i in wanted})
+        return "(SELECT COLUMNS(*)::VARCHAR FROM held)"
 
     def place(self, row: int) -> str:
         return self._place(row)
-
-    def restore(self, column: int, texts: list[str]) -> list[Any]:
-        if not self._keeps_types:
-            return texts
-        values = self._values(column, None)
-        originals = {as_text(v): v for v in values if not isinstance(v, str)}
-        return [originals.get(text, text) for text in texts]
 
 
 def as_text(value: Any) -> str:
     """Write a cell as a spreadsheet shows it, and a list as JSON."""
     if isinstance(value, str):
-        return value.replace("\u00a0", " ").strip()
+        if not value.isascii():  # half of a surrogate pair is no text to DuckDB
+            value = value.replace("\u00a0", " ").encode(errors="replace").decode()
+        return value.strip()
+    if type(value) is int:
+        return str(value)
     if isinstance(value, timedelta):
         return str(value.total_seconds())
     if hasattr(value, "tolist"):

@@ -1,18 +1,30 @@
 """Times as people write them, turned into SQL that sorts them."""
 
 import re
+from collections.abc import Sequence
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+
+# Hours ahead of UTC. Where two zones share a name, North America's or Europe's is meant.
+ZONES = {
+    "z": 0, "ut": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2,
+    "mez": 1, "mesz": 2, "eet": 2, "eest": 3, "msk": 3, "jst": 9, "kst": 9, "awst": 8,
+    "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13, "ast": -4,
+    "adt": -3, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8,
+    "pdt": -7, "akst": -9, "akdt": -8, "hst": -10,
+}  # fmt: skip
 
 NUMBER = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _PART = rf"(\d{{1,4}}|(?:{'|'.join(MONTHS)})[a-z]*)(?:st|nd|rd|th)?"
 _DATE = rf"{_WEEKDAY}{_PART}([-/. 年]) *{_PART}[-/., 月]+(\d{{1,4}})日?"
 _CLOCK = r"(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?[ \x{202f}]*(?:([ap])\.?m\.?)?"
-_ZONE = r" *(?:z|utc|gmt)? *(?:([-+])(\d\d?):?(\d\d)?)?"
+_ZONE = r" *(z|ut|[a-z]{3,4})? *(?:([-+])(\d\d?):?(\d\d)?)?"
 PATTERN = rf"^(?:{_DATE})?(?:(?:t|[ ,:_]+(?:at )?|^){_CLOCK}{_ZONE})?$"
-FIELDS = ["a", "mark", "b", "c", "hour", "minute", "second", "half", "sign", "zone", "zone_minute"]
+FIELDS = [
+    "a", "mark", "b", "c", "hour", "minute", "second", "half", "zone", "sign", "ahead", "minutes"
+]  # fmt: skip
 
 _SPELLING = re.compile(PATTERN.replace(r"\x{202f}", "\u202f"))
 
@@ -28,7 +40,18 @@ def looks_like_date(text: str) -> bool:
 
 def looks_like_time_of_day(text: str) -> bool:
     match = _SPELLING.match(text.lower())
-    return bool(match and not match[1] and ":" in text)
+    return bool(match and not match[1] and ":" in text and match[9] in (None, *ZONES))
+
+
+def looks_cut_short(text: str, others: list[str]) -> bool:
+    """Tell whether text has the shape of only the beginning of each of some times."""
+
+    def begins_all(digits: str) -> bool:
+        own, *shapes = (re.sub(digits, "0", re.sub("[A-Za-z]+", "a", x)) for x in (text, *others))
+        return all(shape.startswith(own) and shape != own for shape in shapes)
+
+    are_times = all(looks_like_date(x) or looks_like_time_of_day(x) for x in others)
+    return len(others) > 1 and are_times and (begins_all(r"\d") or begins_all(r"\d+"))
 
 
 def iso_sql(text: str) -> str:
@@ -36,11 +59,19 @@ def iso_sql(text: str) -> str:
 
     Only text that may have a zone pays for the slower cast that honours one.
     """
-    return f"""CASE WHEN {text} NOT LIKE '____-%' AND {text} NOT LIKE '____/%' THEN NULL
+    return f"""CASE WHEN {text} LIKE '____-__-_____:__:__'
+            THEN epoch_us(TRY_CAST({text} AS TIMESTAMP))
+        WHEN {text} NOT LIKE '____-%' AND {text} NOT LIKE '____/%' THEN NULL
         WHEN regexp_full_match({text}, '\\d{{4}}[-/]\\d\\d[-/]\\d\\d(?:[ T][0-9:.]+)?Z?')
             THEN epoch_us(TRY_CAST({text} AS TIMESTAMP))
         WHEN regexp_matches({text}, '\\d\\d:\\d\\d[0-9:.]*[-+][0-9:]+$')
             THEN epoch_us(TRY_CAST({text} AS TIMESTAMPTZ)) END"""
+
+
+def year_before_clock_sql(text: str) -> str:
+    """Java, C and `date` write the year last: Tue Mar 03 10:00:00 CET 2020."""
+    pattern = r"^(\pL+ +\pL+ +\d\d?) +(\d\d?:\d.*) (\d{4})$"
+    return rf"if({text} >= 'A', regexp_replace({text}, '{pattern}', '\1 \3 \2'), {text})"
 
 
 def cut_sql(text: str) -> str:
@@ -54,16 +85,26 @@ def number_sql(text: str) -> str:
     return f"TRY_CAST(replace({text}, ',', '.') AS DECIMAL(38, 12))"
 
 
-def parts_sql(text: str) -> str:
+def _parts_sql(text: str) -> str:
     text = f"regexp_replace(lower({text}), ',? (at )?$', '')"
+    text = rf"regexp_replace({text}, '(\dz|[-+]\d\d:?\d\d) *[(\[].*', '\1')"  # a zone's long name
     text = rf"regexp_replace({text}, '^(\d{{8}})t(\d\d)(\d\d)(\d\d)', '\1 \2:\3:\4')"
     text = rf"regexp_replace({text}, '^(\d{{4}})(\d\d)(\d\d)\b', '\1-\2-\3')"
     return f"regexp_extract({text}, '{PATTERN}', {FIELDS})"
 
 
-def spelled_sql(parts: str, order: str) -> str:
+def pieces_sql(pieces: str, orders: Sequence[str]) -> str:
+    """Return each `piece` that a query gives, with its microseconds under each order."""
+    readings = ", ".join(f"{_spelled_sql('parts', order)} AS {order}" for order in orders)
+    zone = "CASE WHEN parts.hour <> '' THEN parts.zone END"
+    return f"""SELECT piece, {readings} FROM (
+        SELECT *, min({zone}) OVER () = max({zone}) OVER () AS has_one_zone
+        FROM (SELECT piece, {_parts_sql("piece")} AS parts FROM ({pieces})))"""
+
+
+def _spelled_sql(parts: str, order: str) -> str:
     """Microseconds for the parts of a time, or NULL. `order` settles dates that leave it open."""
-    a, mark, b, c, hour, minute, second, half, sign, zone, zone_minute = (
+    a, mark, b, c, hour, minute, second, half, zone, sign, ahead, minutes = (
         f'{parts}."{field}"' for field in FIELDS
     )
 
@@ -85,9 +126,12 @@ def spelled_sql(parts: str, order: str) -> str:
         ELSE {readings[order]} END"""
     hours = f"""CASE {half} WHEN '' THEN {number(hour)}
         ELSE {number(hour)} % 12 + 12 * ({half} = 'p')::INT END"""
-    offset = (
-        f"(60 * {number(zone)} + {number(zone_minute)}) * CASE {sign} WHEN '-' THEN -1 ELSE 1 END"
-    )
+    # A name that is not known does no harm to the order, if it is the only one.
+    named = f"""CASE {zone} WHEN '' THEN 0
+        {" ".join(f"WHEN '{name}' THEN {round(60 * n)}" for name, n in ZONES.items())}
+        ELSE CASE WHEN has_one_zone THEN 0 END END"""
+    offset = f"""CASE {sign} WHEN '' THEN {named}
+        ELSE (60 * {number(ahead)} + {number(minutes)}) * if({sign} = '-', -1, 1) END"""
     seconds = f"coalesce({number_sql(second)}, 0)"
     is_valid = f"{number(hour)} <= 24 AND {number(minute)} < 60"
     return f"""CASE WHEN {is_valid} THEN {midnight}
