@@ -37,6 +37,19 @@ def test_round_trips_keep_weights_and_numbers(cli, name):
     assert wl.load("b.wfa").with_alphabet(gapped.alphabet).equivalent(gapped)
 
 
+@pytest.mark.parametrize("name", ["a.json", "a.pautomac", "a.fst"])
+def test_a_symbol_that_no_arc_reads_is_kept(tmp_path, name):
+    wl.write_automaton(wl.WFA([1], [[[0.5]], [[0]]], [0.5]), tmp_path / name)
+    assert wl.read_automaton(tmp_path / name).weights([[0], [1]]).tolist() == [0.25, 0]
+    assert wl.read_automaton(tmp_path / name).alphabet == [0, 1]
+
+
+@pytest.mark.parametrize("way", ["2 1 a a 0", "0 2 a a 0", "0 2 a a Infinity\n2"])
+def test_an_epsilon_loop_that_no_path_can_use_is_harmless(parse, way):
+    machine = parse(f"0 1 a a 1\n2 2 <eps> <eps> 0\n{way}\n1")
+    assert machine.weights(["a", ""]) == pytest.approx([math.exp(-1), 0])
+
+
 def test_openfst_keeps_names_with_spaces(tmp_path):
     named = wl.WFA(PFA.initial, PFA.transitions, PFA.final, ["log in", "#", "0"])
     wl.write_automaton(named, tmp_path / "a.fst")

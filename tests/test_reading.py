@@ -113,6 +113,10 @@ def test_abbadingo_and_stamina(read):
         read("2 2\n2 1 0\n2 1 1\n")
     with pytest.raises(wl.InputError, match="line 7: expected a label"):
         read("6 2\n" + "1 2 0 1\n" * 5 + "1 3 0\n")
+    with pytest.raises(wl.InputError, match="line 4: there are more symbols than the 2"):
+        read("3 2\n1 2 a b\n\n0 3 b c a\n1 1 d\n")
+    with pytest.raises(wl.InputError, match="line 3: a StaMinA row"):
+        read("+ 1\n\n1 2\n", format="stamina")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Telling a file's format from its contents, its name, and how a file before it was read."""
 
 import re
-from itertools import islice
 
 from wfalearn.formats import labelled, spice, text
 from wfalearn.formats.layout import Layout
@@ -46,17 +45,19 @@ def find_format(source: Source, layout: Layout) -> str:
 
 
 def _counted_format(source: Source, layout: Layout) -> str | None:
-    """Recognise the competitions' formats. A row can fit two of them, so the whole file decides."""
+    """Recognise the competitions' formats. Where the first rows fit two, the whole file decides."""
     before, header = layout.like.get("format"), spice.find_header(source.opening)
-    rows = list(islice(filter(None, map(spice.fields_of, source.opening)), 200))
+    rows = spice.first_rows(source.opening)
     if layout.names_columns:
         return None
     if labelled.looks_like_stamina(rows) and before not in PLAIN_FORMATS:
         return "stamina"
     lines = source.opening if header is None else source.lines()
-    if header is not None and labelled.abbadingo_share(rows[1:]) >= 0.5:
-        body = list(filter(None, map(spice.fields_of, lines[header + 1 :])))
-        ours, theirs = labelled.abbadingo_share(body), spice.fitting_share(body)
+    if header is not None and spice.fitting_share(rows[1:], 1) >= 0.5:
+        body = spice.first_rows(lines[header + 1 :])
+        if spice.fitting_share(body) >= 0.5:
+            body = list(filter(None, map(spice.fields_of, lines[header + 1 :])))
+        ours, theirs = spice.fitting_share(body, 1), spice.fitting_share(body)
         if ours == theirs == 1 and before not in ("spice", "abbadingo", "symbols"):
             raise InputError(
                 f"{source.name} reads both as SPiCe and as Abbadingo; use --format spice or "

@@ -2,59 +2,51 @@
 
 from typing import Any
 
+import numpy as np
+
+from wfalearn.data.alphabet import Alphabet
+from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus
-from wfalearn.formats.spice import fields_of, find_header, whole_number
-from wfalearn.runtime.errors import InputError, require
+from wfalearn.formats.spice import Rows, parse_header, whole_number
+from wfalearn.runtime.arrays import Array, offsets_of, spans
 
 STAMINA_LABELS = {"+": 1, "-": 0, "?": None}
 
 
-def _numbered(rows: list[list[str]]) -> list[list[Any]]:
-    """Return the words as integers, if every one of them is."""
-    values = {word: whole_number(word) for row in rows for word in row}
-    if any(str(value) != word or value < 0 for word, value in values.items()):
-        return rows
-    return [[values[word] for word in row] for row in rows]
+def _named(rows: Rows, tokens: Array) -> dict[str, Any]:
+    """Return the words of some tokens, each with its value: an integer, if every one is."""
+    words = [rows.words[code] for code in np.flatnonzero(np.bincount(tokens))]
+    is_numbered = all(str(whole_number(word)) == word != "-1" for word in words)
+    return {word: int(word) if is_numbered else word for word in words}
 
 
-def abbadingo_share(rows: list[list[str]]) -> float:
-    """Return the share of rows that read as `label length s1 s2 ...`."""
-    fitting = sum(len(row) > 1 and whole_number(row[1]) == len(row) - 2 for row in rows)
-    return fitting / max(len(rows), 1)
+def _corpus(rows: Rows, n_before: int, labels: dict[str, Any]) -> Corpus:
+    lengths = rows.sizes - n_before
+    tokens = rows.tokens[spans(rows.starts + n_before, lengths)]
+    symbols = _named(rows, tokens)
+    alphabet = Alphabet(sorted(symbols.values()))
+    batch = Batch(alphabet.encode(map(symbols.get, rows.words)).take(tokens), offsets_of(lengths))
+    meanings = np.fromiter(map(labels.get, rows.words), object)
+    return Corpus.from_codes(batch, alphabet, None, meanings[rows.tokens[rows.starts]].tolist())
 
 
 def parse_abbadingo(lines: list[str], name: str) -> Corpus:
     """Read the header `count alphabet_size`, then `label length s1 s2 ...`. Label -1 is none."""
-    header = find_header(lines)
-    if header is None:
-        raise InputError(
-            f"{name}, line 1: an Abbadingo file begins with a count and an alphabet size."
-        )
-    n_sequences, n_symbols = map(int, fields_of(lines[header]))
-    rows = []
-    seen: set[str] = set()
-    for number, row in enumerate(map(fields_of, lines[header + 1 :]), header + 2):
-        if not row:
-            continue
-        if not abbadingo_share([row]):
-            raise InputError(
-                f"{name}, line {number}: expected a label, a length, and that many symbols."
-            )
-        seen.update(row[2:])
-        if len(seen) > n_symbols:
-            raise InputError(
-                f"{name}, line {number}: there are more symbols than the {n_symbols} declared."
-            )
-        rows.append(row)
-    require(
-        len(rows) == n_sequences,
-        f"{name}, line {header + 1}: the header's count says {n_sequences} sequences, "
-        f"but the file has {len(rows)}.",
-    )
-    labels = _numbered([[] if row[0] == "-1" else row[:1] for row in rows])
-    return Corpus(
-        _numbered([row[2:] for row in rows]), labels=[next(iter(x), None) for x in labels]
-    )
+    header = parse_header(lines, name, "an Abbadingo")
+    rows = Rows(lines[header.line :], name, header.line)
+    declared = rows.values[rows.tokens.take(rows.starts + 1, mode="clip")]
+    if (wrong := (rows.sizes < 2) | (declared != rows.sizes - 2)).any():
+        problem = "expected a label, a length, and that many symbols."
+        raise rows.error(rows.starts[wrong.argmax()], problem)
+    labels = rows.tokens[rows.starts]
+    is_label = np.array([word != "-1" for word in rows.words], bool)
+    corpus = _corpus(rows, 2, _named(rows, labels[is_label[labels]]))
+    if len(corpus.alphabet) > header.n_symbols:
+        firsts = np.sort(np.unique(corpus.batch.tokens, return_index=True)[1])
+        place = spans(rows.starts + 2, rows.sizes - 2)[firsts[header.n_symbols]]
+        raise rows.error(place, f"there are more symbols than the {header.n_symbols} declared.")
+    header.check_count(len(corpus), name)
+    return corpus
 
 
 def looks_like_stamina(rows: list[list[str]]) -> bool:
@@ -63,11 +55,8 @@ def looks_like_stamina(rows: list[list[str]]) -> bool:
 
 def parse_stamina(lines: list[str], name: str) -> Corpus:
     """Read rows that begin with + (label 1), - (label 0) or ? (no label)."""
-    rows = []
-    for number, row in enumerate(map(fields_of, lines), 1):
-        if row and row[0] not in STAMINA_LABELS:
-            raise InputError(f"{name}, line {number}: a StaMinA row begins with +, - or ?.")
-        rows += [row] * bool(row)
-    return Corpus(
-        _numbered([row[1:] for row in rows]), labels=[STAMINA_LABELS[row[0]] for row in rows]
-    )
+    rows = Rows(lines, name)
+    is_label = np.array([word in STAMINA_LABELS for word in rows.words], bool)
+    if (wrong := ~is_label[rows.tokens[rows.starts]]).any():
+        raise rows.error(rows.starts[wrong.argmax()], "a StaMinA row begins with +, - or ?.")
+    return _corpus(rows, 1, STAMINA_LABELS)

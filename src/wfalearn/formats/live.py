@@ -72,10 +72,8 @@ def _sequences(lines: Iterator[str], name: str, layout: Layout) -> Iterator[tupl
         if line.startswith('["'):
             symbols = map(as_text, parse_record(line, name, number)["sequence"])
         elif not is_spelled:
-            symbols = text.split_words(
-                line,
-                text.find_separator([line]) if kind == "symbols" and not separator else separator,
-            )
+            is_open = kind == "symbols" and not separator
+            symbols = text.words_of(line, text.find_separator([line]) if is_open else separator)
         yield from ((number, symbol) for symbol in chain(symbols, [END]))
 
 

@@ -11,12 +11,13 @@ from wfalearn.data.corpus import Corpus
 from wfalearn.formats import text
 from wfalearn.formats.detection import SIGNATURES
 from wfalearn.formats.files import PathLike
+from wfalearn.formats.layout import Layout
 from wfalearn.formats.numbers import as_numbers
 from wfalearn.formats.sequences import read_sequences
 from wfalearn.formats.source import Source, open_source
 from wfalearn.formats.tables.columns import plain
 from wfalearn.formats.tables.delimited import SEPARATORS
-from wfalearn.runtime.errors import require
+from wfalearn.runtime.errors import InputError, require
 
 INPUT_NAMES = "input source src word typed typo misspelling grapheme graphemes lemma sequence"
 OUTPUT_NAMES = "output target tgt meant correct correction pronunciation phones phonemes ipa label"
@@ -63,13 +64,14 @@ def read_pairs(
             f"{first!r:.200}; name or number one with --{OPTIONS[side]}.",
         )
     columns = columns[: 1 + labelled]
+    last = max(columns)
     body = [(number, cells) for number, cells in rows if not (has_header and cells == first)]
     require(body, f"{name} holds no pairs.")
     for number, cells in body:
-        require(
-            len(cells) > max(columns) and not any(cells[len(first) :]),
-            f"{name}, line {number}: expected {len(first)} cells, and got {len(cells)}.",
-        )
+        if len(cells) <= last or any(cells[len(first) :]):
+            raise InputError(
+                f"{name}, line {number}: expected {len(first)} cells, and got {len(cells)}."
+            )
     sides = [
         _split([cells[i] for _, cells in body], each)
         for i, each in zip(columns, (like, like.get("outputs", {})), strict=False)
@@ -122,7 +124,7 @@ def _split(cells: list[str], like: Mapping[str, Any]) -> Corpus:
 def _separator(source: Source, given: str | None, before: str | None, labelled: bool) -> str | None:
     """Return the mark that most lines have. Inputs alone may well hold commas of their own."""
     if given:
-        return "\t" if given in ("\\t", "tab") else given
+        return Layout(separator=given).separator
     filled = [line for line in source.opening if line.strip()]
     is_open = labelled or ".csv" in source.suffixes
     marks = ("\t", *SEPARATORS, "->") if is_open else ("\t", before or "\t")
@@ -139,7 +141,7 @@ def _rows(lines: list[str], separator: str | None, labelled: bool) -> list[Row]:
         cells = (_quoted(line, separator) for line in lines)
     else:
         cells = (text.tab_cells(x) if separator == "\t" else x.split(separator) for x in lines)
-    stripped = ([cell.strip() for cell in row] for row in cells)
+    stripped = (list(map(str.strip, row)) for row in cells)
     rows = [(number, row) for number, row in enumerate(stripped, 1) if any(row)]
     width = max((i + 1 for _, row in rows[:200] for i, cell in enumerate(row) if cell), default=0)
     usual = Counter(len(row) for _, row in rows[:50]).most_common(1)[0][0] if rows else 0

@@ -24,7 +24,7 @@ def read_trees(
             assumed if many brackets have none, and some words have no tag.
     """
     with open_source(path, encoding) as source:
-        trees = parse_trees("\n".join(source.lines()), labelled=labelled, name=source.name)
+        trees = parse_trees(source.read(), labelled=labelled, name=source.name)
     require(trees, f"{source.name} holds no trees.")
     return trees
 
@@ -43,8 +43,9 @@ def parse_trees(text: str, *, labelled: bool | None = None, name: str = "The tex
 
 def _parse(text: str, labelled: bool, name: str) -> list[Tree]:
     trees: list[Tree] = []
-    nodes: list[list[Any]] = []
-    stack: list[list[Any]] = []
+    labels: list[str] = []
+    arities: list[int] = []
+    stack: list[int] = []
     opened, wants_label = 0, False
 
     def unclosed() -> InputError:
@@ -63,21 +64,22 @@ def _parse(text: str, labelled: bool, name: str) -> list[Tree]:
                 stack.pop()
                 wants_label = False
                 if not stack:
-                    trees.append(Tree.flat(map(tuple, nodes)))
-                    nodes = []
+                    trees.append(Tree.flat(zip(labels, arities, strict=True)))
+                    labels, arities = [], []
             elif wants_label and token != "(":
-                if len(stack) > 1 and token == stack[0][0] and token in TOPS:
+                if len(stack) > 1 and token == labels[0] and token in TOPS:
                     stack.pop()
                     raise unclosed()
-                stack[-1][0], wants_label = token, False
+                labels[-1], wants_label = token, False
             elif stack or token == "(":
                 if stack:
-                    stack[-1][1] += 1
+                    arities[stack[-1]] += 1
                 else:
                     opened = number
-                nodes.append([token, 0] if token != "(" else ["", 0])
+                labels.append("" if token == "(" else token)
+                arities.append(0)
                 if token == "(":
-                    stack.append(nodes[-1])
+                    stack.append(len(labels) - 1)
                     wants_label = labelled
             else:
                 raise InputError(
@@ -98,7 +100,7 @@ def read_sentences(
     with open_source(path, encoding) as source:
         first = next((x for x in map(str.strip, source.opening) if x and x[0] not in COMMENTS), "")
         if re.match(r"\([^\s)]|\(\s*(\(|$)", first):
-            given = parse_trees("\n".join(source.lines()), name=source.name)
+            given = parse_trees(source.read(), name=source.name)
             trees = [tree for tree in map(Tree.cleaned, given) if tree]
             return [tree.words for tree in trees], [tree.tags for tree in trees]
         like = {"tags": tags, "label": "xpos"}

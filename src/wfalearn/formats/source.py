@@ -71,9 +71,12 @@ class Source:
         with self.text() as reader:
             return [line.rstrip("\n") for line in reader.readlines(OPENING_CHARACTERS)]
 
-    def lines(self) -> list[str]:
+    def read(self) -> str:
         with self.text() as reader:
-            return reader.read().split("\n")
+            return reader.read()
+
+    def lines(self) -> list[str]:
+        return self.read().split("\n")
 
 
 def find_encoding(data: bytes, name: str, legacy: str) -> str:

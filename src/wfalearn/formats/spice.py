@@ -48,16 +48,22 @@ def find_header(lines: list[str]) -> int | None:
     return None
 
 
-def fitting_share(rows: list[list[str]]) -> float:
-    """Return the share of rows that read as `length s1 s2 ...`."""
-    return sum(whole_number(row[0]) == len(row) - 1 for row in rows) / max(len(rows), 1)
+def fitting_share(rows: list[list[str]], n_labels: int = 0) -> float:
+    """Return the share of rows that read as `length s1 s2 ...`, after some labels."""
+    full = (row for row in rows if len(row) > n_labels)
+    n_fitting = sum(whole_number(row[n_labels]) == len(row) - n_labels - 1 for row in full)
+    return n_fitting / max(len(rows), 1)
+
+
+def first_rows(lines: list[str]) -> list[list[str]]:
+    return list(islice(filter(None, map(fields_of, lines)), LINES_INSPECTED))
 
 
 def looks_like_sample(lines: list[str], faultless: bool = False) -> bool:
     """Tell whether lines are meant as a sample: even one with mistakes, unless `faultless`."""
     header = find_header(lines)
     body = lines if header is None else lines[header + 1 :]
-    rows = list(islice(filter(None, map(fields_of, body)), LINES_INSPECTED))
+    rows = first_rows(body)
     share = fitting_share(rows)
     if header is None:  # lengths without a header must not pass for symbols
         return not faultless and share == 1 and len(rows) >= 5 and len(set(map(len, rows))) > 1
@@ -86,11 +92,11 @@ class Header(NamedTuple):
         )
 
 
-def parse_header(lines: list[str], name: str) -> Header:
+def parse_header(lines: list[str], name: str, kind: str = "a SPiCe") -> Header:
     header = find_header(lines)
     if header is None:
         raise InputError(
-            f"{name}, line 1: a SPiCe file begins with two numbers, the count of sequences and "
+            f"{name}, line 1: {kind} file begins with two numbers, the count of sequences and "
             f"the size of the alphabet. {OTHERWISE}"
         )
     n_sequences, n_symbols = map(int, fields_of(lines[header]))
@@ -110,26 +116,34 @@ def parse_sample(lines: list[str], name: str) -> Corpus:
     return corpus
 
 
+class Rows:
+    """The lines that are not blank, as the `tokens` of `words`, with their `starts` and `sizes`."""
+
+    def __init__(self, lines: list[str] | bytes, name: str, n_above: int = 0) -> None:
+        self._name, self._n_above = name, n_above
+        (self.tokens, self._offsets), self.words = number_words(lines, blanks=',;"')
+        self.values = np.fromiter(map(whole_number, self.words), np.int64)
+        sizes = np.diff(self._offsets)
+        self.starts, self.sizes = self._offsets[:-1][sizes > 0], sizes[sizes > 0]
+
+    def error(self, position: int, problem: str) -> InputError:
+        line = self._n_above + np.searchsorted(self._offsets, position, "right")
+        return InputError(f"{self._name}, line {line}: {problem}")
+
+
 def parse_rows(lines: list[str] | bytes, name: str, n_above: int, n_symbols: int) -> Corpus:
-    rows, words = number_words(lines, blanks=',;"')
-    values = np.array([whole_number(word) for word in words], np.int64).take(rows.tokens)
-    filled = np.flatnonzero(rows.lengths)
-    starts, lengths = rows.offsets[filled], rows.lengths[filled] - 1
-
-    def fail(position: int, problem: str) -> InputError:
-        line = n_above + np.searchsorted(rows.offsets, position, "right")
-        return InputError(f"{name}, line {line}: {problem}")
-
+    rows = Rows(lines, name, n_above)
+    values, starts, lengths = rows.values.take(rows.tokens), rows.starts, rows.sizes - 1
     if (values < 0).any():
         position = int(np.argmax(values < 0))
-        word = words[rows.tokens[position]][:40]
-        raise fail(position, f"{word!r} is not a whole number from 0. {OTHERWISE}")
+        word = rows.words[rows.tokens[position]][:40]
+        raise rows.error(position, f"{word!r} is not a whole number from 0. {OTHERWISE}")
     if (wrong := values[starts] != lengths).any():
         start, length = starts[wrong.argmax()], lengths[wrong.argmax()]
-        raise fail(start, f"the length says {values[start]} symbols, but {length} follow.")
+        raise rows.error(start, f"the length says {values[start]} symbols, but {length} follow.")
     values[starts] = -1
     if (past := values >= n_symbols).any():
-        raise fail(
+        raise rows.error(
             int(past.argmax()),
             f"symbol {values[past.argmax()]} is past the declared alphabet of {n_symbols} "
             f"(0 to {n_symbols - 1}).",

@@ -17,7 +17,7 @@ from wfalearn.formats.text import tab_cells
 from wfalearn.runtime.errors import InputError, require
 
 FIELDS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
-WORD_ID = re.compile(r"\d+(?P<other>[-.]\d+)?")
+WORD_ID = re.compile(r"\d+([-.]\d+)?")
 HEADERS = [  # of the word, the tag and the sentence
     re.compile(names)
     for names in (
@@ -28,6 +28,7 @@ HEADERS = [  # of the word, the tag and the sentence
 ]
 NOT_WORDS = re.compile(r"-DOCSTART-|# *[\w ]+ = |# +\S+( +\S+){4}")
 BLANK = "_"
+Row = tuple[int, list[str]]
 
 
 class Tagged(NamedTuple):
@@ -121,7 +122,7 @@ def _column(label: str, width: int, name: str) -> int:
     return int(label) - 1
 
 
-def _blocks(lines: list[str]) -> Iterator[list[tuple[int, list[str]]]]:
+def _blocks(lines: list[str]) -> Iterator[list[Row]]:
     """Yield the numbered rows between blank lines."""
     block = []
     for number, line in enumerate([*lines, ""], 1):
@@ -132,36 +133,39 @@ def _blocks(lines: list[str]) -> Iterator[list[tuple[int, list[str]]]]:
             block = []
 
 
-def _conllu_words(lines: list[str], name: str) -> Iterator[list[tuple[int, list[str]]]]:
+def _conllu_words(lines: list[str], name: str) -> Iterator[list[Row]]:
     """Yield each sentence's words. Ranges such as 3-4 and empty nodes such as 8.1 are not words."""
     for block in _blocks(lines):
-        rows: list[tuple[int, list[str]]] = []
+        rows: list[Row] = []
         for number, fields in block:
-            if fields[0].startswith("#"):
+            first = fields[0]
+            if first.startswith("#"):
                 continue
-            match = WORD_ID.fullmatch(fields[0])
-            if not match or len(fields) != len(FIELDS):
+            is_word = first.isdecimal()
+            if not (is_word or WORD_ID.fullmatch(first)) or len(fields) != len(FIELDS):
                 raise InputError(
                     f"{name}, line {number}: a CoNLL-U row is a number and nine more columns; "
-                    f"this one has {len(fields)} columns and begins {fields[0]!r:.30}."
+                    f"this one has {len(fields)} columns and begins {first!r:.30}."
                 )
-            if fields[0] == "1" and rows:  # the blank line was lost
+            if first == "1" and rows:  # the blank line was lost
                 yield rows
                 rows = []
-            if not match["other"]:
+            if is_word:
                 rows.append((number, fields))
         if rows:
             yield rows
 
 
 def _parse_conllu(lines: list[str], name: str, column: int, labelled: bool) -> Tagged:
-    sentences = list(_conllu_words(lines, name))
-    blanks = [n for rows in sentences for n, fields in rows if fields[column] in (BLANK, "")]
+    words, tags, blanks = [], [], []
+    for rows in _conllu_words(lines, name):
+        words.append([fields[1] for _, fields in rows])
+        tags.append([fields[column] for _, fields in rows])
+        blanks += [number for number, fields in rows if fields[column] in (BLANK, "")]
     # A blank is a value of its own in columns such as feats, so long as some are filled.
-    lacks = blanks and (column in (3, 4) or len(blanks) == sum(map(len, sentences)))
+    lacks = blanks and (column in (3, 4) or len(blanks) == sum(map(len, words)))
     if lacks and labelled:
         raise InputError(f"{name}, line {blanks[0]}: the word has no {FIELDS[column]}.")
-    words, tags = ([[f[i] for _, f in rows] for rows in sentences] for i in (1, column))
     return Tagged(words, None if lacks else tags, lines)
 
 
@@ -243,7 +247,7 @@ def format_conllu(source: Tagged, tags: Iterable[Sequence[Any]], label: str | No
         for words in source.words
         for line in [*(f"{n}\t{word}{blanks}" for n, word in enumerate(words, 1)), ""]
     ]
-    rows = list(chain.from_iterable(_conllu_words(lines, "CoNLL-U")))
+    rows = chain.from_iterable(_conllu_words(lines, "CoNLL-U"))
     for (number, fields), tag in zip(rows, chain.from_iterable(tags), strict=True):
         fields[column] = str(tag)
         lines[number - 1] = "\t".join(fields)

@@ -70,11 +70,7 @@ def tab_cells(line: str) -> list[str]:
     """A quotation mark is a word like any other, unless every cell stands in a pair of them."""
     if line.startswith('"') and re.fullmatch(r'"[^\t]*"(\t"[^\t]*")+', line):
         return [cell[1:-1].replace('""', '"') for cell in line.split("\t")]
-    return [cell.strip() for cell in line.split("\t")]
-
-
-def split_words(line: str, separator: str | None) -> list[str]:
-    return list(filter(None, map(str.strip, line.split(separator)))) if separator else line.split()
+    return list(map(str.strip, line.split("\t")))
 
 
 def parse_words(
@@ -87,6 +83,11 @@ def parse_words(
     return Corpus.from_codes(
         recode(batch, words, alphabet), alphabet, reading={"separator": separator}
     )
+
+
+def words_of(line: str, separator: str | None) -> list[str]:
+    batch, words = number_words([line], separator)
+    return list(map(words.__getitem__, batch.tokens.tolist()))
 
 
 def parse_cells(cells: list[str], like: Mapping[str, Any]) -> Corpus:
@@ -112,13 +113,16 @@ def parse_characters(lines: list[str]) -> Corpus:
     return Corpus(filter(None, map(str.strip, lines)))
 
 
+def are_characters(symbols: Iterable[Symbol]) -> bool:
+    return all(isinstance(symbol, str) and len(symbol) == 1 for symbol in symbols)
+
+
 class Spelling:
     """Writes a sequence over an alphabet on one line, and reads such a line."""
 
     def __init__(self, alphabet: Alphabet, reading: Mapping[str, Any]) -> None:
         self._symbols = {str(symbol): symbol for symbol in alphabet}
-        is_text = all(isinstance(symbol, str) and len(symbol) == 1 for symbol in alphabet)
-        if is_text and reading.get("format") != "words":
+        if are_characters(alphabet) and reading.get("format") != "words":
             self._separator = ""
         else:
             unused = (mark for mark in " ;|,\t" if not any(mark in name for name in self._symbols))
@@ -128,9 +132,7 @@ class Spelling:
         return self._separator.join(map(str, sequence))
 
     def parse(self, line: str) -> list[Symbol]:
-        words = (
-            filter(None, map(str.strip, line.split(self._separator))) if self._separator else line
-        )
+        words = words_of(line, self._separator) if line and self._separator else line
         return list(map(self.symbol, words))
 
     def symbol(self, word: str) -> Symbol:

@@ -8,6 +8,8 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 
 from wfalearn.automata.epsilons import without_epsilons
 from wfalearn.automata.iowfa import IOWFA
@@ -71,10 +73,19 @@ class _Machine(NamedTuple):
         numbers = {symbol: code for code, symbol in enumerate(alphabet)}
         codes = np.array([numbers.get(symbol, -1) for symbol in symbols], int)
         arcs = self.arcs._replace(symbols=codes[self.arcs.symbols])
+        arcs = arcs.take((arcs.symbols >= 0) | self._is_useful()[arcs.sources])
         try:
             return without_epsilons(np.eye(1, len(self.final))[0], arcs, self.final, alphabet)
         except DivergenceError as error:
             raise DivergenceError(f"{name}: {error}") from None
+
+    def _is_useful(self) -> Array:
+        """An epsilon cycle that lies on no path from the start to an end may diverge unharmed."""
+        _, sources, targets, values = self.arcs.take(self.arcs.values > 0)
+        cells = sources.astype(np.int32), targets.astype(np.int32)
+        graph, ends = sparse.csr_array((values, cells), 2 * self.final.shape), self.final.nonzero()
+        onward = dijkstra(graph.T, indices=ends[0], unweighted=True, min_only=True)
+        return np.isfinite(dijkstra(graph, indices=0, unweighted=True) + onward)
 
 
 def _machine(text: str, name: str, side: str | None) -> _Machine:

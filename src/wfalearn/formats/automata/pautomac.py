@@ -81,6 +81,8 @@ def format_pautomac(wfa: WFA) -> str:
         "S": {key: p / float(leaving[key[0]]) for key, p in emitted.items()},
         "T": {arc[:3]: arc[3] / emitted[arc[:2]] for arc in arcs},
     }
+    if wfa.alphabet:  # a reader takes the largest symbol that is named for the last
+        tables["S"].setdefault((0, len(wfa.alphabet) - 1), 0.0)
     lines = []
     for section, table in tables.items():
         lines.append(f"{section}: ({SECTIONS[section]})\n")
