@@ -29,6 +29,14 @@ def test_the_odd_event_is_found_with_what_was_expected(model):
     assert by_id[1].p_value < 0.002 < by_id[0].p_value
 
 
+def test_copies_of_a_case_are_each_reported_in_their_order(model):
+    cases = [ODD, ["open", "duplicate", "close"], ["open"], ODD, ["open"], ODD]
+    found = wl.anomalies(model, cases)
+    alone = [wl.anomalies(model, [x])[0]._replace(id=n) for n, x in enumerate(cases)]
+    alone.sort(key=lambda anomaly: -anomaly.score)
+    assert [(a.id, *a[2:]) for a in found] == [(a.id, *a[2:]) for a in alone]
+
+
 def test_an_open_case_is_not_odd_for_being_open(model):
     found = wl.anomalies(model, [["open", "routine"], ODD[:3], ODD, []], 0.01, finished=False)
     assert [anomaly.id for anomaly in found] == [2]

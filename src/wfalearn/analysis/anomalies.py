@@ -55,7 +55,10 @@ def _peaks(bits: Array, offsets: Array) -> tuple[Array, Array]:
 class Reference:
     """The scores of ordinary sequences, which turn a score into a p-value."""
 
-    def __init__(self, model: SequenceEstimator, normal: Sequences | None = None) -> None:
+    def __init__(
+        self, model: SequenceEstimator, normal: Sequences | None = None, rate: float | None = None
+    ) -> None:
+        """A false-alarm `rate` is refused if there are too few sequences to tell it."""
         check_is_fitted(model)
         calibration = model.calibration_
         if normal is not None:
@@ -72,6 +75,8 @@ class Reference:
             self._at_least = np.append(np.cumsum(calibration.weights[order][::-1])[::-1], 0)
             if calibration.is_cut:
                 self._stretch = float(np.diff(calibration.offsets).mean())
+        if rate is not None:
+            self._check_rate(rate)
 
     def p_values(self, scores: Array, lengths: Array) -> Array:
         if not self.size:
@@ -81,7 +86,7 @@ class Reference:
         chances = np.maximum(lengths / self._stretch, 1)
         return 1 - (1 - (at_least + 1) / (self.size + 1)) ** chances
 
-    def check_rate(self, rate: float) -> None:
+    def _check_rate(self, rate: float) -> None:
         require(0 < rate < 1, f"The false-alarm rate must lie between 0 and 1; got {rate!r}.")
         if rate * (self.size + 1) < 1:
             raise InputError(
@@ -107,31 +112,54 @@ def anomalies(
             those that were held out during `fit`.
         finished: False for sequences still in progress, whose end is not judged.
     """
-    reference, corpus = (
-        Reference(model, normal),
-        as_corpus(model, X),
-    )
-    if false_alarm_rate is not None:
-        reference.check_rate(false_alarm_rate)
-    bits, offsets = _surprises(model, corpus)
-    if model.ends and not finished:
-        bits[offsets[1:] - 1] = 0
-    scores, positions = _peaks(bits, offsets)
-    p_values = reference.p_values(scores, np.diff(offsets))
-    rows = np.argsort(-scores, kind="stable")
-    if false_alarm_rate is not None:
-        rows = rows[p_values[rows] <= false_alarm_rate * (1 + 1e-9)]
-    positions = positions[rows]
-    starts, batch = corpus.batch.offsets[rows], corpus.batch
-    before = Batch(batch.tokens[spans(starts, positions)], offsets_of(positions))
-    expected = model.predict(Corpus.from_codes(before, corpus.alphabet))
-    is_end = positions == batch.lengths[rows]
-    found = np.where(
-        is_end, len(corpus.alphabet) + 1, np.append(batch.tokens, 0)[starts + positions]
-    )
-    columns = scores[rows].tolist(), p_values[rows].tolist(), positions.tolist()
-    ids = (corpus.ids[row] for row in rows)
-    return list(map(Anomaly, ids, *columns, corpus.alphabet.decode(found), expected))
+    reference = Reference(model, normal, false_alarm_rate)
+    judged = Judgement(model, as_corpus(model, X), reference, finished)
+    return list(map(Anomaly, *judged.columns(judged.oddest(false_alarm_rate))))
+
+
+class Judgement:
+    """The score of every sequence. Each distinct one is read once, and explained only if asked.
+
+    Attributes:
+        variants: For each sequence, its number among the distinct ones.
+    """
+
+    def __init__(
+        self, model: SequenceEstimator, corpus: Corpus, reference: Reference, finished: bool
+    ) -> None:
+        self._model, self._corpus = model, corpus
+        self._distinct, self.variants = corpus.batch.distinct()
+        bits, offsets = _surprises(model, Corpus.from_codes(self._distinct, corpus.alphabet))
+        if model.ends and not finished:
+            bits[offsets[1:] - 1] = 0
+        self._scores, self._positions = _peaks(bits, offsets)
+        self._p_values = reference.p_values(self._scores, np.diff(offsets))
+
+    def oddest(self, rate: float | None = None) -> Array:
+        """Return the rows, oddest first: all, or those that are odd at a false-alarm rate."""
+        rows = np.argsort(-self._scores[self.variants], kind="stable")
+        return rows if rate is None else rows[_is_odd(self._p_values, rate)[self.variants[rows]]]
+
+    def columns(self, rows: Array) -> list[list[Any]]:
+        """Return a list for each field of `Anomaly`."""
+        batch, alphabet, variants = self._distinct, self._corpus.alphabet, self.variants[rows]
+        used, places = np.unique(variants, return_inverse=True)
+        lengths, positions = self._positions[used], self._positions[variants]
+        before = Batch(batch.tokens[spans(batch.offsets[used], lengths)], offsets_of(lengths))
+        expected = self._model.predict(Corpus.from_codes(before, alphabet))
+        closed = batch.followed_by(len(alphabet) + 1)
+        return [
+            list(map(self._corpus.ids.__getitem__, rows.tolist())),
+            self._scores[variants].tolist(),
+            self._p_values[variants].tolist(),
+            positions.tolist(),
+            alphabet.decode(closed.tokens[closed.offsets[variants] + positions]),
+            list(map(expected.__getitem__, places.tolist())),
+        ]
+
+
+def _is_odd(p_values: Any, rate: float) -> Any:
+    return p_values <= rate * (1 + 1e-9)
 
 
 class Watch:
@@ -148,8 +176,7 @@ class Watch:
         normal: Sequences | None = None,
     ) -> None:
         self._model, self._rate = model, false_alarm_rate
-        self._reference = Reference(model, normal)
-        self._reference.check_rate(false_alarm_rate)
+        self._reference = Reference(model, normal, false_alarm_rate)
         self._cases: dict[Any, _Case] = {}
 
     def step(self, case: Any, symbol: Symbol) -> Anomaly | None:
@@ -169,7 +196,7 @@ class Watch:
         state.length += 1
         score = state.largest + RUNNER_UP_SHARE * state.second
         p_value = float(self._reference.p_values(np.array([score]), np.array([state.length]))[0])
-        if p_value > self._rate * (1 + 1e-9):
+        if not _is_odd(p_value, self._rate):
             return None
         state.is_reported = True
         position, observed, cursor = state.worst

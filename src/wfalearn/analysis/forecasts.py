@@ -10,6 +10,7 @@ from wfalearn.data.alphabet import END, Symbol
 from wfalearn.data.corpus import Sequences
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import check_count, require
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map, threads
@@ -93,22 +94,40 @@ def outlook(
 
     def walk(state: State) -> Array:
         rng = np.random.default_rng(0)  # for each prefix, so that its answer ignores the others
-        walkers, is_awaited = np.array([n_walks]), np.ones((1, len(wanted)), bool)
+        walkers, is_awaited = np.array([float(n_walks)]), np.ones((1, len(wanted)), bool)
         totals = np.zeros(1 + len(wanted))
         for _ in range(n_steps):
-            flows = predictor.distribution(state)[:, :n_going] * walkers[:, None]
-            totals += [flows.sum(), *(flows[:, wanted] * is_awaited).sum(axis=0)]
-            shares = np.diff(np.floor(np.append(0, flows.cumsum()) + rng.random()))
-            taken = np.flatnonzero(shares)
-            if not len(taken):
+            chances = predictor.distribution(state)
+            going, rows, tokens, shares = _share_out(chances, walkers, n_going, rng.random())
+            totals += [going, *walkers @ (chances[:, wanted] * is_awaited)]
+            if not len(rows):
                 break
-            rows, tokens = np.divmod(taken, n_going)
-            walkers, is_awaited = shares[taken], is_awaited[rows] & (tokens[:, None] != wanted)
+            walkers, is_awaited = shares, is_awaited[rows] & (tokens[:, None] != wanted)
             state = _stepped(predictor, state, rows, tokens)
         return totals / n_walks
 
     found = np.reshape(_for_each(model, prefixes, walk), (-1, 1 + len(wanted)))
     return Outlook(found[:, 0], np.minimum(found[:, 1:], 1))
+
+
+@kernel
+def _share_out(
+    chances: Array, walkers: Array, n_going: int, luck: float
+) -> tuple[float, Array, Array, Array]:
+    """Systematic sampling: a walker goes wherever the running flow passes a whole number.
+
+    Returns the whole flow, and the row, token and walkers of each way that is taken.
+    """
+    room = int(walkers.sum()) + 1
+    rows, tokens, shares = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+    flow, n_placed, n_ways = luck, 0.0, 0
+    for row in range(len(walkers)):
+        for token in range(n_going):
+            flow += chances[row, token] * walkers[row]
+            if flow >= n_placed + 1 and n_ways < room:
+                rows[n_ways], tokens[n_ways], shares[n_ways] = row, token, np.floor(flow) - n_placed
+                n_placed, n_ways = np.floor(flow), n_ways + 1
+    return flow - luck, rows[:n_ways], tokens[:n_ways], shares[:n_ways]
 
 
 def _horizon(model: SequenceEstimator, horizon: int | None) -> int:

@@ -16,6 +16,7 @@ from wfalearn.formats.spice import Target
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.models.streams import whole
 from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.threads import threads
 
@@ -37,11 +38,9 @@ def evaluate(model: SequenceEstimator, sequences: Sequences) -> dict[str, float]
     column_of = np.argsort(encoding.columns)
 
     def place_of_truth(state: State, tokens: Array) -> Array:
-        distributions = model.predictor_.distribution(state)
-        own = encoding.without_unknown(distributions)[np.arange(len(tokens)), tokens][:, None]
-        wins_ties = column_of < column_of[tokens][:, None]
-        places = ((distributions > own) | ((distributions == own) & wins_ties)).sum(axis=1)
-        return np.where(tokens == unknown, NDCG_DEPTH, np.minimum(places, NDCG_DEPTH))[:, None]
+        places = np.empty(len(tokens))
+        _places(model.predictor_.distribution(state), tokens, column_of, unknown, places)
+        return places[:, None]
 
     with threads(model.n_jobs):
         places = at_each_token(model.predictor_, batch, place_of_truth)[:, 0].astype(int)
@@ -55,6 +54,19 @@ def evaluate(model: SequenceEstimator, sequences: Sequences) -> dict[str, float]
         "next_symbol_error": float(1 - shares[0]),
         "ndcg@5": float(shares[:NDCG_DEPTH] @ DISCOUNTS),
     }
+
+
+@kernel
+def _places(distributions: Array, tokens: Array, columns: Array, unknown: int, out: Array) -> None:
+    """Count the outcomes that are ranked above each token, up to the depth that matters."""
+    for row, token in enumerate(tokens):
+        own, n_above = distributions[row, token], NDCG_DEPTH * (token == unknown)
+        for code, other in enumerate(distributions[row]):
+            if n_above >= NDCG_DEPTH:
+                break
+            if other >= own and code != unknown:
+                n_above += other > own or columns[code] < columns[token]
+        out[row] = n_above
 
 
 def spice_score(model: SequenceEstimator, prefixes: Sequences, targets: Sequence[Target]) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -23,9 +23,6 @@ from wfalearn.cli.options import (
 from wfalearn.cli.tables import stream_table, write_table
 from wfalearn.runtime.errors import check_count, require
 from wfalearn.runtime.spilling import merged
-
-if TYPE_CHECKING:
-    from wfalearn.analysis.anomalies import Anomaly
 
 COLUMNS = ["id", "score", "p_value", "position", "observed", "expected"]
 USUAL_RATE = 0.01
@@ -54,6 +51,8 @@ def anomalies(
         unfinished: The sequences are still in progress, so where they stop is not judged.
         follow: Report each case of a live stream as soon as it is odd, at rate 0.01 by default.
     """
+    from wfalearn.analysis.anomalies import Judgement, Reference
+
     check_output(output, model, data, normal)
     fitted = load_model(model, jobs)
     ordinary = read_for(fitted, normal, reading) if normal else None
@@ -62,14 +61,16 @@ def anomalies(
         watch = wl.Watch(fitted, USUAL_RATE if rate is None else rate, normal=ordinary)
         events = fitted.follow(data, **reading.for_sequences())
         alarms = (watch.step(*event) for event in events if not (unfinished and event[1] is wl.END))
-        stream_table(COLUMNS, map(_row, filter(None, alarms)))
+        stream_table(COLUMNS, (_row(*alarm) for alarm in alarms if alarm))
         return
     most, counts = None if top is None else check_count("--top", top), [0, 0]
+    reference = Reference(fitted, ordinary, rate)
 
     def ranked(part: "wl.Corpus") -> list[tuple[Any, ...]]:
-        found = wl.anomalies(fitted, part, rate, normal=ordinary, finished=not unfinished)
-        counts[:] = counts[0] + len(found), counts[1] + len(part)
-        return list(map(_row, found[:most]))
+        judged = Judgement(fitted, part, reference, not unfinished)
+        rows = judged.oddest(rate)
+        counts[:] = counts[0] + len(rows), counts[1] + len(part)
+        return list(map(_row, *judged.columns(rows[:most])))
 
     with merged(map(ranked, parts_for(fitted, data, reading)), lambda row: -row[1]) as rows:
         if rate is not None:
@@ -77,7 +78,6 @@ def anomalies(
         write_table(COLUMNS, islice(rows, most), output)
 
 
-def _row(anomaly: "Anomaly") -> tuple[Any, ...]:
+def _row(key: Any, score: float, p_value: float, position: int, *symbols: Any) -> tuple[Any, ...]:
     """People count positions from 1."""
-    p_value: Any = "" if math.isnan(anomaly.p_value) else anomaly.p_value
-    return anomaly._replace(position=anomaly.position + 1, p_value=p_value)
+    return key, score, "" if math.isnan(p_value) else p_value, position + 1, *symbols

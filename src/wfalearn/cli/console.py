@@ -7,19 +7,13 @@ from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from wfalearn.report.picture import printable
 from wfalearn.runtime.progress import displayed_by
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 QUIET_SECONDS = 0.3
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a symbol cannot drive the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def say(message: str) -> None:

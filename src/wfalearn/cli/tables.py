@@ -10,10 +10,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from wfalearn.cli.console import printable, say
+from wfalearn.cli.console import say
 from wfalearn.formats.files import replacing
+from wfalearn.report.picture import printable
 
 MOST_TERMINAL_ROWS = 200
+BLOCK_ROWS = 2000
 _FORMULA = re.compile(r"(?![-+]?\d*\.?\d+$)\s*[-+=@].|[\t\r]", re.DOTALL)
 
 
@@ -56,7 +58,14 @@ def stream_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _write_csv(stream: TextIO, rows: Iterable[Sequence[Any]]) -> None:
-    csv.writer(stream, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    remaining = iter(rows)
+    while block := list(islice(remaining, BLOCK_ROWS)):
+        texts = set(filter(str.__instancecheck__, chain.from_iterable(block)))
+        if any(map(_FORMULA.match, texts)):
+            block = [list(map(_inert, row)) for row in block]
+        lines = io.StringIO()  # standard output may be unbuffered
+        csv.writer(lines, lineterminator="\n").writerows(block)
+        stream.write(lines.getvalue())
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wfalearn.analysis.anomalies import Anomaly, Reference, anomalies, as_corpus
+from wfalearn.analysis.anomalies import Anomaly, Judgement, Reference, as_corpus
 from wfalearn.data.alphabet import END
 from wfalearn.data.corpus import Corpus, Sequences, describe_reading
 from wfalearn.formats.files import PathLike, replacing
@@ -90,37 +90,28 @@ def _quality(model: SequenceEstimator) -> list[tuple[str, float]]:
 
 def _odd(model: SequenceEstimator, corpus: Corpus, finished: bool) -> dict[str, Any]:
     """Show each distinct odd sequence once."""
-    ranked = anomalies(
-        model,
-        Corpus.from_codes(corpus.batch, corpus.alphabet, range(len(corpus))),
-        finished=finished,
-    )
-    inverse = corpus.batch.distinct()[1]
-    copies = np.bincount(inverse)
-    first: dict[int, Anomaly] = {}
-    for anomaly in ranked:
-        if len(first) == N_ODD:
-            break
-        first.setdefault(inverse[anomaly.id], anomaly)
+    reference = Reference(model)
+    judged = Judgement(model, corpus, reference, finished)
+    ranked, copies = judged.oddest(), np.bincount(judged.variants)
+    firsts = np.unique(judged.variants[ranked], return_index=True)[1]
+    rows = ranked[np.sort(firsts)[:N_ODD]]
     cases = []
-    for variant, anomaly in first.items():
-        sequence = corpus[anomaly.id]
+    for row, anomaly in zip(rows, map(Anomaly, *judged.columns(rows)), strict=True):
+        sequence = corpus[row]
         (bits,) = model.surprise([sequence])
-        events = list(
-            zip(sequence + [END] * finished, np.minimum(bits / DARKEST_BITS, 1), bits, strict=False)
-        )
-        start = max(0, min(anomaly.position - EVENTS_SHOWN // 2, len(events) - EVENTS_SHOWN))
+        n_events = min(len(sequence) + finished, len(bits))
+        start = max(0, min(anomaly.position - EVENTS_SHOWN // 2, n_events - EVENTS_SHOWN))
+        shown = slice(start, min(start + EVENTS_SHOWN, n_events))
+        shades = np.minimum(bits[shown] / DARKEST_BITS, 1)
         cases.append(
             {
-                "id": corpus.ids[anomaly.id],
                 "anomaly": anomaly,
-                "n_alike": copies[variant] - 1,
+                "n_alike": copies[judged.variants[row]] - 1,
                 "start": start,
-                "events": events[start : start + EVENTS_SHOWN],
-                "n_after": len(events) - start - EVENTS_SHOWN,
+                "events": list(zip([*sequence, END][shown], shades, bits[shown], strict=True)),
+                "n_after": n_events - shown.stop,
             }
         )
-    n_reference = Reference(model).size
-    rate = 0.01 if n_reference >= 99 else 0.05 if n_reference >= 19 else None
-    n_flagged = sum(anomaly.p_value <= (rate or 0) for anomaly in ranked)
+    rate = 0.01 if reference.size >= 99 else 0.05 if reference.size >= 19 else None
+    n_flagged = len(judged.oddest(rate)) if rate else 0
     return {"cases": cases, "rate": rate, "n_flagged": n_flagged, "end": END}

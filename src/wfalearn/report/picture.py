@@ -20,9 +20,16 @@ def plot_package(name: str) -> Any:
         ) from None
 
 
+def printable(text: str) -> str:
+    """Spell out control characters, so that a symbol cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def visible(symbol: Any, longest: int = 40) -> str:
     """Return a symbol as short text that can be seen, even if it is a space or a control code."""
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(symbol))
+    text = printable(str(symbol))
     text = text if text.strip() else text.replace(" ", "␣")
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
