@@ -17,19 +17,18 @@ from wfalearn.automata.operators import Arcs
 from wfalearn.automata.wfa import WFA
 from wfalearn.formats.automata.names import symbols_for, words_for
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import DivergenceError, require
+from wfalearn.runtime.errors import DivergenceError, InputError, require
 
 EPSILONS = ("<eps>", "<epsilon>")
 SIDES = ("acceptor", "input", "output", "both")
+FIELD = re.compile(r"[^ \t]+")
 Table = dict[str, str] | None
 Row = tuple[int, list[str]]
 
 
 def _rows(text: str) -> list[Row]:
-    rows = (
-        (number, re.findall(r"[^ \t]+", line)) for number, line in enumerate(text.split("\n"), 1)
-    )
-    return [(number, fields) for number, fields in rows if fields]
+    rows = enumerate(map(FIELD.findall, text.split("\n")), 1)
+    return [row for row in rows if row[1]]
 
 
 def parse_symbols(text: str, name: str) -> dict[str, str]:
@@ -94,27 +93,25 @@ def _machine(text: str, name: str, side: str | None) -> _Machine:
     width = 3 if side == "acceptor" or (side is None and _is_acceptor(arc_rows, name)) else 4
     states: dict[str, int] = defaultdict(count().__next__)
     labels: dict[tuple[str, str], int] = defaultdict(count().__next__)
-    finals, moves, weights = {}, [], []
+    finals, weights = {}, []
+    moves: list[int] = []
     for number, fields in rows:
-        place, n_named = f"{name}, line {number}", 1 if len(fields) <= 2 else width
-        require(
-            len(fields) in (n_named, n_named + 1),
-            f"{place}: expected {width} or {width + 1} columns.",
-        )
-        require(
-            all(map(str.isdecimal, fields[: min(n_named, 2)])), f"{place}: a state is a number."
-        )
-        weight, source = _weight(fields[n_named:], place), states[fields[0]]
+        n_named = 1 if len(fields) <= 2 else width
+        try:
+            weight = _weight(fields, n_named, width)
+            if not side and n_named > 1 and fields[2] != fields[width - 1]:
+                raise InputError(
+                    "this is a transducer. Keep one side with --side input or --side output, "
+                    "or all of it with --side both."
+                )
+        except InputError as error:
+            raise InputError(f"{name}, line {number}: {error}") from None
+        source = states[fields[0]]
         if n_named == 1:
             finals[source] = weight
-            continue
-        require(
-            side or fields[2] == fields[width - 1],
-            f"{place}: this is a transducer. Keep one side with --side input or --side output, "
-            "or all of it with --side both.",
-        )
-        moves.append((labels[fields[2], fields[width - 1]], source, states[fields[1]]))
-        weights.append(weight)
+        else:
+            moves += labels[fields[2], fields[width - 1]], source, states[fields[1]]
+            weights.append(weight)
     final = np.zeros(len(states))
     final[list(finals)] = list(finals.values())
     arcs = Arcs._make([*np.array(moves, int).reshape(-1, 3).T, np.array(weights)])
@@ -152,16 +149,19 @@ def parse_transducer(text: str, name: str, tables: tuple[Table, Table]) -> IOWFA
     return IOWFA.from_pairs(machine.over(pairs, alphabet, name))
 
 
-def _weight(cost: list[str], place: str) -> float:
+def _weight(fields: list[str], n_named: int, width: int) -> float:
+    """Check a row whose first `n_named` fields are states and labels, and return its weight."""
+    if not 0 <= len(fields) - n_named <= 1:
+        raise InputError(f"expected {width} or {width + 1} columns.")
+    require(fields[0].isdecimal() and fields[n_named > 1].isdecimal(), "a state is a number.")
     try:
-        weight = math.exp(-float(cost[0])) if cost else 1.0
+        cost = float(fields[-1]) if len(fields) > n_named else 0.0
+        weight = math.exp(-cost)
+        if 0 < weight < math.inf or cost == math.inf:
+            return weight
     except (ValueError, OverflowError):
-        weight = math.nan
-    require(
-        math.isfinite(weight) and (weight > 0 or float(cost[0]) == math.inf),
-        f"{place}: {''.join(cost)!r:.40} is not a usable cost.",
-    )
-    return weight
+        pass
+    raise InputError(f"{fields[-1]!r:.40} is not a usable cost.")
 
 
 def format_openfst(machine: WFA | IOWFA) -> tuple[str, list[str]]:
