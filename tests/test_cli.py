@@ -84,6 +84,7 @@ def test_symbols_stay_text_in_a_spreadsheet(cli):
         (["fit", "train", "--states", "0"], "states"),
         (["fit", "train", "--states", "many"], "--states"),
         (["fit", "train", "--method", "magic"], "magic"),
+        (["fit", "train", "--task", "tag", "--effort", "quick"], "It takes --method and --states."),
         (["fit", "train", "-o", "train"], "is an input"),
         (["fit", "train", "-o", "nowhere/m.wfa"], "no folder nowhere"),
         (["fit", "train", "--encoding", "klingon"], "klingon"),
@@ -97,6 +98,14 @@ def test_symbols_stay_text_in_a_spreadsheet(cli):
 )
 def test_a_mistake_gets_one_line(cli, numbered, arguments, cause):
     assert cause in cli(*arguments).error
+
+
+def test_a_label_that_may_mean_missing_is_pointed_out(cli):
+    Path("a.csv").write_text("sequence,label\n" + "ab,EU\nba,NA\nbb,NA\n")
+    outcome = cli("fit", "a.csv", "-o", "m.wfa", "--task", "classify", "--method", "merging")
+    assert "'NA' is learned as a class. If it means that there is no label" in outcome.err
+    assert "those 2 sequences" in outcome.err
+    assert wl.load("m.wfa").predict(["ab", "ba"]).tolist() == ["EU", "NA"]
 
 
 def test_fit_never_loses_a_model(cli, numbered, monkeypatch):

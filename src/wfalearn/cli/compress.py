@@ -3,18 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 import wfalearn as wl
 from wfalearn.cli.console import say, working
-from wfalearn.cli.options import Model, check_output, unused_name
+from wfalearn.cli.options import OUTPUT, Model, check_output, unused_name
 
 
 def compress(
     model: Model,
     /,
     *,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    output: Annotated[Path | None, OUTPUT] = None,
     states: int | None = None,
     queries: int = 300_000,
 ) -> None:

@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 import wfalearn as wl
 from wfalearn.cli.console import say, working
-from wfalearn.cli.options import check_output
+from wfalearn.cli.options import OUTPUT, check_output
 from wfalearn.cli.tables import show_table, writing
 from wfalearn.data.examples import as_event_log
 
@@ -20,7 +18,7 @@ OPEN_TICKETS = [
 ]
 
 
-def demo(*, output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None) -> None:
+def demo(*, output: Annotated[Path | None, OUTPUT] = None) -> None:
     """Learn from generated support tickets and show predictions.
 
     Args:

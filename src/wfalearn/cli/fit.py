@@ -10,6 +10,7 @@ import wfalearn as wl
 from wfalearn.cli.console import say, working
 from wfalearn.cli.options import (
     DEFAULT_READING,
+    OUTPUT,
     Data,
     Jobs,
     ReadOptions,
@@ -30,7 +31,7 @@ def fit(
     data: Data,
     /,
     *,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    output: Annotated[Path | None, OUTPUT] = None,
     task: Task = "model",
     method: str | None = None,
     effort: Literal["quick", "normal", "thorough"] | None = None,
@@ -79,12 +80,9 @@ def fit(
         max_memory=max_memory,
     )  # fmt: skip
     require(task == "model" or not (update or scheduler), "Only --task model works in parts.")
-    job, is_update = (
-        Job(task, data, reading, None, jobs, bool(scheduler)),
-        update and update.exists(),
-    )
+    job = Job(task, data, reading, None, jobs, bool(scheduler))
     with cluster(scheduler):
-        if update and is_update:
+        if update and update.exists():
             model: Any = load_model(update, jobs)
             examples = [job.run("update", model, **options)]
         else:

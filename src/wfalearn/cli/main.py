@@ -1,5 +1,6 @@
 """The `wfalearn` command: its list of commands, and how mistakes are reported."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -72,4 +73,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    sys.exit(run())
+    # The libraries hold so many objects that looking for cycles among them takes a fifth of a short
+    # command: while they load, and again at exit.
+    gc.set_threshold(200_000, 20, 20)
+    status = run()
+    gc.freeze()
+    sys.exit(status)

@@ -25,10 +25,8 @@ CONNECTING_SECONDS = 5
 
 Data = Annotated[str, Parameter(help="A file, a glob or a folder; or - for standard input.")]
 Model = Annotated[Path, Parameter(help="A model file written by fit.")]
-Output = Annotated[
-    Path | None,
-    Parameter(name=["--output", "-o"], help="Write to this file."),
-]
+OUTPUT = Parameter(name=["--output", "-o"])
+Output = Annotated[Path | None, OUTPUT, Parameter(help="Write to this file.")]
 Scheduler = Annotated[
     str | None, Parameter(help="The address of a Dask scheduler, whose workers can read the data.")
 ]
@@ -116,7 +114,8 @@ def of_sequences(model: Any, path: Path) -> "SequenceEstimator":
 
 
 def as_flags(names: Iterable[str]) -> str:
-    return " and ".join("--" + name.removeprefix("n_").replace("_", "-") for name in names)
+    flags = ["--" + name.removeprefix("n_").replace("_", "-") for name in names]
+    return " and ".join(filter(None, [", ".join(flags[:-1]), *flags[-1:]]))
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 import wfalearn as wl
 from wfalearn.cli.console import say, working
 from wfalearn.cli.options import (
     DEFAULT_READING,
+    OUTPUT,
     Data,
     Jobs,
     Model,
@@ -26,7 +25,7 @@ def report(
     data: Data,
     /,
     *,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    output: Annotated[Path | None, OUTPUT] = None,
     title: str | None = None,
     unfinished: bool = False,
     jobs: Jobs = -1,

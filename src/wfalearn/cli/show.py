@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
-
 import wfalearn as wl
 from wfalearn.cli.console import say, working
 from wfalearn.cli.options import (
     DEFAULT_READING,
+    OUTPUT,
     Model,
     ReadOptions,
     check_output,
@@ -24,7 +23,7 @@ def show(
     model: Model,
     /,
     *,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    output: Annotated[Path | None, OUTPUT] = None,
     edges: int = 36,
     plot: Literal["singular-values", "ranks", "bases", "learning-curve", "hankel"] | None = None,
     data: str | None = None,

@@ -5,6 +5,7 @@ writes the output; and `evaluate`, which returns measures. Their keywords are th
 """
 
 import inspect
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
@@ -37,15 +38,17 @@ class Job(NamedTuple):
     def reading_options(self, *usable: str) -> dict[str, Any]:
         """Return the reading options that were given, which must be among the usable ones."""
         options = given(**asdict(self.reading))
-        self._refuse([key for key in options if key not in usable])
+        self._check(options, usable)
         return options
 
-    def _refuse(self, names: list[str]) -> None:
-        require(not names, f"The task {self.task} does not take {as_flags(names)}.")
+    def _check(self, options: Iterable[str], usable: Sequence[str]) -> None:
+        refused = [key for key in options if key not in usable]
+        instead = f" It takes {as_flags(usable)}." if usable else ""
+        require(not refused, f"The task {self.task} does not take {as_flags(refused)}.{instead}")
 
     def run(self, step: str, *arguments: Any, **options: Any) -> Any:
         function = getattr(import_module(f"{__name__}.{MODULES[self.task]}"), step)
         signature = inspect.getfullargspec(function)
         if not signature.varkw:
-            self._refuse([key for key in options if key not in signature.args])
+            self._check(options, signature.args[1 + len(arguments) :])
         return function(self, *arguments, **options)

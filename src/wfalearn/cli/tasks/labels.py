@@ -17,6 +17,8 @@ from wfalearn.formats.numbers import as_numbers
 from wfalearn.models.labels import as_values
 from wfalearn.runtime.errors import InputError, require
 
+MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "null", "<na>", "?", "\\n")
+
 
 def prepare(
     job: Job, method: str = "auto", n_states: int | None = None, balanced: bool = False
@@ -36,6 +38,12 @@ def prepare(
         sizes = Counter(corpus.labels).most_common()
         listed = ", ".join(f"{label!r:.30} ({n:,})" for label, n in sizes[:20])
         say(f"{len(sizes):,} classes: {listed}{', ...' * (len(sizes) > 20)}")
+        for label, n in sizes:  # NA may as well be Namibia, so it is neither dropped nor refused
+            if str(label).lower() in MISSING_MARKS:
+                say(
+                    f"{label!r} is learned as a class. If it means that there is no label, "
+                    f"remove those {n:,} sequences."
+                )
     return model, corpus
 
 

@@ -9,6 +9,7 @@ from wfalearn.cli.console import say
 from wfalearn.cli.tables import write_table
 from wfalearn.cli.tasks import Job
 from wfalearn.formats.pairs import read_lexicon
+from wfalearn.formats.text import are_characters
 
 OPTIONS = "sequence", "label", "separator", "encoding"
 
@@ -24,8 +25,7 @@ def _like(fitted: Any) -> dict[str, Any]:
     """A model that was fitted in Python has only its alphabets to say how cells are split."""
 
     def split(alphabet: Any) -> dict[str, Any]:
-        is_text = all(isinstance(symbol, str) and len(symbol) == 1 for symbol in alphabet)
-        return {"split": "characters" if is_text else "words", "separator": None}
+        return {"split": "characters" if are_characters(alphabet) else "words", "separator": None}
 
     guessed = {**split(fitted.encoding_.alphabet), "outputs": split(fitted.outputs_)}
     return guessed | fitted.reading_

@@ -1,6 +1,6 @@
 """Models of sequences on the command line."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -28,9 +28,9 @@ SHORTEST_RUN = 200
 
 
 def prepare(job: Job, method: str = "auto", no_ends: bool = False, **options: Any) -> tuple:
-    model, data = _estimator(method, options), read(job, None)
-    survey = (data if isinstance(data, wl.Stream) else wl.Stream.of(data)).survey()
-    is_one_run = survey.n_sequences == 1 and survey.n_tokens >= SHORTEST_RUN
+    model = _estimator(method, options)
+    data, n_sequences, n_tokens = _read(job, wl.read_sequences, wl.stream_sequences)
+    is_one_run = n_sequences == 1 and n_tokens >= SHORTEST_RUN
     if is_one_run:
         say("One long sequence is learned as a process that never stops.")
     return model.set_params(ends=not (no_ends or is_one_run)), data
@@ -48,28 +48,26 @@ def update(job: Job, model: Any, **options: Any) -> "wl.Corpus | wl.Stream":
     require(not changed, f"An update keeps its model's {as_flags(changed)}.")
     if not getattr(model, "memory_", None):
         say("The model kept no sequences, so its own samples stand in. Rare patterns may be lost.")
-    return read(job, model)
+    return _read(job, model.read, model.stream)[0]
 
 
-def read(job: Job, earlier: Any) -> "wl.Corpus | wl.Stream":
-    """Return a small file whole, and anything else as a stream. Read it as an earlier model did."""
+def _read(
+    job: Job, read: Callable[..., "wl.Corpus"], stream_from: Callable[..., "wl.Stream"]
+) -> tuple["wl.Corpus | wl.Stream", int, int]:
+    """Return little data whole and more as a stream, with its numbers of sequences and symbols."""
     options = job.reading.for_sequences()
     if is_small_file(job.data) and not job.on_cluster:
-        corpus = (
-            earlier.read(job.data, **options) if earlier else wl.read_sequences(job.data, **options)
-        )
-        if len(corpus.batch.tokens) <= MOST_GATHERED:
-            say(f"Read {corpus.summary()}")
-            return corpus
-    stream = (
-        earlier.stream(job.data, **options) if earlier else wl.stream_sequences(job.data, **options)
-    )
+        corpus = read(job.data, **options)
+        say(f"Read {corpus.summary()}")
+        n_tokens = len(corpus.batch.tokens)
+        return corpus if n_tokens <= MOST_GATHERED else wl.Stream.of(corpus), len(corpus), n_tokens
+    stream = stream_from(job.data, **options)
     stream.on_cluster = job.on_cluster
     with threads(job.n_jobs):
         survey = stream.survey()
     require(survey.n_sequences, f"{job.data} holds no sequences.")
     say(f"Read {describe(survey.n_sequences, survey.n_tokens, len(survey.counts), stream.reading)}")
-    return stream
+    return stream, survey.n_sequences, survey.n_tokens
 
 
 def _estimator(method: str, options: dict[str, Any]) -> Any:

@@ -1,9 +1,8 @@
 """Tagging on the command line."""
 
 from itertools import chain
+from operator import eq
 from typing import Any
-
-import numpy as np
 
 import wfalearn as wl
 from wfalearn.cli.console import say
@@ -60,11 +59,9 @@ def evaluate(job: Job, fitted: Any) -> dict[str, float]:
         set(map(str, fitted.tags_)) & set(chain.from_iterable(truth)),
         f"{job.data} has none of the model's tags; name their column with --label.",
     )
-    hits = [
-        np.array(list(map(str, guesses))) == tags
-        for guesses, tags in zip(fitted.predict(words), truth, strict=True)
-    ]
+    guesses = [list(map(str, tags)) for tags in fitted.predict(words)]
+    n_right = sum(map(eq, chain.from_iterable(guesses), chain.from_iterable(truth)))
     return {
-        "accuracy": float(np.concatenate(hits).mean()),
-        "sentence_accuracy": float(np.mean([each.all() for each in hits])),
+        "accuracy": n_right / sum(map(len, truth)),
+        "sentence_accuracy": sum(map(eq, guesses, truth)) / len(truth),
     }
