@@ -1,11 +1,11 @@
-"""Every estimator on data of shapes that nothing was tuned to, at two sizes."""
+"""Every estimator on data of shapes that nothing was tuned to, at three sizes."""
 
 import numpy as np
 from harness import timed
 
 import wfalearn as wl
 
-USUAL = 10_000
+SIZES = 100, 30_000, 300_000
 # The number of symbols, the length of a sequence, and how many distinct sequences there may be.
 SHAPES = {
     "two symbols": (2, 20, None),
@@ -67,15 +67,16 @@ JOBS = {
 }
 
 
-def cell(job, shape):
+def cell(job, inputs):
     try:
-        return "; ".join(f"{timed(job, sequences(n, *shape))[1]:.1f}" for n in (USUAL, 10 * USUAL))
+        return "; ".join(f"{timed(job, X)[1]:.2f}" for X in inputs)
     except wl.LimitError:
         return "refused"
 
 
 def every_estimator():
     yield ["", *SHAPES]
+    inputs = [[sequences(n, *shape) for n in SIZES] for shape in SHAPES.values()]
     for name, job in JOBS.items():
-        job(sequences(400, 5, 5, None))  # compiles
-        yield [name, *(cell(job, shape) for shape in SHAPES.values())]
+        job(sequences(4000, 500, 5, None))  # compiles
+        yield [name, *(cell(job, each) for each in inputs)]

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from scipy.stats import spearmanr
 
 from wfalearn.automata.edits import align
-from wfalearn.automata.predictor import State, at_each_token, log_probabilities
+from wfalearn.automata.predictor import State, at_each_token
 from wfalearn.data.alphabet import UNKNOWN
 from wfalearn.data.corpus import Sequences, number_symbols
 from wfalearn.formats.spice import Target
@@ -37,16 +37,17 @@ def evaluate(model: SequenceEstimator, sequences: Sequences) -> dict[str, float]
     require(len(batch.tokens), "There are no symbols to evaluate on.")
     column_of = np.argsort(encoding.columns)
 
-    def place_of_truth(state: State, tokens: Array) -> Array:
-        places = np.empty(len(tokens))
-        _places(model.predictor_.distribution(state), tokens, column_of, unknown, places)
-        return places[:, None]
+    def judge(state: State, tokens: Array) -> Array:
+        sight, places = model.predictor_.foresee(state), np.empty(len(tokens))
+        _places(sight.distribution, tokens, column_of, unknown, places)
+        sight.move(tokens)
+        return np.column_stack([places, sight.distribution[np.arange(len(tokens)), tokens]])
 
     with threads(model.n_jobs):
-        places = at_each_token(model.predictor_, batch, place_of_truth)[:, 0].astype(int)
-        logs = log_probabilities(model.predictor_, batch)
-    shares = np.bincount(places, np.repeat(copies, batch.lengths), NDCG_DEPTH + 1)
-    bits = float(-(logs @ copies) / shares.sum() / np.log(2))
+        places, chances = at_each_token(model.predictor_, batch, judge, 2).T
+    weights = np.repeat(copies, batch.lengths)
+    shares = np.bincount(places.astype(int), weights, NDCG_DEPTH + 1)
+    bits = float(-(np.log2(chances) @ weights) / shares.sum())
     shares = shares / shares.sum()
     return {
         "bits_per_symbol": bits,

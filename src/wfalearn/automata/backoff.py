@@ -4,15 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wfalearn.automata.predictor import N_CUES, Reading, State
+from wfalearn.automata.predictor import N_CUES, Predictor, Reading, State
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
 
+MOST_DEPTH = 256
+
 
 @dataclass(frozen=True, eq=False)
-class BackoffAutomaton:
+class BackoffAutomaton(Predictor):
     """A deterministic automaton whose states are contexts, with a failure arc from each.
 
     A state's arcs are `offsets[state]:offsets[state + 1]`, in order of symbol. A symbol with no
@@ -132,15 +134,15 @@ def _spread(
     states: Array,
     out: Array,
 ) -> None:
+    """Write the shortest context's arcs first, and let each longer one overwrite."""
+    chain, weights = np.empty(MOST_DEPTH, np.int64), np.empty(MOST_DEPTH)
     for i in range(len(states)):
+        state, weight, depth = states[i], 1.0, 0
+        while state and depth < MOST_DEPTH:
+            chain[depth], weights[depth], depth = state, weight, depth + 1
+            state, weight = backoff_states[state], weight * backoff_weights[state]
         for symbol in range(out.shape[1]):
-            out[i, symbol] = -1.0
-        state, weight = states[i], 1.0
-        while True:
-            for arc in range(arcs[state], arcs[state + 1]):
-                if out[i, symbols[arc]] < 0:
-                    out[i, symbols[arc]] = weight * arc_probabilities[arc]
-            if not state:
-                break
-            weight *= backoff_weights[state]
-            state = backoff_states[state]
+            out[i, symbol] = weight * arc_probabilities[symbol]
+        for link in range(depth - 1, -1, -1):
+            for arc in range(arcs[chain[link]], arcs[chain[link] + 1]):
+                out[i, symbols[arc]] = weights[link] * arc_probabilities[arc]

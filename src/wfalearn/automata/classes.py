@@ -24,8 +24,14 @@ def class_of(bounds: Array) -> Array:
     return np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
 
 
-def two_level_distribution(class_weights: Array, weights: Array, bounds: Array) -> Array:
-    """Return P(class) P(outcome | class) from positive weights, a row per state."""
+def two_level_distribution(class_weights: Array, weights: Array | None, bounds: Array) -> Array:
+    """Return P(class) P(outcome | class) from positive weights, a row per state.
+
+    The outcomes' `weights` are overwritten. They are None where each class is one outcome.
+    """
     shares = class_weights / class_weights.sum(axis=1, keepdims=True)
+    if weights is None:
+        return shares
     shares /= np.add.reduceat(weights, bounds[:-1], axis=1)
-    return weights * np.repeat(shares, np.diff(bounds), axis=1)
+    weights *= np.repeat(shares, np.diff(bounds), axis=1)
+    return weights

@@ -9,7 +9,7 @@ import numpy as np
 from wfalearn.automata.classes import class_of, frequency_classes, two_level_distribution
 from wfalearn.automata.lockstep import read_column
 from wfalearn.automata.operators import Operators, multiply, step
-from wfalearn.automata.predictor import Reading, State
+from wfalearn.automata.predictor import Predictor, Reading, State
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.compiled import kernel
@@ -32,7 +32,7 @@ class _Tables(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Filter:
+class Filter(Predictor):
     """An automaton read as a predictor.
 
     The state is kept so that the weights `readout @ state` of the outcomes sum to one. Negative
@@ -111,7 +111,10 @@ class Filter:
 
     def distribution(self, state: State) -> Array:
         tables = _Tables(*self._tables)
-        weights = np.maximum(state[0] @ self.readout.T, 0) + tables.floors
+        weights = None
+        if len(tables.class_floors) < self.n_outcomes:
+            weights = state[0] @ self.readout.T
+            np.add(np.maximum(weights, 0, out=weights), tables.floors, out=weights)
         class_weights = np.maximum(state[0] @ tables.class_readout, 0) + tables.class_floors
         return two_level_distribution(class_weights, weights, tables.bounds)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfalearn.automata.predictor import N_CUES, Predictor, Reading, State, one_each
+from wfalearn.automata.predictor import N_CUES, Foresight, Predictor, Reading, State
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.compiled import kernel
@@ -66,7 +66,7 @@ def blend(
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class Mixture(Predictor):
     """A weighted mean of its members' distributions. It is not itself a weighted automaton."""
 
     members: tuple[Predictor, ...]
@@ -91,24 +91,46 @@ class Mixture:
         history = np.zeros((n, history_size(len(self.members))))
         return (*(member.start(n)[0] for member in self.members), history)
 
-    def _blend(self, state: State, batch: Batch, keep: bool) -> Blend:
+    def advance(self, state: State, batch: Batch) -> Reading:
         readings = [
             member.advance(state[i : i + 1], batch) for i, member in enumerate(self.members)
         ]
-        return blend(self.gate, readings, batch.offsets, state[-1], keep)
-
-    def advance(self, state: State, batch: Batch) -> Reading:
-        probabilities = self._blend(state, batch, keep=False).probabilities
+        probabilities = blend(self.gate, readings, batch.offsets, state[-1]).probabilities
         return Reading(probabilities, np.zeros((len(probabilities), N_CUES)))
 
     def distribution(self, state: State) -> Array:
+        return self.foresee(state).distribution
+
+    def foresee(self, state: State) -> Foresight:
+        sights = [member.foresee(state[i : i + 1]) for i, member in enumerate(self.members)]
+        cues, rows = [sight.cues() for sight in sights], np.arange(len(state[0]))
+
+        def read(tokens: Array, history: Array) -> Blend:
+            chances = (sight.distribution[rows, tokens] for sight in sights)
+            readings = list(map(Reading, chances, cues))
+            return blend(self.gate, readings, np.arange(len(rows) + 1), history, keep=True)
+
+        def move(tokens: Array) -> None:
+            read(tokens, state[-1])
+            for sight in sights:
+                sight.move(tokens)
+
         # Weights do not depend on the token read, so any token, on a copy, reveals them.
-        trial = tuple(part.copy() for part in state)
-        weights = self._blend(trial, one_each(np.zeros(len(state[0]))), keep=True).weights
-        mixed = np.zeros((len(weights), self.n_outcomes))
-        for i, member in enumerate(self.members):
-            mixed += weights[:, i, None] * member.distribution(state[i : i + 1])
-        return mixed
+        weights, mixed = (
+            read(0 * rows, state[-1].copy()).weights,
+            np.zeros((len(rows), self.n_outcomes)),
+        )
+        for member, sight in enumerate(sights):
+            _add_scaled(weights, member, sight.distribution, mixed)
+        return Foresight(mixed, lambda: 0 * cues[0], move)
+
+
+@kernel
+def _add_scaled(weights: Array, member: int, distribution: Array, mixed: Array) -> None:
+    for i in range(len(mixed)):
+        weight = weights[i, member]
+        for j in range(mixed.shape[1]):
+            mixed[i, j] += weight * distribution[i, j]
 
 
 @kernel

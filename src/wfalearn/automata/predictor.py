@@ -9,8 +9,9 @@ import numpy as np
 from wfalearn.automata.lockstep import CHUNK_ROWS, longest_first, map_chunks
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, offsets_of
+from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.progress import track
-from wfalearn.runtime.threads import parallel_do, slices
+from wfalearn.runtime.threads import parallel_do, parallel_map, slices, stop_if_abandoned
 
 Result = TypeVar("Result")
 
@@ -33,6 +34,14 @@ class Reading(NamedTuple):
         return cls(np.empty(n_tokens), np.zeros((n_tokens, N_CUES)))
 
 
+class Foresight(NamedTuple):
+    """What a state says of the next token. `move` reads one a row, and reuses that work."""
+
+    distribution: Array
+    cues: Callable[[], Array]
+    move: Callable[[Array], object]
+
+
 class Predictor(Protocol):
     """A machine that gives a proper distribution over the next outcome after any prefix."""
 
@@ -51,6 +60,15 @@ class Predictor(Protocol):
 
     def distribution(self, state: State) -> Array:
         """Return the probability of every outcome, for each row of the state."""
+
+    def foresee(self, state: State) -> Foresight:
+        def cues() -> Array:  # they do not depend on the token, so any, on a copy, reveals them
+            trial = tuple(part.copy() for part in state)
+            return self.advance(trial, one_each(np.zeros(len(state[0])))).cues
+
+        return Foresight(
+            self.distribution(state), cues, lambda tokens: self.advance(state, one_each(tokens))
+        )
 
 
 def take_rows(state: State, rows: Array) -> State:
@@ -98,10 +116,21 @@ def after_each(
     return map_chunks(finish, prefixes, _rows_at_once(predictor))
 
 
+def states_before(predictor: Predictor, batch: Batch) -> Array:
+    """Return the first part of the state before each token."""
+
+    def step(state: State, tokens: Array) -> Array:
+        before = state[0].copy()
+        predictor.advance(state, one_each(tokens))
+        return before
+
+    return at_each_token(predictor, batch, step, predictor.start(1)[0].shape[1])
+
+
 def at_each_token(
-    predictor: Predictor, batch: Batch, function: Callable[[State, Array], Array], width: int = 1
+    predictor: Predictor, batch: Batch, step: Callable[[State, Array], Array], width: int
 ) -> Array:
-    """Return `function(states, tokens)`, `width` values a row, for the state before each token."""
+    """Return `width` values for each token, from `step(states, tokens)`, which moves the states."""
 
     def measure(chunk: Batch) -> Array:
         pieces, starts = _resumable_pieces(predictor, chunk)
@@ -117,8 +146,7 @@ def at_each_token(
             for position in range(lengths[0]):
                 here = places[lengths > position] + position
                 state = tuple(part[: len(here)] for part in state)
-                values[here] = function(state, chunk.tokens[here])
-                predictor.advance(state, one_each(chunk.tokens[here]))
+                values[here] = step(state, chunk.tokens[here])
 
         parallel_do(walk, slices(pieces.size, _rows_at_once(predictor)))
         return values
@@ -175,28 +203,45 @@ def draw_sequences(
     """Return n random continuations of one prefix. UNKNOWN is never drawn."""
     origin = predictor.start(1)
     predictor.advance(origin, prefix)
-    owners, drawn = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    groups = slices(n, _rows_at_once(predictor))
-    for group in track(groups, "Sampling", len(groups)):
-        running = np.arange(group.start, group.stop)
-        state = take_rows(origin, np.zeros_like(running))
+
+    def draw(job: tuple[slice, np.random.Generator]) -> Batch:
+        running = np.arange(size := job[0].stop - job[0].start)
+        state, owners, drawn = take_rows(origin, 0 * running), [running[:0]], [running[:0]]
         for _ in count() if most_steps is None else range(most_steps):
-            weights = predictor.distribution(state)
-            weights[:, n_symbols] = 0
-            cumulative = weights.cumsum(axis=1)
-            thresholds = rng.random((len(running), 1)) * cumulative[:, -1:]
-            tokens = (cumulative > thresholds).argmax(axis=1)
-            going = tokens < n_symbols
-            if not going.all():
+            stop_if_abandoned()
+            sight, tokens = predictor.foresee(state), np.empty_like(running)
+            _choose(sight.distribution, n_symbols, job[1].random(len(running)), tokens)
+            sight.move(tokens)
+            if not (going := tokens < n_symbols).all():
                 running, tokens, state = running[going], tokens[going], take_rows(state, going)
             if not len(running):
                 break
-            predictor.advance(state, one_each(tokens))
             owners.append(running)
             drawn.append(tokens)
-    owner = np.concatenate(owners)
-    tokens = np.concatenate(drawn)[np.argsort(owner, kind="stable")].astype(np.int32)
-    return Batch(tokens, offsets_of(np.bincount(owner, minlength=n)))
+        owner = np.concatenate(owners)
+        tokens = np.concatenate(drawn)[np.argsort(owner, kind="stable")].astype(np.int32)
+        return Batch(tokens, offsets_of(np.bincount(owner, minlength=size)))
+
+    groups = slices(n, _rows_at_once(predictor))
+    streams = map(np.random.default_rng, rng.integers(1 << 62, size=len(groups)))
+    parts = parallel_map(draw, zip(groups, streams, strict=True))
+    return Batch.joined([prefix.window(slice(0, 0)), *track(parts, "Sampling", len(groups))])
+
+
+@kernel
+def _choose(distributions: Array, unknown: int, spots: Array, tokens: Array) -> None:
+    """The last outcome may be END, and the others are in order of frequency."""
+    n_outcomes = distributions.shape[1]
+    for i in range(len(spots)):
+        going = 0.0
+        for token in range(unknown):
+            going += distributions[i, token]
+        ending = distributions[i, -1] if n_outcomes > unknown + 1 else 0.0
+        left, tokens[i] = spots[i] * (going + ending), n_outcomes - 1
+        for token in range(unknown if left < going or not ending else 0):
+            left, tokens[i] = left - distributions[i, token], token
+            if left < 0:
+                break
 
 
 def _rows_at_once(predictor: Predictor) -> int:

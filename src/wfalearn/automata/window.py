@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wfalearn.automata.classes import class_of, two_level_distribution
-from wfalearn.automata.predictor import Reading, State
+from wfalearn.automata.predictor import Foresight, Predictor, Reading, State, one_each
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets
 from wfalearn.runtime.compiled import kernel
@@ -72,7 +72,7 @@ def _exponentiated(logits: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class WindowAutomaton:
+class WindowAutomaton(Predictor):
     """`inputs` gives each outcome's embedding; embedding 0 stands before the start."""
 
     layers: Layers
@@ -114,20 +114,31 @@ class WindowAutomaton:
     def advance(self, state: State, batch: Batch) -> Reading:
         reading, windows = Reading.blank(len(batch.tokens)), slide(self.inputs, batch, state[0])
         for part in slices(len(windows), TOKENS_AT_ONCE):
-            *_, hidden, class_weights = activate(self.layers, windows[part])
-            _read(
-                class_weights, hidden, self.layers.within, self.bounds, self._classes,
-                batch.tokens[part], reading.probabilities[part], reading.cues[part],
-            )  # fmt: skip
+            activity = activate(self.layers, windows[part])
+            self._read(
+                activity, batch.tokens[part], reading.probabilities[part], reading.cues[part]
+            )
         return reading
 
+    def _read(self, activity: Activity, tokens: Array, *reading: Array) -> None:
+        tables = self.layers.within, self.bounds, self._classes
+        _read(activity.class_weights, activity.hidden, *tables, tokens, *reading)
+
     def distribution(self, state: State) -> Array:
-        *_, hidden, class_weights = activate(self.layers, state[0])
-        weights = np.ones((len(hidden), self.n_outcomes))
+        return self.foresee(state).distribution
+
+    def foresee(self, state: State) -> Foresight:
+        activity, size = activate(self.layers, state[0]), len(state[0])
+        weights, trial = None, Reading.blank(size)
         if len(self.layers.within):
-            logits = _affine(hidden, self.layers.within.T)
-            weights = np.exp(np.clip(logits, LEAST_LOGIT, -LEAST_LOGIT))
-        return two_level_distribution(class_weights, weights, self.bounds)
+            weights = _affine(activity.hidden, self.layers.within.T)
+            np.exp(np.clip(weights, LEAST_LOGIT, -LEAST_LOGIT, out=weights), out=weights)
+        self._read(activity, np.zeros(size, np.int32), *trial)
+        return Foresight(
+            two_level_distribution(activity.class_weights, weights, self.bounds),
+            lambda: trial.cues,
+            lambda tokens: slide(self.inputs, one_each(tokens), state[0]),
+        )
 
 
 def slide(inputs: Array, batch: Batch, states: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -16,7 +16,7 @@ from wfalearn.automata import predictor as protocol
 from wfalearn.automata.filtering import Filter
 from wfalearn.automata.predictor import Predictor, Reading, State
 from wfalearn.automata.wfa import WFA
-from wfalearn.data.alphabet import Symbol
+from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.sample import Sample, Split
 from wfalearn.data.stream import Stream
@@ -111,15 +111,15 @@ class SequenceEstimator(SequenceReader):
     ) -> dict[str, Any]:
         """Let the sample make every choice, and then let all the data be counted."""
         learned = self._learn(shards.sample, encoding, rng)
-        return learned | self._recount(learned, shards, rng)[0]
+        return learned | self._recount(learned, shards, self._n_passes, rng)[0]
 
     def _recount(
-        self, learned: dict[str, Any], shards: Shards, rng: np.random.Generator
+        self, learned: dict[str, Any], shards: Shards, n_passes: int, rng: np.random.Generator
     ) -> tuple[dict[str, Any], Reading]:
         """Return the attributes that full passes change, and how they read the held-out part."""
         predictor = learned["predictor_"]
         if isinstance(predictor, Filter):
-            predictor = recounted(predictor, shards, self._n_passes)
+            predictor = recounted(predictor, shards, n_passes)
         reading = protocol.read(predictor, shards.held.batch)
         return shards_attributes(predictor, shards, reading.probabilities), reading
 
@@ -132,8 +132,9 @@ class SequenceEstimator(SequenceReader):
         """
         X, rng = as_stream(X) or X, self._generator(self.random_state)
         if hasattr(self, "encoding_") and not isinstance(X, Stream | Corpus):
-            X = list(X) if isinstance(X, Iterator) else X
-            self.encoding_.check(number_symbols(X)[1])
+            batch, symbols = number_symbols(X)
+            self.encoding_.check(symbols)
+            X = Corpus.from_codes(batch, Alphabet(symbols))
         with threads(self.n_jobs):
             memory = Memory.of(X, self.alphabet, sample_weight, rng)
             if hasattr(self, "encoding_"):

@@ -62,7 +62,7 @@ class NGramModel(SequenceEstimator):
         return self._attributes(kneser_ney(SubstringTrie(sample), cast(int, order)))
 
     def _recount(
-        self, learned: dict[str, Any], shards: Shards, rng: np.random.Generator
+        self, learned: dict[str, Any], shards: Shards, n_passes: int, rng: np.random.Generator
     ) -> tuple[dict[str, Any], Reading]:
         order = count_or_auto("order", self.order)
         depth = order or deeper_order(learned["predictor_"], learned["order_"])

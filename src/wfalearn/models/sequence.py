@@ -41,6 +41,7 @@ class SequenceModel(SequenceEstimator):
         weights_: Each member's mean weight on the held-out data.
     """
 
+    _n_passes = 1  # for each member
     members_: list[SequenceEstimator]
     weights_: Array
 
@@ -74,12 +75,11 @@ class SequenceModel(SequenceEstimator):
         }
 
     def _recount(
-        self, learned: dict[str, Any], shards: Shards, rng: np.random.Generator
+        self, learned: dict[str, Any], shards: Shards, n_passes: int, rng: np.random.Generator
     ) -> tuple[dict[str, Any], Reading]:
         readings = []
         for member in learned["members_"]:
-            member._n_passes = 1
-            changed, reading = member._recount(vars(member), shards, rng)
+            changed, reading = member._recount(vars(member), shards, n_passes, rng)
             vars(member).update(changed)
             readings.append(reading)
         mixing = fit_gate(readings, shards.held, rng)

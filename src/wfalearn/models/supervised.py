@@ -216,14 +216,15 @@ class SupervisedEstimator(SequenceReader):
 
         That is to the value or, for a class, to its score less the runner-up's.
         """
-        batch = self._encoding().prefixes(X)
+        whole = self._encoding().prefixes(X)
+        batch, inverse = whole.without_heavy_repeats()
         contrasts = self._contrasts(self._scores_of(batch))
         with threads(self.n_jobs):
             parts = [
                 self.scorer_.influences(batch.window(rows), contrasts[rows])
                 for rows in batch.runs(1 << 17, 1 << 17)
             ]
-        return batch.split(np.concatenate([np.empty(0), *parts]))
+        return whole.split(np.concatenate([np.empty(0), *parts])[batch.positions(inverse)])
 
     def _as_automaton(self, contrast: Array) -> WFA:
         return self._named(self.scorer_.automaton(contrast, len(self._encoding().codes)))

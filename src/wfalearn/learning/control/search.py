@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfalearn.automata.predictor import at_each_token
+from wfalearn.automata.predictor import states_before
 from wfalearn.learning.control.logs import Logs
 from wfalearn.learning.control.refinement import Counts, Fitted, Refiner
 from wfalearn.learning.control.spectral import SpectralPSR, spectral_psr
@@ -37,8 +37,7 @@ class _Search(Refiner):
     def begin(self, spectral: SpectralPSR, n: int) -> Counts:
         """Cluster the steps by the future that is predicted after them."""
         sample = self.logs.sample.thinned(MOST_LABELLED, self.rng)
-        width, tokens = spectral.predictor.n_states, sample.batch.tokens
-        states = at_each_token(spectral.predictor, sample.batch, lambda state, _: state[0], width)
+        tokens, states = sample.batch.tokens, states_before(spectral.predictor, sample.batch)
         futures = (states * np.sqrt(spectral.singular_values))[:, : spectral.rank + 2]
         labels = cluster(futures.astype(np.float32), n, self.rng)
         cells = (tokens * np.int64(n) + labels) * n + np.roll(labels, -1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wfalearn.automata.operators import DenseOperators, HMMOperators
-from wfalearn.automata.predictor import at_each_token
+from wfalearn.automata.predictor import states_before
 from wfalearn.data.sample import Sample
 from wfalearn.learning.em.machine import Machine
 from wfalearn.learning.spectral import quick_filter
@@ -39,7 +39,7 @@ def spectral_start(sample: Sample, n_states: int, dense: bool, rng: np.random.Ge
     sample = sample.thinned(MOST_SPECTRAL_TOKENS, rng)
     spectral, singular_values = quick_filter(sample, min(n_states, HIGHEST_START_RANK), rng)
     sample = sample.thinned(MOST_LABELLED_TOKENS, rng)
-    futures = at_each_token(spectral, sample.batch, lambda state, _: state[0], spectral.n_states)
+    futures = states_before(spectral, sample.batch)
     labels = cluster((futures * np.sqrt(singular_values)).astype(np.float32), n_states, rng)
     tokens, onward = sample.batch.tokens, np.roll(labels, -1)
 
