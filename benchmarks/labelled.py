@@ -38,7 +38,7 @@ def on_positions(estimator):
 
 
 def real_data():
-    yield ["data", "measure", "peer", "its score", "its fit", "wfalearn", "fit"]
+    yield ["data", "measure", "peer", "its score", "its fit", "default", "fit", "quick", "fit"]
     peers = {
         "surnames": ("n-gram SVM", ngram_svm()),
         "splice": ("boosting on positions", on_positions(HistGradientBoostingClassifier())),
@@ -47,7 +47,9 @@ def real_data():
     for name, (peer_name, peer) in peers.items():
         is_value, (X, y) = name == "peptides", load(name, "dev")
         row = [name, "Spearman" if is_value else "accuracy", peer_name]
-        for model in (peer, wl.SequenceRegressor() if is_value else wl.SequenceClassifier()):
+        ours = wl.SequenceRegressor if is_value else wl.SequenceClassifier
+        ours().fit(X, y)  # compiles
+        for model in (peer, ours(), ours(effort="quick")):
             _, seconds = timed(model.fit, *load(name, "train"))
             guesses = model.predict(X)
             score = spearmanr(guesses, y)[0] if is_value else np.mean(guesses == y)

@@ -11,6 +11,8 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import DivergenceError
 
 MOST_SUMMED_LENGTHS = 5000
+MOST_DOUBLE_CELLS = 100 * 100
+TOLERANCE = 1e-13
 DIVERGES = (
     "The sum of squared weights diverges: the spectral radius of Σ A[s] ⊗ A[s] is not below 1."
 )
@@ -18,26 +20,40 @@ DIVERGES = (
 
 def solve(left: Array, right: Array, constant: Array) -> Array:
     """Solve `X = constant + Σ left[s].T @ X @ right[s]` by GMRES."""
-    (n_symbols, n_rows, _), n_columns, size = left.shape, right.shape[1], constant.size
     if not constant.any():
         return constant
-    stacked = left.reshape(n_symbols * n_rows, n_rows).T
+    exact, target = _equation(left, right, np.float64), constant.ravel()
+    # Single precision is twice as quick, and each round mends the rounding of the last.
+    rough = _equation(left, right, np.float32) if constant.size > MOST_DOUBLE_CELLS else exact
+    solution, residual = np.zeros(constant.size), target
+    while (size := np.linalg.norm(residual)) > TOLERANCE * max(
+        map(np.linalg.norm, (target, solution))
+    ):
+        wanted = max(TOLERANCE * np.linalg.norm(target) / size / 2, 0 if rough is exact else 3e-6)
+        unit = (residual / size).astype(rough.dtype)
+        trial = solution + size * gmres(rough, unit, rtol=wanted, restart=60, maxiter=1)[0].astype(
+            float
+        )
+        left_over = target - exact @ trial
+        if np.linalg.norm(left_over) < (0.999 if rough is exact else 0.01) * size:
+            solution, residual = trial, left_over
+        elif rough is exact:
+            raise DivergenceError(DIVERGES)
+        else:
+            rough = exact
+    return solution.reshape(constant.shape)
+
+
+def _equation(left: Array, right: Array, dtype: type) -> LinearOperator:
+    n_rows, n_columns = left.shape[1], right.shape[1]
+    stacked: Array = left.reshape(-1, n_rows).T.astype(dtype, copy=False)
+    right = right.astype(dtype, copy=False)
 
     def apply(vector: Array) -> Array:
-        stepped = vector.reshape(constant.shape) @ right
+        stepped = vector.reshape(n_rows, n_columns) @ right
         return vector - (stacked @ stepped.reshape(-1, n_columns)).ravel()
 
-    operator, target = LinearOperator((size, size), apply, dtype=float), constant.ravel()
-    solution, residual = np.zeros(size), target
-    while np.linalg.norm(residual) > 1e-13 * max(np.linalg.norm(target), np.linalg.norm(solution)):
-        wanted = 1e-13 * np.linalg.norm(target)
-        solution = (
-            solution + gmres(operator, residual, rtol=0, atol=wanted, restart=60, maxiter=1)[0]
-        )
-        before, residual = np.linalg.norm(residual), target - apply(solution)
-        if not np.linalg.norm(residual) < 0.999 * before:
-            raise DivergenceError(DIVERGES)
-    return solution.reshape(constant.shape)
+    return LinearOperator((n_rows * n_columns,) * 2, apply, dtype=dtype)
 
 
 def solved_root(start: Array, transitions: Array) -> Array:

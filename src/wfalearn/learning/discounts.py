@@ -8,7 +8,7 @@ c is the Kneser-Ney count plus a share `repeats` of the occurrences that it leav
 strength and repeats at zero this is the modified Kneser-Ney of Chen and Goodman (1998).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -19,6 +19,7 @@ DEFAULT_DISCOUNTS = np.array([0.5, 1.0, 1.5])
 PRIOR_PRECISION = np.array([6.0, 4.0, 2.0, 0.1, 0.1])
 # Discounts, then the logs of repeats and strength.
 BOUNDS = [(0.02, 0.999), (0.02, 1.999), (0.02, 2.999), (-12.0, 0.0), (-6.0, 14.0)]
+TRIED_STRENGTHS = 2.0, 4.5, 7.0, 9.5  # logs
 
 
 class Smoothing(NamedTuple):
@@ -53,6 +54,39 @@ def closed_form(counts_by_order: list[Array]) -> Smoothing:
     return Smoothing(discounts, np.zeros(len(discounts)), np.zeros(len(discounts)))
 
 
+class _Stage(NamedTuple):
+    """For the tokens that reach an order: their probability before it and after it."""
+
+    shorter: Array
+    mixed: Array
+    total: Array
+    backoff: Array
+
+
+def _stage(level: Evidence, parameters: Array, probabilities: Array) -> _Stage:
+    (own, context), discounts, (repeats, strength) = level, parameters[:3], np.exp(parameters[3:])
+    shorter = probabilities[: own.shape[1]].copy()
+    total = strength + context[0] + repeats * context[1]
+    backoff = (strength + discounts @ context[2:]) / total
+    mixed = (own[0] + repeats * own[1] - discounts @ own[2:]) / total + backoff * shorter
+    return _Stage(shorter, mixed, total, backoff)
+
+
+def _strong_start(evidence: list[Evidence], shares: Array, uniform: float, centre: Array) -> Array:
+    """Take raw counts, and give each order in turn the best of a few strengths.
+
+    Where counts are large the loss is flat around a small strength, and descent stays there.
+    """
+    probabilities, chosen = np.full(len(shares), uniform), []
+    for level, row in zip(evidence, centre, strict=True):
+        rows = [np.array([*row[:3], 0, strength]) for strength in TRIED_STRENGTHS]
+        tried = [_stage(level, each, probabilities).mixed for each in rows]
+        best = int(np.argmax(np.log(tried) @ shares[: len(tried[0])]))
+        probabilities[: len(tried[best])] = tried[best]
+        chosen.append(rows[best])
+    return np.array(chosen)
+
+
 def fit_smoothing(
     evidence: list[Evidence], weights: Array, uniform: float, start: Smoothing
 ) -> tuple[Smoothing, Array]:
@@ -65,18 +99,11 @@ def fit_smoothing(
     reach = np.array([shares[: level.own.shape[1]].sum() for level in evidence])
     steps = np.outer((reach + 0.01) ** -0.5, [1, 2, 3, 8, 8])
 
-    def interpolate(parameters: Array) -> tuple[Array, list[tuple[Array, Array, Array, Array]]]:
+    def interpolate(parameters: Array) -> tuple[Array, list[_Stage]]:
         probabilities, stages = np.full(len(weights), uniform), []
-        for (own, context), (*discounts, repeats, strength) in zip(
-            evidence, parameters, strict=True
-        ):
-            repeats, strength = np.exp([repeats, strength])
-            shorter = probabilities[: own.shape[1]].copy()
-            total = strength + context[0] + repeats * context[1]
-            backoff = (strength + discounts @ context[2:]) / total
-            mixed = (own[0] + repeats * own[1] - discounts @ own[2:]) / total + backoff * shorter
-            probabilities[: len(mixed)] = mixed
-            stages.append((shorter, mixed, total, backoff))
+        for level, row in zip(evidence, parameters, strict=True):
+            stages.append(stage := _stage(level, row, probabilities))
+            probabilities[: len(stage.mixed)] = stage.mixed
         return probabilities, stages
 
     def objective(vector: Array) -> tuple[float, Array]:
@@ -96,10 +123,17 @@ def fit_smoothing(
         return loss, ((gradient + precision * shift) * steps).ravel()
 
     bounds = np.stack([(lower - centre) / steps, (upper - centre) / steps], axis=-1).reshape(-1, 2)
-    best = minimize(
-        objective, np.zeros(centre.size), jac=True, method="L-BFGS-B", bounds=bounds,
-        options={"maxiter": 60, "ftol": 3e-6},
-    )  # fmt: skip
+
+    def descend(start: Array) -> Any:
+        options = {"maxiter": 60, "ftol": 3e-6}
+        return minimize(
+            objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
+
+    best = descend(np.zeros(centre.size))
+    other = ((_strong_start(evidence, shares, uniform, centre) - centre) / steps).ravel()
+    if objective(other)[0] < best.fun:
+        best = descend(other)
     fitted = centre + best.x.reshape(centre.shape) * steps
     gains = [shares[: len(p)] @ np.log(p / shorter) for shorter, p, *_ in interpolate(fitted)[1]]
     losses = -np.log(uniform) - np.cumsum(gains)

@@ -51,6 +51,7 @@ class SequenceClassifier(ClassifierMixin, SupervisedEstimator):
         method: str = "auto",
         *,
         class_weight: str | Mapping[Any, float] | None = None,
+        effort: str = "normal",
         n_states: int | str = "auto",
         loss: str = "auto",
         norm: float = 1,
@@ -67,10 +68,10 @@ class SequenceClassifier(ClassifierMixin, SupervisedEstimator):
     ) -> None:
         self.class_weight = class_weight
         super().__init__(
-            method, n_states=n_states, loss=loss, norm=norm, radius=radius, penalty=penalty,
-            basis_size=basis_size, init=init, max_epochs=max_epochs, learning_rate=learning_rate,
-            early_stopping=early_stopping, alphabet=alphabet, random_state=random_state,
-            n_jobs=n_jobs,
+            method, effort=effort, n_states=n_states, loss=loss, norm=norm, radius=radius,
+            penalty=penalty, basis_size=basis_size, init=init, max_epochs=max_epochs,
+            learning_rate=learning_rate, early_stopping=early_stopping, alphabet=alphabet,
+            random_state=random_state, n_jobs=n_jobs,
         )  # fmt: skip
 
     def _encode_labels(self, y: list[Any], weights: Array) -> tuple[Array, Array, Alphabet]:

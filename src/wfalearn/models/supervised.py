@@ -17,7 +17,7 @@ from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.labelled import Fold, Labelled, folds
 from wfalearn.learning.ensemble import EFFORTS
 from wfalearn.learning.supervised import losses, methods
-from wfalearn.learning.supervised.combining import by_combining
+from wfalearn.learning.supervised.combining import BUDGETS, by_combining
 from wfalearn.learning.supervised.completing import Completing
 from wfalearn.learning.supervised.gradient import Descent
 from wfalearn.learning.supervised.methods import Learned
@@ -38,7 +38,7 @@ from wfalearn.runtime.threads import threads
 DESCENT_WORK = 100e9
 # The options that each method reads. Setting another is a mistake, and not a silent no-op.
 METHOD_OPTIONS = {
-    "auto": "loss",
+    "auto": "effort loss",
     "gradient": "n_states loss norm radius init max_epochs learning_rate early_stopping",
     "completion": "n_states loss norm radius penalty basis_size early_stopping",
     "generative": "",
@@ -52,6 +52,7 @@ class SupervisedEstimator(SequenceReader):
 
     Args:
         method: How to learn. The default combines several kinds of automata on held-out data.
+        effort: How hard the default works: `"quick"`, `"normal"` or `"thorough"`.
         n_states: The number of states; for `"merging"`, the most.
         loss: `"squared"` or `"absolute"`; for classes also `"multiclass"`, `"logistic"`, `"hinge"`.
         norm: p of the (p,q)-norm for `"gradient"`: 1, 2 or inf. For `"completion"`, of the
@@ -81,6 +82,7 @@ class SupervisedEstimator(SequenceReader):
         self,
         method: str = "auto",
         *,
+        effort: str = "normal",
         n_states: int | str = "auto",
         loss: str = "auto",
         norm: float = 1,
@@ -96,6 +98,7 @@ class SupervisedEstimator(SequenceReader):
         n_jobs: int | None = -1,
     ) -> None:
         self.method = method
+        self.effort = effort
         self.n_states = n_states
         self.loss = loss
         self.norm = norm
@@ -151,6 +154,7 @@ class SupervisedEstimator(SequenceReader):
 
     def _check_options(self) -> None:
         check_choice("method", self.method, self.methods)
+        check_choice("effort", self.effort, BUDGETS)
         check_choice("loss", self.loss, ("auto", *self.loss_functions))
         check_choice("init", self.init, ("random", "spectral"))
         defaults = type(self)()
@@ -168,7 +172,7 @@ class SupervisedEstimator(SequenceReader):
         n_states = count_or_auto("n_states", self.n_states)
         radius = check_positive("radius", self.radius)
         if self.method == "auto":
-            return by_combining(data, folds(data, rng), loss, rng)
+            return by_combining(data, loss, BUDGETS[self.effort], rng)
         fold = folds(data, rng, 1)[0] if self.early_stopping else Fold(data, data)
         if self.method == "merging":
             return methods.by_merging(data, fold, n_states)

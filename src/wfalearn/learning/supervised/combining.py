@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections import deque
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wfalearn.automata.patterns import Patterns
 from wfalearn.automata.scorers import Scorer, ScorerSum
-from wfalearn.data.labelled import Fold, Labelled
+from wfalearn.data.labelled import N_FOLDS, Fold, Labelled, folds
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.learning.merging import Rules
 from wfalearn.learning.ngram import kneser_ney
@@ -27,17 +27,33 @@ from wfalearn.runtime.threads import parallel_map, run_jobs
 
 COSTS = [0.03, 0.1, 0.3, 1, 3, 10, 100, 1e4]
 MOST_PATTERN_CELLS = 4e7  # tokens × depth, and n-grams × outputs
-MOST_DFA_STATES, MOST_DFA_WORK = 600, 1.5e8
+MOST_DFA_STATES = 600
 SURE_ACCURACY = 0.995
 LEAST_SHARE = 0.02
-DESCENT_WORK = 25e9
+
+
+class Budget(NamedTuple):
+    """The folds to judge on, the work of a descent (none for 0) and of a search for a DFA."""
+
+    n_folds: int
+    descent: float
+    merging: float
+
+
+BUDGETS = {
+    "quick": Budget(1, 0, 3e7),
+    "normal": Budget(N_FOLDS, 25e9, 1.5e8),
+    "thorough": Budget(N_FOLDS, 150e9, 1e9),
+}
 
 
 class Family(ABC):
     """A kind of member. It chooses its settings on the first fold, and keeps them on the others."""
 
-    def __init__(self, data: Labelled, loss: Loss, rng: np.random.Generator) -> None:
-        self.data, self.loss, self.rng = data, loss, rng
+    def __init__(
+        self, data: Labelled, loss: Loss, budget: Budget, rng: np.random.Generator
+    ) -> None:
+        self.data, self.loss, self.budget, self.rng = data, loss, budget, rng
 
     @abstractmethod
     def tune(self, fold: Fold) -> Scorer: ...
@@ -108,7 +124,7 @@ class _Generative(Family):
 class _Descents(Family):
     def tune(self, fold: Fold) -> Scorer:
         n_states = methods.usual_states(self.data)
-        n_steps = methods.affordable_steps(fold.train, n_states, DESCENT_WORK)
+        n_steps = methods.affordable_steps(fold.train, n_states, self.budget.descent)
         choices = methods.variants(Descent(self.loss, n_states, n_steps), fold.train)
         best = methods.descend(fold, choices, self.rng)
         self.settings = best.settings._replace(n_states=n_states)
@@ -128,19 +144,25 @@ class _Merging(Family):
         return self.fit(fold, self.rng)
 
     def fit(self, fold: Fold, rng: np.random.Generator) -> Scorer:
-        model = dfa.fit_dfa(fold.train, Rules(0, dfa.WINDOW, MOST_DFA_STATES, MOST_DFA_WORK))
+        model = dfa.fit_dfa(fold.train, Rules(0, dfa.WINDOW, MOST_DFA_STATES, self.budget.merging))
         assert model is not None
         return model
 
 
-def _families(data: Labelled, loss: Loss, rng: np.random.Generator) -> list[Any]:
-    kinds: list[Any] = [_Descents, partial(_Linear, "none", 5, 0.8)]
-    kinds += [partial(_Linear, "start", 6, 0.9), partial(_Linear, "start", 1, 1.0)]
-    if np.ptp(data.batch.lengths):
-        kinds += [partial(_Linear, "end", 4, 0.9)]
-    if data.n_classes:
-        kinds += [_Generative]
-    return [kind(data, loss, stream) for kind, stream in zip(kinds, rng.spawn(9), strict=False)]
+def _families(data: Labelled, loss: Loss, budget: Budget, rng: np.random.Generator) -> list[Any]:
+    is_full = budget.descent > 0
+    kinds: list[tuple[Any, object]] = [
+        (_Descents, is_full),
+        (partial(_Linear, "none", 5, 0.8), True),
+        (partial(_Linear, "start", 6, 0.9), is_full or not np.ptp(data.batch.lengths)),
+        (partial(_Linear, "start", 1, 1.0), True),
+        (partial(_Linear, "end", 4, 0.9), is_full and np.ptp(data.batch.lengths)),
+        (_Generative, data.n_classes),
+    ]
+    chosen = (kind for kind, is_wanted in kinds if is_wanted)
+    return [
+        kind(data, loss, budget, stream) for kind, stream in zip(chosen, rng.spawn(9), strict=False)
+    ]
 
 
 def _accuracy(model: Scorer, data: Labelled) -> float:
@@ -149,20 +171,19 @@ def _accuracy(model: Scorer, data: Labelled) -> float:
     return float(data.mean(guesses == data.labels))
 
 
-def by_combining(
-    data: Labelled, folds: list[Fold], loss: Loss, rng: np.random.Generator
-) -> Learned:
+def by_combining(data: Labelled, loss: Loss, budget: Budget, rng: np.random.Generator) -> Learned:
     """Try every family on one fold, take those that help through the rest, and weigh them."""
-    first, families = folds[0], _families(data, loss, rng)
+    parts = folds(data, rng, budget.n_folds)
+    first, families = parts[0], _families(data, loss, budget, rng)
     if not first.is_real:  # only a linear model generalises safely from so little
-        return Learned(_Linear("none", 3, 0.6, data, loss, rng).tune(first))
+        return Learned(_Linear("none", 3, 0.6, data, loss, budget, rng).tune(first))
     if data.n_classes:
-        rules = Rules(0, dfa.WINDOW, MOST_DFA_STATES, MOST_DFA_WORK, gives_up=True)
+        rules = Rules(0, dfa.WINDOW, MOST_DFA_STATES, budget.merging, gives_up=True)
         whole, part = parallel_map(lambda each: dfa.fit_dfa(each, rules), [data, first.train])
         if whole and _explains(whole, part, data, first):
             return Learned.of(whole, first, (part or whole).scores(first.held.batch))
         if part and _accuracy(part, first.held) > 0.9:
-            families.append(_Merging(data, loss, rng))
+            families.append(_Merging(data, loss, budget, rng))
     tuned = parallel_map(lambda family: family.tune(first), families)
     members = [[model] for model in track(tuned, "Trying each kind of model", len(families))]
     trial = stack([each[0].scores(first.held.batch) for each in members], first.held, loss)
@@ -171,22 +192,21 @@ def by_combining(
         (family, each)
         for family, each, share in zip(families, members, trial.shares, strict=True)
         if share >= LEAST_SHARE
-        or family is families[1]
-        or (isinstance(family, _Linear) and is_shared)
+        or (isinstance(family, _Linear) and (is_shared or family.anchor == "none"))
     ]
     jobs = [
         (each, partial(family.fit, fold, stream))
         for family, each in kept
-        for fold, stream in zip(folds[1:], family.rng.spawn(len(folds)), strict=False)
+        for fold, stream in zip(parts[1:], family.rng.spawn(len(parts)), strict=False)
     ]
     models = track(run_jobs([job for _, job in jobs]), "Cross-validating", len(jobs))
     for (each, _), model in zip(jobs, models, strict=True):
         each.append(model)
     scores = [
-        np.vstack([m.scores(fold.held.batch) for m, fold in zip(each, folds, strict=True)])
+        np.vstack([m.scores(fold.held.batch) for m, fold in zip(each, parts, strict=True)])
         for _, each in kept
     ]
-    return _weigh(data, kept, scores, all_held(folds), loss)
+    return _weigh(data, kept, scores, all_held(parts), loss)
 
 
 def _weigh(
