@@ -73,8 +73,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    # The libraries hold so many objects that looking for cycles among them takes a fifth of a short
-    # command: while they load, and again at exit.
+    # The libraries hold so many objects that looking for cycles among them slows a short command:
+    # while they load, and again at exit.
     gc.set_threshold(200_000, 20, 20)
     status = run()
     gc.freeze()

@@ -17,7 +17,8 @@ from wfalearn.formats.numbers import as_numbers
 from wfalearn.models.labels import as_values
 from wfalearn.runtime.errors import InputError, require
 
-MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "null", "<na>", "?", "\\n")
+# As R, pandas, Excel, SQL and Weka write a missing value, in lower case.
+MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "null", "<na>", "?")
 
 
 def prepare(

@@ -4,6 +4,7 @@ import ast
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import duckdb
@@ -31,7 +32,7 @@ def read_table(table: Table, database: Database, layout: Layout) -> Corpus:
         (corpus,) = read_events(table, database, layout, roles, {"activity": roles.symbol})
     else:
         with _explained(table):
-            corpus = _Reader(table, database, layout, roles, [roles.sequence]).sequences()
+            corpus = _Reader(table, database, layout, roles, [[roles.sequence]]).sequences()
     declined = {role: NONE for role in ("case", "time") if layout.declines(role)}
     corpus.reading = {**declined, **roles.named(table.columns), **corpus.reading}
     return corpus
@@ -42,8 +43,7 @@ def read_events(
 ) -> list[Corpus]:
     """Return a corpus for each kind of symbol that every event has, from that kind's columns."""
     with _explained(table):
-        columns = [column for each in kinds.values() for column in each]
-        return _Reader(table, database, layout, roles, columns).events(kinds)
+        return _Reader(table, database, layout, roles, list(kinds.values())).events(kinds)
 
 
 @contextmanager
@@ -72,12 +72,12 @@ def _symbol(columns: Columns) -> str:
 
 class _Reader:
     def __init__(
-        self, table: Table, database: Database, layout: Layout, roles: Roles, symbols: Columns
+        self, table: Table, database: Database, layout: Layout, roles: Roles, kinds: list[Columns]
     ) -> None:
         self.table, self.database, self.layout, self.roles = table, database, layout, roles
-        wanted = {roles.case, *symbols, *roles.time, roles.label}
+        wanted = {roles.case, *chain(*kinds), *roles.time, roles.label}
         self.relation = table.relation(database, sorted(i for i in wanted if i is not None))
-        self.key = symbols[0]
+        self.key, self.symbols = kinds[0][0], [f"s{i}" for i in range(len(kinds))]
 
     def is_skipped(self, key: str) -> str:
         """Blank rows are skipped, and so is the header where files were joined end to end."""
@@ -136,7 +136,6 @@ class _Reader:
     def events(self, kinds: Mapping[str, Columns]) -> list[Corpus]:
         """Row `n` of the view `events` has a `name`, and the symbols `s0`, `s1`... of the kinds."""
         roles, database = self.roles, self.database
-        self.symbols = [f"s{i}" for i in range(len(kinds))]
         self._load(list(kinds.values()))
         needed = {"case": [roles.case or 0], **kinds}
         cells = ", ".join(f"{name} IS NULL" for name in ("name", *self.symbols))
