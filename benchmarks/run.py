@@ -6,10 +6,12 @@ python benchmarks/run.py [SUITE ...] [--write]
 import argparse
 import re
 
+import commands
 import control
 import em
 import labelled
 import logs
+import methods
 import mixture
 import ngram
 import pairs
@@ -56,6 +58,8 @@ SUITES = {
     "zipf": scale.zipf_growth,
     "sharing": scale.sharing,
     "shapes": shapes.every_estimator,
+    "methods": methods.every_method,
+    "commands": commands.every_command,
     "startup": startup.command_times,
 }
 

@@ -67,6 +67,7 @@ def zipf_growth():
 
 
 def sharing():
+    import dask
     from distributed import Client, LocalCluster
 
     path = generated(20, 100_000_000)
@@ -81,6 +82,7 @@ def sharing():
 
     def on_workers(n):
         with (
+            dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}),
             LocalCluster(n_workers=n, threads_per_worker=1, dashboard_address=None) as cluster,
             Client(cluster),
         ):

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import Machine, signed_machine, stochastic_machine, strings_up_to
+from scipy.linalg import block_diag
 
 import wfalearn as wl
 
@@ -259,3 +260,18 @@ def test_blocks_and_reconstruction(n, seed):
     np.testing.assert_allclose(block.forward @ block.backward, block.values)
     assert wl.reconstruct(block).n_states == n
     assert_computes(wl.reconstruct(block), values(f))
+
+
+def test_large_automata_have_the_distance_of_their_small_forms():
+    rng = np.random.default_rng(0)
+    small = [signed_machine(3, 2, seed) for seed in (0, 1)]
+    large = []
+    for seed, machine in enumerate(small):
+        idle = wl.WFA(*signed_machine(110, 2, seed)[:2], np.zeros(110))
+        turn = np.linalg.qr(rng.normal(size=(113, 113)))[0]
+        large.append((wl.WFA(*machine) + idle).change_basis(turn))
+    ends = [np.concatenate(pair) for pair in ([m[0] for m in small], [small[0][2], -small[1][2]])]
+    blocks = [block_diag(*pair) for pair in zip(small[0][1], small[1][1], strict=True)]
+    series = np.linalg.inv(np.eye(36) - sum(np.kron(block, block) for block in blocks))
+    expected = np.kron(ends[0], ends[0]) @ series @ np.kron(ends[1], ends[1])
+    assert large[0].distance(large[1]) == pytest.approx(expected**0.5, rel=1e-9)

@@ -91,6 +91,7 @@ def test_a_reactive_policy_does_not_bias_the_model(learned, tiger, tmp_path):
     model = wl.load(tmp_path / "m.wfa")
     np.testing.assert_allclose(np.exp(model.score_samples(A, SEEN)), CHANCES, atol=0.02)
     np.testing.assert_allclose(model.spectral_automaton_.weights(A, SEEN), CHANCES, atol=0.05)
+    np.testing.assert_allclose(model.reward_automaton_.weights(A, SEEN), PAID, atol=3)
     measures = wl.compare_systems(model, tiger, 5000)
     assert measures["excess_nats"] < 0.001
     assert measures["return"] == pytest.approx(measures["return_knowing_truth"], rel=0.02)

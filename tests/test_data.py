@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from oracles import substring_counts
 
 import wfalearn as wl
+from wfalearn.data.prefixes import PrefixTree
 from wfalearn.data.sample import hold_out
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.models.encoding import encode_sample
@@ -62,3 +63,36 @@ def test_thinning_keeps_the_share_of_a_heavy_sequence():
         thinned = sample.thinned(4000, np.random.default_rng(seed))
         assert thinned.n_tokens == pytest.approx(4000, rel=0.2)
         assert thinned.weights.max() / thinned.weights.sum() == pytest.approx(0.5, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [range(5), [0, 255, 256, -1], [True, 2, 3], [7, "7", 0.5], [f"s{n}" for n in range(400)]],
+    ids=["small", "large", "with a bool", "mixed", "many"],
+)
+def test_long_lists_come_back_with_their_types(pool):
+    rng = np.random.default_rng(0)
+    rows = [[pool[0]] * 5000] + [
+        [pool[i] for i in rng.integers(len(pool), size=n)] for n in rng.integers(90, size=200)
+    ]
+    assert repr(list(wl.Corpus(rows))) == repr(rows)
+
+
+@pytest.mark.parametrize("low", [0, -3, 10**12])
+def test_arrays_of_integers_are_read_as_lists_are(low):
+    table = np.random.default_rng(0).integers(low, low + 9, (30, 4))
+    assert repr(list(wl.Corpus(table))) == repr(table.tolist())
+    ragged = [row[: i % 5] for i, row in enumerate(table)]
+    assert list(wl.Corpus(ragged)) == [row.tolist() for row in ragged]
+
+
+@given(st.lists(st.text("ab", max_size=4), max_size=30))
+def test_repeats_and_prefixes_are_each_numbered_once(strings):
+    corpus = wl.Corpus(strings)
+    distinct, inverse = corpus.batch.distinct()
+    kept = ["".join(x) for x in wl.Corpus.from_codes(distinct, corpus.alphabet)]
+    assert kept == list(dict.fromkeys(strings))
+    assert [kept[i] for i in inverse] == strings
+    prefixes = [x[: n + 1] for x in strings for n in range(len(x))]
+    numbered = list(dict.fromkeys(["", *prefixes]))
+    assert [numbered[node] for node in PrefixTree.of(corpus.batch).nodes] == prefixes

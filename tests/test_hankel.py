@@ -166,3 +166,14 @@ def test_factored_operators_equal_dense_ones(monkeypatch):
     np.testing.assert_allclose(first.transitions, second.transitions, atol=1e-10)
     np.testing.assert_allclose(first.operators.total(), second.operators.total(), atol=1e-10)
     np.testing.assert_allclose(first.weights(data), second.weights(data), rtol=1e-6)
+
+
+def test_the_svd_survives_a_driver_that_does_not_converge(monkeypatch):
+    def fail(*_, **__):
+        raise np.linalg.LinAlgError("SVD did not converge")
+
+    monkeypatch.setattr(np.linalg, "svd", fail)
+    block = sparse.csr_array(np.outer([3.0, 4.0, 0.0], [5.0, 12.0]))
+    left, values, right = truncated_svd([block], 2, np.random.default_rng(0))
+    np.testing.assert_allclose(values, [5 * 13])
+    np.testing.assert_allclose(left * values @ right.T, block.toarray(), atol=1e-12)

@@ -71,3 +71,11 @@ def test_the_order_grows_as_far_as_it_pays():
     assert model.order_ >= 8
     assert model.predict(["y------"]) == ["y"]
     assert wl.NGramModel().fit(rng.integers(0, 4, (1, 50_000))).order_ <= 2
+
+
+def test_a_higher_order_does_no_harm_where_counts_are_large():
+    rng = np.random.default_rng(0)
+    odds = rng.dirichlet(np.full(12, 5.0))
+    train, test = rng.choice(12, (2, 40_000, 25), p=odds)
+    best = np.log(odds[test]).mean()
+    assert wl.NGramModel(4, ends=False).fit(train).score(test) > best - 5e-4

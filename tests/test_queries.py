@@ -12,9 +12,10 @@ import wfalearn as wl
         wl.WFA(*signed_machine(12, 2, 1, size=2)),
         wl.random_pfa(50, 5),
         wl.random_dpfa(50, 5),
+        wl.random_dpfa(50, 5, random_state=22),
         wl.WFA.from_dfa(np.random.default_rng(0).integers(0, 50, (50, 5)), 0, range(0, 50, 2)),
     ],
-    ids=["signed", "growing", "pfa", "dpfa", "dfa"],
+    ids=["signed", "growing", "pfa", "dpfa", "a state seldom seen", "dfa"],
 )
 def test_a_rational_function_is_learned_exactly_and_frugally(target):
     asked = []

@@ -255,3 +255,15 @@ def test_completion_sees_past_a_large_constant():
 )
 def test_numbers_are_read_as_people_write_them(cells):
     assert as_values(cells).tolist() == [1003.25, 2]
+
+
+def test_a_quick_fit_learns_too_and_only_the_default_has_an_effort(cli, tmp_path):
+    (tmp_path / "v.csv").write_text(
+        "sequence,label\n" + "".join(f"{w},{value(w)}\n" for w in TRAIN if w)
+    )
+    assert cli("fit", "v.csv", "--task", "regress", "--effort", "quick", "-o", "m").status == 0
+    model = wl.load(tmp_path / "m")
+    assert model.effort == "quick"
+    np.testing.assert_allclose(model.predict(["aab", "cbcbc"]), [6, 1], atol=0.1)
+    with pytest.raises(wl.InputError, match="effort is for the method auto"):
+        wl.SequenceRegressor("gradient", effort="quick").fit(TRAIN, list(map(value, TRAIN)))

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from oracles import signed_machine, stochastic_machine, strings_up_to
 
 import wfalearn as wl
+from wfalearn.automata.trees.tensors import as_rules
 
 ARITIES = {"a": 0, "b": 0, "g": 1, "f": 2}
 NESTED = st.recursive(
@@ -211,3 +212,21 @@ def test_a_grammar_whose_trees_are_mostly_impossible_is_learned():
     learned = wl.learn_tree_function(truth.weights, truth.alphabet, examples=truth.sample(25, 1))
     drawn = truth.sample(50)
     np.testing.assert_allclose(learned.weights(drawn), truth.weights(drawn), rtol=1e-6)
+
+
+def test_inside_times_outside_is_the_weight_at_any_arity():
+    rng = np.random.default_rng(3)
+    tensors = {label: rng.normal(size=(3,) * (n + 1)) for n, label in enumerate("xuvw")}
+    tree = ("w", ("u", "x"), ("w", "x", ("v", "x", "x"), "x"), ("v", ("u", "x"), "x"))
+
+    def inside(node):
+        tensor = tensors[node[0]]
+        for child in reversed(node[1:]):
+            tensor = tensor @ inside(child)
+        return tensor
+
+    root = rng.normal(size=3)
+    for stored in (tensors, {label: as_rules(tensor) for label, tensor in tensors.items()}):
+        machine = wl.WTA(root, stored)
+        products = (machine.inside(tree) * machine.outside(tree)).sum(axis=1)
+        np.testing.assert_allclose(products, root @ inside(tree))

@@ -61,13 +61,27 @@ def activate(layers: Layers, windows: Array, masks: Array | None = None) -> Acti
 
 
 def _affine(rows: Array, matrix: Array) -> Array:
+    if rows.dtype != matrix.dtype:
+        return _affine_row(rows[0], matrix)
     product = rows @ matrix[:-1]
     product += matrix[-1]
     return product
 
 
+@kernel
+def _affine_row(row: Array, matrix: Array) -> Array:
+    """One row is bound by reading the matrix, so that is narrow, and idle units are skipped."""
+    out = np.empty((1, matrix.shape[1]))
+    for j in range(matrix.shape[1]):
+        out[0, j] = matrix[len(row), j]
+    for k, weight in enumerate(row):
+        for j in range(matrix.shape[1] if weight else 0):
+            out[0, j] += weight * matrix[k, j]
+    return out
+
+
 def _exponentiated(logits: Array) -> Array:
-    logits -= logits.max(axis=1, keepdims=True)
+    logits -= np.maximum.reduce(logits, axis=1, keepdims=True)
     return np.exp(np.maximum(logits, LEAST_LOGIT, out=logits), out=logits)
 
 
@@ -108,13 +122,22 @@ class WindowAutomaton(Predictor):
     def _classes(self) -> Array:
         return class_of(self.bounds)
 
+    @cached_property
+    def _narrow(self) -> Layers:
+        """Training was in single precision, so this loses nothing."""
+        embeddings, *matrices, within = self.layers
+        return Layers._make([embeddings, *(m.astype(np.float32) for m in matrices), within])
+
+    def _activate(self, windows: Array) -> Activity:
+        return activate(self._narrow if len(windows) == 1 else self.layers, windows)
+
     def start(self, n: int) -> State:
         return (np.zeros((n, self.width), np.int32),)
 
     def advance(self, state: State, batch: Batch) -> Reading:
         reading, windows = Reading.blank(len(batch.tokens)), slide(self.inputs, batch, state[0])
         for part in slices(len(windows), TOKENS_AT_ONCE):
-            activity = activate(self.layers, windows[part])
+            activity = self._activate(windows[part])
             self._read(
                 activity, batch.tokens[part], reading.probabilities[part], reading.cues[part]
             )
@@ -128,7 +151,7 @@ class WindowAutomaton(Predictor):
         return self.foresee(state).distribution
 
     def foresee(self, state: State) -> Foresight:
-        activity, size = activate(self.layers, state[0]), len(state[0])
+        activity, size = self._activate(state[0]), len(state[0])
         weights, trial = None, Reading.blank(size)
         if len(self.layers.within):
             weights = _affine(activity.hidden, self.layers.within.T)

@@ -59,7 +59,7 @@ def fit(
         method: The learner, if not auto. For model: spectral, em, ngram, merging.
             For labels: gradient, completion, and for classes generative, merging.
             For tag: spectral. For parse: spectral, em.
-        effort: Seconds, up to half a minute (the default), or minutes. For model and transduce.
+        effort: Seconds, up to half a minute (the default), or minutes. Not for every task.
         states: The number of states of one automaton: by em, unless the method is spectral.
         order: The order of an n-gram.
         balanced: Give every class the same weight.

@@ -39,6 +39,10 @@ def is_missing(symbol: Any) -> bool:
         return True
 
 
+def is_character(symbol: Any) -> bool:
+    return isinstance(symbol, str) and len(symbol) == 1
+
+
 def in_natural_order(symbols: Iterable[Any]) -> list[Symbol]:
     """Sort symbols where they can be compared, and keep their order otherwise."""
     symbols = list(symbols)

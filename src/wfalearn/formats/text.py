@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wfalearn.data.alphabet import Alphabet, Symbol
+from wfalearn.data.alphabet import Alphabet, Symbol, is_character
 from wfalearn.data.corpus import Corpus, recode
 from wfalearn.formats.words import number_words
 from wfalearn.runtime.errors import InputError
@@ -114,7 +114,7 @@ def parse_characters(lines: list[str]) -> Corpus:
 
 
 def are_characters(symbols: Iterable[Symbol]) -> bool:
-    return all(isinstance(symbol, str) and len(symbol) == 1 for symbol in symbols)
+    return all(map(is_character, symbols))
 
 
 class Spelling:

@@ -17,10 +17,10 @@ from wfalearn.runtime.threads import slices
 String = tuple[int, ...]
 Function = Callable[[list[list[Any]]], ArrayLike]
 
-N_CHECKS, MOST_CHECK_ROUNDS = 1000, 20
+N_CHECKS, MOST_CHECK_ROUNDS, CLEAN_ROUNDS = 1000, 100, 9
 AGREEMENT, ROUNDING = 1e-6, 1e-10
 INDEPENDENCE = 1e-9
-LONGEST_CHECK = 64
+LONGEST_CHECK, LONGEST_DETOUR = 64, 3
 GROWTH = 0.2
 QUERIES_AT_ONCE = 100_000
 
@@ -112,6 +112,18 @@ class _Table:
             for walk, size, end in zip(walks.tolist(), lengths, endings, strict=True)
         ]
 
+    def detours(self, n: int) -> list[String]:
+        """Return strings that leave the block by a few symbols, where a missed state would show."""
+        rng, k = self.rng, len(self.alphabet)
+        middles = rng.integers(k, size=(n, LONGEST_DETOUR)).tolist()
+        lengths = rng.integers(2, LONGEST_DETOUR + 1, n).tolist()
+        starts, ends = (
+            [side[i] for i in rng.integers(len(side), size=n)]
+            for side in (self.prefixes, self.suffixes)
+        )
+        parts = zip(starts, middles, lengths, ends, strict=True)
+        return [(*start, *middle[:size], *end) for start, middle, size, end in parts]
+
     def compare(self, wfa: WFA, strings: list[String]) -> tuple[float, String | None]:
         """Return the relative error, and the shortest string on which the two disagree."""
         truth, lengths = self.ask(strings), np.array([len(x) for x in strings])
@@ -186,17 +198,20 @@ def learn_function(
     check_count("max_queries", max_queries, 8 * (len(symbols) + 1))
     table = _Table(f, symbols, np.random.default_rng(random_state))
     n_checks, cell_cost = min(N_CHECKS, max_queries // 8), len(symbols) + 1
-    spare = min(MOST_CHECK_ROUNDS, max(1, max_queries // (8 * n_checks)))
-    most = int(((max_queries - (spare + 3) * n_checks) / cell_cost) ** 0.5)
+    n_round = n_checks // 3 + 2
+    spare = min(MOST_CHECK_ROUNDS, max(1, max_queries // (8 * n_round)))
+    most = int(((max_queries - spare * n_round - 3 * n_checks) / cell_cost) ** 0.5)
     most = most if wanted is None else min(most, 8 * wanted + 40)
     checks = table.checks(n_checks)
     while True:
         block = table.block()
         wfa = reconstruct(block)
         _, witness = table.compare(wfa, checks)
-        if witness is None and spare:  # agreement must survive strings that suit this automaton
-            fresh, spare = table.checks(n_checks, wfa), spare - 1
-            checks, witness = checks + fresh, table.compare(wfa, fresh)[1]
+        # Agreement must survive strings that suit this automaton, and strings next to its block.
+        for _ in range(CLEAN_ROUNDS):
+            if witness is None and spare:
+                fresh = table.checks(n_round // 2, wfa) + table.detours(n_round // 2)
+                checks, witness, spare = checks + fresh, table.compare(wfa, fresh)[1], spare - 1
         if witness is None or min(block.values.shape) >= most:
             break
         table.grow(block, witness, most)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfalearn.data.alphabet import END, UNKNOWN, Alphabet, Symbol, in_natural_order
+from wfalearn.data.alphabet import END, UNKNOWN, Alphabet, Symbol, in_natural_order, is_character
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Characters, Sequences, number_symbols, recode
 from wfalearn.data.sample import FEWEST_STARTS, Sample
@@ -46,7 +46,7 @@ class Encoding:
 
     @cached_property
     def has_characters(self) -> bool:
-        return not self.alphabet or any(isinstance(s, str) and len(s) == 1 for s in self.alphabet)
+        return not self.alphabet or any(map(is_character, self.alphabet))
 
     def without_unknown(self, distributions: Array) -> Array:
         """Rule UNKNOWN out of a ranking, in place."""

@@ -45,7 +45,7 @@ def automaton_of(obj: Any) -> WFA:
 def _text(path: PathLike) -> str:
     with open_source(path) as source:
         require(source.head.strip(), f"{source.name} is empty.")
-        return "\n".join(source.lines())
+        return source.read()
 
 
 def read_automaton(

@@ -11,7 +11,7 @@ from wfalearn.automata.channel import N_CANDIDATES, Channel, find_candidates
 from wfalearn.automata.iowfa import IOWFA
 from wfalearn.automata.lexicon import MARGIN, Lexicon
 from wfalearn.automata.wfa import WFA
-from wfalearn.data.alphabet import Alphabet
+from wfalearn.data.alphabet import Alphabet, is_character
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols, recode
 from wfalearn.learning.pairs.transduction import WORKS, Ranked, Transduction, fit_transduction
@@ -114,7 +114,7 @@ class Transducer(SequenceReader):
         entries = sorted(lexicon, key=repr) if isinstance(lexicon, Set) else lexicon
         batch, symbols = number_symbols(list(entries) if isinstance(entries, Mapping) else entries)
         require(batch.size, "The lexicon is empty.")
-        has_characters = any(isinstance(s, str) and len(s) == 1 for s in self.outputs_)
+        has_characters = any(map(is_character, self.outputs_))
         check_strings(symbols, has_characters or not self.outputs_, self.outputs_[:2])
         _check_lengths(batch, "lexicon's word")
         outputs = Alphabet(dict.fromkeys([*self.outputs_, *symbols]))

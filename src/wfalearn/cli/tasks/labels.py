@@ -22,11 +22,15 @@ MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "null", "<na>", "?")
 
 
 def prepare(
-    job: Job, method: str = "auto", n_states: int | None = None, balanced: bool = False
+    job: Job,
+    method: str = "auto",
+    effort: str = "normal",
+    n_states: int | None = None,
+    balanced: bool = False,
 ) -> tuple:
     model: Any = wl.SequenceClassifier if job.task == "classify" else wl.SequenceRegressor
     model = model("gradient" if n_states and method == "auto" else method)
-    model.set_params(n_states="auto" if n_states is None else n_states)
+    model.set_params(effort=effort, n_states="auto" if n_states is None else n_states)
     if balanced:
         require(job.task == "classify", "--balanced is for --task classify.")
         model.set_params(class_weight="balanced")
