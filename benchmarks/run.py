@@ -6,6 +6,7 @@ python benchmarks/run.py [SUITE ...] [--write]
 import argparse
 import re
 
+import automata
 import commands
 import control
 import em
@@ -59,6 +60,7 @@ SUITES = {
     "sharing": scale.sharing,
     "shapes": shapes.every_estimator,
     "methods": methods.every_method,
+    "automata": automata.every_operation,
     "commands": commands.every_command,
     "startup": startup.command_times,
 }

@@ -55,6 +55,8 @@ def parsed(X):
 JOBS = {
     "`SequenceModel`, quick": modelled(wl.SequenceModel("quick")),
     "`SpectralModel`": modelled(wl.SpectralModel()),
+    "`EMModel(16)`": modelled(wl.EMModel(16)),
+    "`WindowModel`, quick": modelled(wl.WindowModel("quick")),
     "`NGramModel`": modelled(wl.NGramModel()),
     "`MergingModel`": modelled(wl.MergingModel()),
     "`SequenceClassifier`": labelled(wl.SequenceClassifier()),
@@ -68,10 +70,13 @@ JOBS = {
 
 
 def cell(job, inputs):
-    try:
-        return "; ".join(f"{timed(job, X)[1]:.2f}" for X in inputs)
-    except wl.LimitError:
-        return "refused"
+    def seconds(X):
+        try:
+            return f"{timed(job, X)[1]:.2f}"
+        except wl.LimitError:
+            return "refused"
+
+    return "; ".join(map(seconds, inputs))
 
 
 def every_estimator():

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 import pytest
@@ -275,3 +275,26 @@ def test_large_automata_have_the_distance_of_their_small_forms():
     series = np.linalg.inv(np.eye(36) - sum(np.kron(block, block) for block in blocks))
     expected = np.kron(ends[0], ends[0]) @ series @ np.kron(ends[1], ends[1])
     assert large[0].distance(large[1]) == pytest.approx(expected**0.5, rel=1e-9)
+
+
+def test_a_large_tangled_machine_is_summed_weighed_and_sampled():
+    rng, n = np.random.default_rng(0), 4000
+    table, accepting = rng.integers(n, size=(n, 3)), rng.random(n) < 0.3
+    dfa = wl.WFA.from_dfa(table, 0, np.flatnonzero(accepting).tolist())
+    machine = dfa * wl.WFA([1], np.full((3, 1, 1), 0.25), [1])
+    ahead = np.zeros(n)
+    for _ in range(200):
+        ahead = accepting + 0.25 * ahead[table].sum(axis=1)
+    assert machine.total() == pytest.approx(ahead[0], rel=1e-12)
+
+    def is_accepted(string):
+        return accepting[reduce(lambda state, symbol: table[state, symbol], string, 0)]
+
+    strings = rng.integers(3, size=(20, 900)).tolist()
+    signs, logs = machine.log_weights(strings)
+    np.testing.assert_array_equal(signs, list(map(is_accepted, strings)))
+    np.testing.assert_allclose(logs[signs > 0], 900 * np.log(0.25))
+    drawn = machine.sample(5000)
+    assert all(map(is_accepted, drawn))
+    share = 0.25 * ahead[table[0, 1]] / ahead[0]
+    assert np.mean([x[:1] == [1] for x in drawn]) == pytest.approx(share, abs=0.02)

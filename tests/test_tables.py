@@ -127,6 +127,27 @@ def test_named_zones_are_honoured(read):
         read(log + "1,8,2020-10-25 07:00 IST\n")
 
 
+@pytest.mark.parametrize("zone", ["IST", "CST"])
+def test_a_doubtful_zone_is_refused_beside_other_times(read, zone):
+    with pytest.raises(wl.InputError, match=f"line 2: cannot read the time .* {zone}"):
+        read(f"case,event,time\n1,a,2020-01-01 10:00:00 {zone}\n1,b,2020-01-01T06:00:00Z\n")
+    log = "case,event,time\n1,b,2020-11-01 01:10:00 CST\n1,a,2020-11-01 01:50:00 CDT\n"
+    assert list(read(log)) == [["a", "b"]]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2020-01-01T10:00:00.120000", "2020-01-01T10:00:01.500000", "2020-01-01T10:00:02"],
+        ["2020-01-01 10:00:00.123", "2020-01-01 10:00:00.456", "2020-01-01 10:00:00.5"],
+        ["2020/1/30", "2020/1/31", "2020/2/1"],
+    ],
+)
+def test_a_last_time_that_is_shorter_but_whole_is_read(read, times):
+    rows = (f"\n1,{event},{time}" for event, time in zip("abc", times, strict=True))
+    assert list(read("case,event,time" + "".join(rows))) == [["a", "b", "c"]]
+
+
 @pytest.mark.parametrize("time", ["2021-01-15", "15/1/2021 9:05"])
 def test_a_file_that_is_cut_inside_its_last_time_is_refused(read, time):
     log = "case,event,time\n" + f"1,a,{time}\n" * 3 + f"1,b,{time}"

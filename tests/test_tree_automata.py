@@ -214,6 +214,11 @@ def test_a_grammar_whose_trees_are_mostly_impossible_is_learned():
     np.testing.assert_allclose(learned.weights(drawn), truth.weights(drawn), rtol=1e-6)
 
 
+def test_a_label_must_be_hashable():
+    with pytest.raises(wl.InputError, match="not hashable"):
+        wl.TreeModel().fit([wl.Tree("f", [["x"], "a"])])
+
+
 def test_inside_times_outside_is_the_weight_at_any_arity():
     rng = np.random.default_rng(3)
     tensors = {label: rng.normal(size=(3,) * (n + 1)) for n, label in enumerate("xuvw")}

@@ -8,3 +8,4 @@ from . import planning as planning
 from . import semirings as semirings
 from . import simulation as simulation
 from . import sums as sums
+from . import walks as walks

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from wfalearn.automata.operators import Arcs, SparseOperators
 from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order
-from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.arrays import Array, spans
 from wfalearn.runtime.errors import InputError, check_memory, require
 
 BYTES_PER_ARC = 80
@@ -103,21 +103,25 @@ def add(first: WFA, second: WFA) -> WFA:
     return from_arcs(initial, arcs, final, first.alphabet)
 
 
-def _by_symbol(wfa: WFA) -> list[sparse.coo_array]:
-    arcs, shape = wfa.arcs(), (wfa.n_states, wfa.n_states)
-    bounds = np.searchsorted(arcs.symbols, np.arange(len(wfa.alphabet) + 1))
-    runs = (arcs.take(np.arange(*bounds[s : s + 2])) for s in range(len(wfa.alphabet)))
-    return [sparse.coo_array((run.values, (run.sources, run.targets)), shape) for run in runs]
+def paired(ours: Arcs, symbols: Array, theirs: Arcs, n_theirs: int, job: str) -> Arcs:
+    """Join each of our arcs with each of theirs that has its entry of `symbols`.
+
+    Their arcs must be in order of symbol. The states q and r become `q * n_theirs + r`.
+    """
+    starts = np.searchsorted(theirs.symbols, symbols)
+    sizes = np.searchsorted(theirs.symbols, symbols, "right") - starts
+    _check_arcs(sizes.sum(), job)
+    ours, theirs = ours.take(np.arange(len(sizes)).repeat(sizes)), theirs.take(spans(starts, sizes))
+    sources, targets = (ours[i].astype(np.int64) * n_theirs + theirs[i] for i in (1, 2))
+    return Arcs(ours.symbols, sources, targets, ours.values * theirs.values)
 
 
 def product(first: WFA, second: WFA) -> WFA:
-    pairs = list(zip(_by_symbol(first), _by_symbol(aligned(first, second)), strict=True))
-    size = first.n_states * second.n_states + sum(a.nnz * b.nnz for a, b in pairs)
-    _check_arcs(size, "The pointwise product")
-    blocks = (sparse.kron(a, b, format="coo") for a, b in pairs)
-    arcs = [Arcs(np.full(m.nnz, s), m.row, m.col, m.data) for s, m in enumerate(blocks)]
+    ours, theirs, job = first.arcs(), aligned(first, second).arcs(), "The pointwise product"
+    _check_arcs(first.n_states * second.n_states, job)
+    arcs = paired(ours, ours.symbols, theirs, second.n_states, job)
     initial, final = np.kron(first.initial, second.initial), np.kron(first.final, second.final)
-    return from_arcs(initial, joined(*arcs) if arcs else first.arcs(), final, first.alphabet)
+    return from_arcs(initial, arcs, final, first.alphabet)
 
 
 def _handovers(wfa: WFA, initial: Array) -> Arcs:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from wfalearn.automata.algebra import from_arcs, joined
+from wfalearn.automata.algebra import from_arcs, joined, paired
 from wfalearn.automata.epsilons import closure, without_epsilons
 from wfalearn.automata.lockstep import by_position, map_chunks
 from wfalearn.automata.operators import Arcs, Operators, step
@@ -18,7 +18,7 @@ from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA, LogWeights
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Sequences, number_symbols, recode
-from wfalearn.runtime.arrays import Array, offsets_of, spans
+from wfalearn.runtime.arrays import Array, spans
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import check_choice, check_memory, require
 
@@ -138,15 +138,9 @@ class IOWFA:
         theirs = acceptor.with_alphabet(self._alphabets[which]).arcs()
         epsilon, still = len(self._alphabets[which]), np.arange(n)
         theirs = joined(theirs, Arcs(np.full(n, epsilon), still, still, np.ones(n)))
-        bounds, ours = offsets_of(np.bincount(theirs.symbols, None, epsilon + 1)), self.pairs.arcs()
-        symbols = self.codes[which][ours.symbols] % (epsilon + 1)
-        sizes = np.diff(bounds)[symbols]
-        needed = 100.0 * sizes.sum() + 50.0 * n * self.n_states
-        check_memory(needed, MOST_DENSE_BYTES, "The composition", "use smaller automata")
-        ours = ours.take(np.arange(len(sizes)).repeat(sizes))
-        theirs = theirs.take(spans(bounds[symbols], sizes))
-        sources, targets = (ours[i].astype(np.int64) * n + theirs[i] for i in (1, 2))
-        arcs = Arcs(ours.symbols, sources, targets, ours.values * theirs.values)
+        ours, job = self.pairs.arcs(), "The composition"
+        check_memory(50.0 * n * self.n_states, MOST_DENSE_BYTES, job, "use smaller automata")
+        arcs = paired(ours, self.codes[which][ours.symbols] % (epsilon + 1), theirs, n, job)
         initial = np.kron(self.pairs.initial, acceptor.initial)
         final = np.kron(self.pairs.final, acceptor.final)
         return IOWFA.from_pairs(from_arcs(initial, arcs, final, self._labels).trim())

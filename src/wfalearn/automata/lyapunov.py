@@ -18,6 +18,7 @@ DIVERGES = (
 )
 
 
+@np.errstate(all="ignore")  # an overflow shows in the residual
 def solve(left: Array, right: Array, constant: Array) -> Array:
     """Solve `X = constant + Σ left[s].T @ X @ right[s]` by GMRES."""
     if not constant.any():

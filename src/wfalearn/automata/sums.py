@@ -1,5 +1,6 @@
 """Sums of weights over all strings."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from wfalearn.automata.minimisation import MOST_STATES, minimize
 from wfalearn.automata.operators import SparseOperators
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
+from wfalearn.runtime.arrays import Array, offsets_of
 from wfalearn.runtime.errors import DivergenceError, require
 
-MOST_EXACT_STATES = 1500
+MOST_QUICK_STATES, MOST_EXACT_STATES = 200, 1500
+MOST_TERMS = 50_000
 BELOW_ONE = 1 - 1e-12
 
 
@@ -33,30 +36,61 @@ def is_probabilistic(wfa: WFA, ends: bool) -> bool:
 
 
 def spectral_radius(matrix: sparse.sparray) -> float:
-    """Take it a strongly connected part at a time, since a large machine has mostly small ones."""
+    """Return the radius, or a bound on it that is below one.
+
+    It is taken a strongly connected part at a time, since a large machine has mostly small ones.
+    """
     if not matrix.shape[0]:
         return 0.0
     _, parts = connected_components(matrix, connection="strong")
-    sizes = np.bincount(parts)
-    radius = np.abs(matrix.diagonal()[sizes[parts] == 1]).max(initial=0.0)
-    for part in np.flatnonzero(sizes > 1):
-        states = np.flatnonzero(parts == part)
-        block = matrix[:, states][states]
-        if len(states) <= MOST_EXACT_STATES:
-            radius = max(radius, np.abs(np.linalg.eigvals(block.toarray())).max())
-        else:
-            radius = max(radius, _large_radius(block))
-    return float(radius)
+    cells, sizes = sparse.coo_array(matrix), np.bincount(parts)
+    inner = np.abs(cells.data) * (parts[cells.row] == parts[cells.col])
+    radii = np.zeros(len(sizes))
+    np.maximum.at(radii, parts, np.bincount(cells.row, inner, len(parts)))
+    doubtful = np.flatnonzero((radii >= BELOW_ONE) & (sizes > 1))
+    if len(doubtful):
+        order, bounds = np.argsort(parts, kind="stable"), offsets_of(sizes)
+        ordered = sparse.csr_array(matrix)[order][:, order]
+        for part in doubtful:
+            states = slice(bounds[part], bounds[part + 1])
+            radii[part] = _radius(ordered[states, states])
+    return float(radii.max())
 
 
-def _large_radius(block: sparse.sparray) -> float:
-    try:
-        values = linalg.eigs(
-            block, 1, v0=np.ones(block.shape[0]), maxiter=300, return_eigenvectors=False
-        )
-        return float(abs(values[0]))
-    except linalg.ArpackNoConvergence:  # a long cycle has no dominant eigenvalue; take a bound
+def _radius(block: sparse.sparray) -> float:
+    n = block.shape[0]
+    if n > (MOST_QUICK_STATES if block.data.min() >= 0 else MOST_EXACT_STATES):
+        with suppress(linalg.ArpackNoConvergence):  # a long cycle has no dominant eigenvalue
+            values = linalg.eigs(block, 1, v0=np.ones(n), maxiter=300, return_eigenvectors=False)
+            return float(abs(values[0]))
+    if n > MOST_EXACT_STATES:
         return float(abs(block).sum(axis=1).max())
+    return float(np.abs(np.linalg.eigvals(block.toarray())).max())
+
+
+def _summed(matrix: sparse.sparray, vector: Array) -> Array | None:
+    """Add up the series until every entry has settled, or return None if that takes too long."""
+    total, sizes, term = vector.copy(), np.abs(vector), vector
+    for n_terms in range(1, MOST_TERMS):
+        term = matrix @ term
+        total += term
+        if not n_terms % 16:
+            sizes = np.maximum(sizes, np.abs(total))
+            if (np.abs(term) <= 1e-17 * sizes).all():
+                return total
+    return None
+
+
+def _solved(total: sparse.csc_array, radius: float, wfa: WFA) -> tuple[Array, Array]:
+    """A tangled sparse matrix has dense factors, so a large one is summed where that is quick."""
+    largest = np.bincount(connected_components(total, connection="strong")[1]).max()
+    if largest > MOST_EXACT_STATES and radius < 1 - 50 / MOST_TERMS:
+        before = _summed(total.T, wfa.initial)
+        after = None if before is None else _summed(total.tocsr(), wfa.final)
+        if before is not None and after is not None:
+            return before, after
+    factors = linalg.splu(sparse.eye_array(wfa.n_states, format="csc") - total)
+    return factors.solve(wfa.initial, "T"), factors.solve(wfa.final)
 
 
 class Series:
@@ -79,8 +113,7 @@ class Series:
             )
         self.before, self.after = self.wfa.initial, self.wfa.final
         if self.wfa.n_states:
-            factors = linalg.splu(sparse.eye_array(self.wfa.n_states, format="csc") - total)
-            self.before, self.after = factors.solve(self.before, "T"), factors.solve(self.after)
+            self.before, self.after = _solved(total, radius, self.wfa)
 
     @property
     def total(self) -> float:

@@ -17,7 +17,6 @@ from wfalearn.automata.operators import (
     SparseOperators,
     weights_of,
 )
-from wfalearn.automata.predictor import draw_sequences
 from wfalearn.automata.recursions import forward
 from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.data.batch import Batch
@@ -27,6 +26,7 @@ from wfalearn.runtime.errors import InputError, check_count, check_memory, requi
 from wfalearn.runtime.threads import threads
 
 MOST_DENSE_BYTES = 4e9
+MOST_SWEPT_STATES = 200
 
 
 class LogWeights(NamedTuple):
@@ -163,9 +163,16 @@ class WFA:
             return LogWeights.of(reached.states @ self._final, reached.log_scales)
 
         with threads(n_jobs):
+            if self.n_states > MOST_SWEPT_STATES and self._is_nearly_deterministic:
+                return automata.semirings.rescaled_weights(self, batch)
             for rows, weights in map_chunks(weigh, batch):
                 result.signs[rows], result.logs[rows] = weights
         return result
+
+    @property
+    def _is_nearly_deterministic(self) -> bool:
+        stored = self._operators
+        return isinstance(stored, SparseOperators) and len(stored.values) < 2 * len(stored.sources)
 
     def encode(self, sequences: Sequences) -> Batch:
         """Return sequences as codes. A symbol outside the alphabet is an error."""
@@ -198,10 +205,9 @@ class WFA:
             length is None or automata.as_predictor.is_endless(self),
             "This automaton is not a process that never stops, so leave out the length.",
         )
-        exact = automata.as_predictor.filter_of(self, length is None, floor=1e-60)
         steps = None if length is None else check_count("length", length, 0)
         n, rng = check_count("n", n, 0), np.random.default_rng(random_state)
-        drawn = draw_sequences(exact, self.encode([[]]), n, len(self._alphabet), steps, rng)
+        drawn = automata.walks.draw_strings(self, n, steps, rng)
         return drawn.split(self._alphabet.decode(drawn.tokens))
 
     __array_ufunc__ = None  # so that a NumPy number times an automaton comes to __rmul__
@@ -327,7 +333,8 @@ class WFA:
 
     def evaluate(self, sequences: Sequences, semiring: str) -> Array:
         """Evaluate in a semiring: real, log, max-times, tropical or boolean."""
-        return automata.semirings.evaluate(self, self.encode(sequences), semiring)
+        with threads():
+            return automata.semirings.evaluate(self, self.encode(sequences), semiring)
 
     def best_path(self, sequence: Iterable[Symbol]) -> "automata.paths.Path | None":
         """Return the heaviest path of states for a string, or None if it has no path."""

@@ -61,7 +61,7 @@ def activate(layers: Layers, windows: Array, masks: Array | None = None) -> Acti
 
 
 def _affine(rows: Array, matrix: Array) -> Array:
-    if rows.dtype != matrix.dtype:
+    if len(rows) == 1 and rows.dtype != matrix.dtype:
         return _affine_row(rows[0], matrix)
     product = rows @ matrix[:-1]
     product += matrix[-1]

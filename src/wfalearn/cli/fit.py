@@ -59,8 +59,10 @@ def fit(
         method: The learner, if not auto. For model: spectral, em, ngram, merging.
             For labels: gradient, completion, and for classes generative, merging.
             For tag: spectral. For parse: spectral, em.
-        effort: Seconds, up to half a minute (the default), or minutes. Not for every task.
-        states: The number of states of one automaton: by em, unless the method is spectral.
+        effort: Seconds, up to half a minute (the default), or minutes.
+            For model, classify, regress and transduce.
+        states: The number of states of one automaton. With no method, model learns it by em,
+            and labels by gradient.
         order: The order of an n-gram.
         balanced: Give every class the same weight.
         no_ends: The sequences are stretches of a process that never stops.

@@ -43,6 +43,10 @@ def is_character(symbol: Any) -> bool:
     return isinstance(symbol, str) and len(symbol) == 1
 
 
+def are_characters(symbols: Iterable[Any]) -> bool:
+    return all(map(is_character, symbols))
+
+
 def in_natural_order(symbols: Iterable[Any]) -> list[Symbol]:
     """Sort symbols where they can be compared, and keep their order otherwise."""
     symbols = list(symbols)

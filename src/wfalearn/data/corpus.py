@@ -10,8 +10,8 @@ import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order, is_missing
 from wfalearn.data.batch import Batch
-from wfalearn.data.numbering import number_array, number_values, row_offsets
-from wfalearn.runtime.arrays import Array
+from wfalearn.data.numbering import number_array, number_values
+from wfalearn.runtime.arrays import Array, row_offsets
 from wfalearn.runtime.errors import InputError, require
 
 Sequences = Iterable[Iterable[Symbol]]

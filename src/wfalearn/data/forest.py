@@ -38,7 +38,12 @@ class Forest:
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> tuple["Forest", Sequence[Any]]:
         """Also return the symbol of each code."""
-        labelled, labels = number_values([tree.labels for tree in trees])
+        try:
+            labelled, labels = number_values([tree.labels for tree in trees])
+        except TypeError as error:
+            raise InputError(
+                f"A tree's label is not hashable ({error}). Use a tuple or a string."
+            ) from None
         counted, counts = number_values([tree.arities for tree in trees])
         arities = np.array(counts, np.int32)[counted.tokens]
         index, tokens = KeyIndex.of(arities.astype(np.int64) << 32 | labelled.tokens)
@@ -61,7 +66,7 @@ class Forest:
 
     @cached_property
     def _links(self) -> Array:
-        links = np.zeros((3, len(self.arities)), np.int64)
+        links = np.zeros((5, len(self.arities)), np.int64)
         _link(self.arities, *links)
         return links
 
@@ -80,6 +85,14 @@ class Forest:
         """Which child of its parent each node is."""
         return self._links[2]
 
+    @property
+    def heights(self) -> Array:
+        return self._links[3]
+
+    @property
+    def depths(self) -> Array:
+        return self._links[4]
+
     def children(self, nodes: Array, arity: int) -> list[Array]:
         """Return the first child of each node, the second, and so on."""
         found = [nodes + 1][:arity]
@@ -95,10 +108,15 @@ def grouped(keys: Array) -> list[Array]:
 
 
 @kernel
-def _link(arities: Array, ends: Array, parents: Array, places: Array) -> None:
+def _link(
+    arities: Array, ends: Array, parents: Array, places: Array, heights: Array, depths: Array
+) -> None:
     for node in range(len(arities) - 1, -1, -1):
         child, parents[node] = node + 1, -1
         for place in range(arities[node]):
             parents[child], places[child] = node, place
+            heights[node] = max(heights[node], heights[child] + 1)
             child = ends[child]
         ends[node] = child
+    for node in range(len(arities)):
+        depths[node] = depths[parents[node]] + 1 if parents[node] >= 0 else 0

@@ -12,14 +12,10 @@ from typing import Any
 import numpy as np
 
 from wfalearn.data.batch import Batch
-from wfalearn.runtime.arrays import Array, offsets_of
+from wfalearn.runtime.arrays import Array, row_offsets
 
 VALUES_AT_ONCE = 4096  # few enough to stay in the cache between two passes
 LARGEST_TABULATED = 1 << 21
-
-
-def row_offsets(rows: list[Any]) -> Array:
-    return offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
 
 
 def number_values(rows: list[Any]) -> tuple[Batch, list[Any]]:

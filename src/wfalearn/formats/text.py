@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wfalearn.data.alphabet import Alphabet, Symbol, is_character
+from wfalearn.data.alphabet import Alphabet, Symbol, are_characters
 from wfalearn.data.corpus import Corpus, recode
 from wfalearn.formats.words import number_words
 from wfalearn.runtime.errors import InputError
@@ -111,10 +111,6 @@ def parse_cells(cells: list[str], like: Mapping[str, Any]) -> Corpus:
 
 def parse_characters(lines: list[str]) -> Corpus:
     return Corpus(filter(None, map(str.strip, lines)))
-
-
-def are_characters(symbols: Iterable[Symbol]) -> bool:
-    return all(map(is_character, symbols))
 
 
 class Spelling:

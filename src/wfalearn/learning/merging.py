@@ -21,7 +21,6 @@ VISITS, USES, EVIDENCE = range(3)
 CLASH = -1e300
 WORK_AT_ONCE = 10_000_000
 HURRIED_REDS = 16
-PATIENCE = 0.15  # the share of the work that is spent before its pace is judged
 # Of many rare states some clash by chance, so a larger tree tests only commoner ones.
 SMALL_TREE, MOST_CAUTION = 50_000, 4.0
 
@@ -35,8 +34,7 @@ class Rules(NamedTuple):
         most_states: With this many red states, a blue one goes where it clashes least.
         most_work: The arcs to visit before the window closes, and twice that before the rest
             are forced into the first few states.
-        gives_up: Whether to return None in place of either, or once the labels are being explained
-            too slowly to finish.
+        gives_up: Whether to return None in place of either.
     """
 
     tolerance: float
@@ -68,7 +66,6 @@ def merge_states(
     nodes[0, RED], reds = 1, np.zeros(min(rules.most_states, tree.size), np.int32)
     scratch = np.empty((tree.size + 1, 2), np.int32), np.empty((3 * tree.size + 1, 3), np.int32)
     n_reds, work, (room, sources) = 1, 0, np.empty((2, tree.size), np.int32)
-    explained, n_labels = 0.0, int((labels >= 0).sum()) or 1
     while True:
         stop_if_abandoned()
         used = room[: _list_arcs(nodes, reds[:n_reds], room, sources)]
@@ -76,8 +73,7 @@ def merge_states(
         if not len(blues):
             break
         is_late = work > rules.most_work
-        is_behind = work > rules.most_work * max(PATIENCE, explained)
-        if rules.gives_up and (is_late or is_behind or n_reds == rules.most_states):
+        if rules.gives_up and (is_late or n_reds == rules.most_states):
             return None
         blues = blues[np.argsort(-counts[blues, USES], kind="stable")]
         competes = rules.window > 1 and not is_late and n_reds < len(reds)
@@ -90,7 +86,6 @@ def merge_states(
         work += spent + len(used) + 2 * len(blues)
         if has_folded:
             nodes[blues, TESTED] = 0
-            explained += max(counts[tried, EVIDENCE].max(), 0) / n_labels
     targets = nodes[nodes[used, TARGET], RED] - 1
     return Merged(
         n_reds, Arcs(tree.symbols[used], sources[: len(used)], targets, counts[used, USES])

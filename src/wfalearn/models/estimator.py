@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from wfalearn.data.alphabet import Symbol
+from wfalearn.data.alphabet import Symbol, are_characters
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.stream import Stream
 from wfalearn.models.encoding import Encoding
@@ -76,7 +76,7 @@ class SequenceReader(Estimator):
             yield case, by_name.get(symbol, symbol)
 
     def _like(self) -> dict[str, Any]:
-        is_text = all(isinstance(s, str) and len(s) == 1 for s in self.encoding_.alphabet)
+        is_text = are_characters(self.encoding_.alphabet)
         return self.reading_ or ({} if is_text else {"format": "symbols"})
 
     def unknown_symbols(self, X: Sequences) -> list[Symbol]:

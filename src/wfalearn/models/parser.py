@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from wfalearn.automata.trees.grammar import Grammar, Parse
-from wfalearn.data.alphabet import Alphabet, is_character
+from wfalearn.data.alphabet import Alphabet, are_characters
 from wfalearn.data.batch import Batch
 from wfalearn.data.brackets import bracket_scores
 from wfalearn.data.corpus import Sequences, number_symbols
@@ -91,7 +91,7 @@ class Parser(Estimator):
         self.phrases_, self.tags_ = phrases, tags
         is_wrapped = given[0].arities[0] == 1 and given[0].label in TOPS and given[0].arities[1]
         self.top_ = (given[0].label,) if is_wrapped else ()
-        self.has_characters_ = all(map(is_character, cleaned[0].words))
+        self.has_characters_ = are_characters(cleaned[0].words)
         return self
 
     def _learn(self, bank: Treebank, rng: np.random.Generator) -> list[latent.Latent]:

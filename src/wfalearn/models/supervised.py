@@ -16,8 +16,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.labelled import Fold, Labelled, folds
 from wfalearn.learning.ensemble import EFFORTS
-from wfalearn.learning.supervised import losses, methods
-from wfalearn.learning.supervised.combining import BUDGETS, by_combining
+from wfalearn.learning.supervised import combining, losses, methods
 from wfalearn.learning.supervised.completing import Completing
 from wfalearn.learning.supervised.gradient import Descent
 from wfalearn.learning.supervised.methods import Learned
@@ -154,7 +153,7 @@ class SupervisedEstimator(SequenceReader):
 
     def _check_options(self) -> None:
         check_choice("method", self.method, self.methods)
-        check_choice("effort", self.effort, BUDGETS)
+        check_choice("effort", self.effort, combining.EFFORTS)
         check_choice("loss", self.loss, ("auto", *self.loss_functions))
         check_choice("init", self.init, ("random", "spectral"))
         defaults = type(self)()
@@ -172,7 +171,7 @@ class SupervisedEstimator(SequenceReader):
         n_states = count_or_auto("n_states", self.n_states)
         radius = check_positive("radius", self.radius)
         if self.method == "auto":
-            return by_combining(data, loss, BUDGETS[self.effort], rng)
+            return combining.by_combining(data, loss, combining.EFFORTS[self.effort], rng)
         fold = folds(data, rng, 1)[0] if self.early_stopping else Fold(data, data)
         if self.method == "merging":
             return methods.by_merging(data, fold, n_states)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from wfalearn.automata.chain import Chain
-from wfalearn.data.alphabet import Alphabet, in_natural_order, is_character
+from wfalearn.data.alphabet import Alphabet, are_characters, in_natural_order
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Characters, Corpus, Sequences, number_symbols, recode
 from wfalearn.data.spelling import traits_of
@@ -82,7 +82,7 @@ class Tagger(Estimator):
                 else fit_chain(*data, n_epochs, rng)
             )
         self.tags_, self.reading_ = tags, X.reading if isinstance(X, Corpus) else {}
-        self.has_characters_ = all(map(is_character, words))
+        self.has_characters_ = are_characters(words)
         return self
 
     def _marginals(self, X: Sequences) -> tuple[Batch, Array]:

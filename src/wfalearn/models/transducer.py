@@ -14,7 +14,7 @@ from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Alphabet, is_character
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols, recode
-from wfalearn.learning.pairs.transduction import WORKS, Ranked, Transduction, fit_transduction
+from wfalearn.learning.pairs.transduction import EFFORTS, Ranked, Transduction, fit_transduction
 from wfalearn.models.encoding import check_strings, checked_weights, find_encoding
 from wfalearn.models.estimator import SequenceReader
 from wfalearn.runtime.arrays import Array, log_shares, offsets_of, spans
@@ -52,7 +52,7 @@ class Transducer(SequenceReader):
 
     def fit(self, X: Sequences, Y: Sequences, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from inputs, and the output of each."""
-        check_choice("effort", self.effort, WORKS)
+        check_choice("effort", self.effort, EFFORTS)
         sides = [number_symbols(X), number_symbols(Y)]
         n_inputs, n_outputs = (batch.size for batch, _ in sides)
         require(n_inputs == n_outputs, f"There are {n_inputs} inputs but {n_outputs} outputs.")

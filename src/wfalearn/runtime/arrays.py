@@ -53,6 +53,11 @@ def offsets_of(lengths: Array) -> Array:
     return offsets
 
 
+def row_offsets(rows: list[Any]) -> Array:
+    """Return where each row would start if they were joined, and then the total."""
+    return offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+
+
 def spans(starts: Array, lengths: Array) -> Array:
     """Return the ranges start..start+length-1, one after another."""
     offsets = offsets_of(lengths)

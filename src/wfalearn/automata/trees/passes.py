@@ -1,4 +1,4 @@
-"""The inside and outside passes over given trees."""
+"""The inside and outside passes over given trees. Nodes of one level and symbol go together."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wfalearn.automata.trees.tensors import Packed, contract
+from wfalearn.data.batch import Batch
 from wfalearn.data.forest import Forest
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import check_memory
 from wfalearn.runtime.threads import parallel_do
 
-NODES_AT_ONCE = 2000
+NODES_AT_ONCE, LARGEST_GROUP, CELLS_AT_ONCE = 10_000, 128, 1 << 20
 
 
 class Scaled(NamedTuple):
@@ -33,7 +34,7 @@ class Scaled(NamedTuple):
 def inside(tensors: Packed, forest: Forest, n: int, stand_in: Array | None = None) -> Scaled:
     """Return the vector of each node's subtree. A `stand_in` replaces any that is zero."""
     found = Scaled.blank(len(forest.symbols), n)
-    _run(_inside, tensors, forest, found, stand_in)
+    _run(_inside, tensors, forest, forest.heights, found, stand_in)
     return found
 
 
@@ -52,6 +53,7 @@ def outside(
         _outside,
         tensors,
         forest,
+        np.where(forest.arities > 0, forest.depths, -1),
         found,
         stand_in,
         below,
@@ -64,30 +66,37 @@ def _run(
     walk: Callable[..., None],
     tensors: Packed,
     forest: Forest,
+    levels: Array,
     found: Scaled,
     stand_in: Array | None,
     *others: Any,
 ) -> None:
-    n, nodes = found.vectors.shape[1], (forest.symbols, forest.arities, forest.ends)
-    spare_size = np.diff(tensors.offsets).max(initial=0) // max(n, 1) + 1
-    fallback = np.zeros(n) if stand_in is None else stand_in
+    """Walk the nodes in order of level. Those of a negative level are left out."""
+    n, links = found.vectors.shape[1], (forest.symbols, forest.arities, forest.ends)
+    n_rows = np.diff(tensors.offsets)[tensors.starts < 0].max(initial=0) // max(n, 1) + 1
+    group = int(np.clip(CELLS_AT_ONCE // n_rows, 1, LARGEST_GROUP))
+    fallback, keys = np.zeros(n) if stand_in is None else stand_in, levels << 32 | forest.symbols
 
     def walk_trees(trees: slice) -> None:
         start, stop = forest.batch.offsets[[trees.start, trees.stop]]
-        scratch = np.empty((forest.arities[start:stop].max() + 1, n)), np.empty(spare_size)
-        walk(tensors, *nodes, start, stop, *scratch, found, fallback, *others)
+        order = start + np.argsort(keys[start:stop], kind="stable")
+        order = order[keys[order] >= 0]
+        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        groups = Batch(order, np.append(firsts, len(order))).cut(group)[0]
+        vectors = np.empty((forest.arities[start:stop].max() + 1, group, n))
+        walk(tensors, *links, *groups, vectors, np.empty(group * n_rows), found, fallback, *others)
 
     if n:
         parallel_do(walk_trees, forest.batch.runs(NODES_AT_ONCE, NODES_AT_ONCE))
 
 
 @kernel
-def _put(found: Scaled, node: int, vectors: Array, row: int, log: float, stand_in: Array) -> None:
+def _put(found: Scaled, node: int, vector: Array, log: float, stand_in: Array) -> None:
     size = 0.0
-    for q in range(len(stand_in)):
-        size = max(size, abs(vectors[row, q]))
-    for q in range(len(stand_in)):
-        found.vectors[node, q] = vectors[row, q] / size if size else stand_in[q]
+    for value in vector:
+        size = max(size, abs(value))
+    for q in range(len(vector)):
+        found.vectors[node, q] = vector[q] / size if size else stand_in[q]
     found.logs[node] = log + np.log(size) if size else log
 
 
@@ -97,21 +106,27 @@ def _inside(
     symbols: Array,
     arities: Array,
     ends: Array,
-    start: int,
-    stop: int,
+    order: Array,
+    bounds: Array,
     vectors: Array,
     spare: Array,
     found: Scaled,
     stand_in: Array,
 ) -> None:
-    for node in range(stop - 1, start - 1, -1):
-        child, log, parent = node + 1, 0.0, 0 * node  # a constant would compile its own callees
-        for place in range(arities[node]):
-            for q in range(len(stand_in)):
-                vectors[place + 1, q] = found.vectors[child, q]
-            child, log = ends[child], log + found.logs[child]
-        contract(tensors, symbols[node], arities[node], vectors, parent, spare)
-        _put(found, node, vectors, parent, log, stand_in)
+    for group in range(len(bounds) - 1):
+        nodes = order[bounds[group] : bounds[group + 1]]
+        symbol, arity = symbols[nodes[0]], arities[nodes[0]]
+        for i, node in enumerate(nodes):
+            child = node + 1
+            for place in range(1, arity + 1):
+                for q in range(len(stand_in)):
+                    vectors[place, i, q] = found.vectors[child, q]
+                found.logs[node] += found.logs[child]
+                child = ends[child]
+        parent = 0 * group  # a constant would compile a callee of its own
+        contract(tensors, symbol, arity, vectors, len(nodes), parent, spare)
+        for i, node in enumerate(nodes):
+            _put(found, node, vectors[0, i], found.logs[node], stand_in)
 
 
 @kernel
@@ -120,8 +135,8 @@ def _outside(
     symbols: Array,
     arities: Array,
     ends: Array,
-    start: int,
-    stop: int,
+    order: Array,
+    bounds: Array,
     vectors: Array,
     spare: Array,
     found: Scaled,
@@ -129,18 +144,24 @@ def _outside(
     below: Scaled,
     unread: Array,
 ) -> None:
-    for node in range(start, stop):
-        child, log = node + 1, found.logs[node]
-        for q in range(len(stand_in)):
-            vectors[0, q] = found.vectors[node, q]
-        for place in range(arities[node]):
+    children, logs = np.empty(vectors.shape[1], np.int64), np.empty(vectors.shape[1])
+    for group in range(len(bounds) - 1):
+        nodes = order[bounds[group] : bounds[group + 1]]
+        symbol, arity = symbols[nodes[0]], arities[nodes[0]]
+        for i, node in enumerate(nodes):
+            child = children[i] = node + 1
+            logs[i] = found.logs[node]
             for q in range(len(stand_in)):
-                vectors[place + 1, q] = unread[q] if len(unread) else below.vectors[child, q]
-            child, log = ends[child], log + below.logs[child]
-        child = node + 1
-        for place in range(1, arities[node] + 1):
-            contract(tensors, symbols[node], arities[node], vectors, place, spare)
-            _put(found, child, vectors, place, log - below.logs[child], stand_in)
-            for q in range(len(stand_in)):
-                vectors[place, q] = below.vectors[child, q]
-            child = ends[child]
+                vectors[0, i, q] = found.vectors[node, q]
+            for place in range(1, arity + 1):
+                for q in range(len(stand_in)):
+                    vectors[place, i, q] = unread[q] if len(unread) else below.vectors[child, q]
+                logs[i] += below.logs[child]
+                child = ends[child]
+        for place in range(1, arity + 1):
+            contract(tensors, symbol, arity, vectors, len(nodes), place, spare)
+            for i, child in enumerate(children[: len(nodes)]):
+                _put(found, child, vectors[place, i], logs[i] - below.logs[child], stand_in)
+                for q in range(len(stand_in)):
+                    vectors[place, i, q] = below.vectors[child, q]
+                children[i] = ends[child]

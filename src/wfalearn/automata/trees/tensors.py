@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfalearn.data.numbering import row_offsets
-from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.arrays import Array, row_offsets
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import check_memory
 from wfalearn.runtime.threads import slices
@@ -72,41 +71,57 @@ class Packed(NamedTuple):
 
 @kernel
 def contract(
-    tensors: Packed, symbol: int, arity: int, vectors: Array, free: int, spare: Array
+    tensors: Packed, symbol: int, arity: int, vectors: Array, size: int, free: int, spare: Array
 ) -> None:
-    """Multiply each axis but the free one by its row of `vectors`, into the free one's row.
+    """For `size` nodes, multiply each axis but the free one by its `vectors`, into the free one's.
 
-    `spare` has room for the largest tensor without its last axis.
+    `spare` has room, for each node, for the tensor without its last axis.
     """
-    weights, n, first = tensors.weights, vectors.shape[1], tensors.offsets[symbol]
-    for q in range(n):
-        vectors[free, q] = 0
+    weights, n = (
+        tensors.weights[tensors.offsets[symbol] : tensors.offsets[symbol + 1]],
+        vectors.shape[2],
+    )
+    out, states = vectors[free, :size], tensors.states[tensors.starts[symbol] :]
+    for i in range(size):
+        for q in range(n):
+            out[i, q] = 0
     if tensors.starts[symbol] >= 0:
-        for rule in range(tensors.offsets[symbol + 1] - first):
-            base, weight = tensors.starts[symbol] + rule * (arity + 1), weights[first + rule]
-            for axis in range(arity + 1):
-                weight *= 1.0 if axis == free else vectors[axis, tensors.states[base + axis]]
-            vectors[free, tensors.states[base + free]] += weight
+        for i in range(size):
+            for rule, weight in enumerate(weights):
+                base = rule * (arity + 1)
+                for axis in range(arity + 1):
+                    weight *= 1.0 if axis == free else vectors[axis, i, states[base + axis]]
+                out[i, states[base + free]] += weight
         return
-    # Each row of the last axis gets the product of what its other indices pick.
-    spare[0], n_rows, stride = 1, 1, 1
-    for axis in range(arity):
-        for row in range(n_rows - 1, -1, -1):
-            weight = spare[row]
+    n_rows = len(weights) // n
+    matrix, rows = weights.reshape(n_rows, n), spare[: size * n_rows].reshape(size, n_rows)
+    if free == arity:  # each row of the tensor gets the product of what its indices pick
+        for i in range(size):
+            rows[i, 0], width = 1, 1
+            for axis in range(arity):
+                for row in range(width - 1, -1, -1):
+                    weight = rows[i, row]
+                    for q in range(n):
+                        rows[i, row * n + q] = weight * vectors[axis, i, q]
+                width *= n
+        np.dot(rows, matrix, out)
+        return
+    np.dot(vectors[arity, :size], matrix.T, rows)
+    for i in range(size):
+        width = n_rows
+        for axis in range(arity - 1, free, -1):
+            width //= n
+            for row in range(width):
+                total = 0.0
+                for q in range(n):
+                    total += rows[i, np.uint64(row * n + q)] * vectors[axis, i, q]
+                rows[i, row] = total
+        for row in range(width // n):
+            weight, indices = 1.0, row
+            for axis in range(free - 1, -1, -1):
+                weight, indices = weight * vectors[axis, i, indices % n], indices // n
             for q in range(n):
-                spare[row * n + q] = weight if axis == free else weight * vectors[axis, q]
-        n_rows, stride = n_rows * n, stride * n if axis > free else 1
-    for run in range(n_rows // stride):
-        total = 0.0
-        for row in range(run * stride, (run + 1) * stride):
-            cells, weight = np.uint64(first + row * n), spare[row]
-            if free == arity:
-                for q in range(np.uint64(n)):
-                    vectors[arity, q] += weight * weights[cells + q]
-            else:
-                for q in range(np.uint64(n)):
-                    total += weight * weights[cells + q] * vectors[arity, q]
-        vectors[free, run % n] += total
+                out[i, q] += weight * rows[i, np.uint64(row * n + q)]
 
 
 def transformed(tensor: Array, matrices: Sequence[Array]) -> Array:

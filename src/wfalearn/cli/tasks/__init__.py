@@ -25,6 +25,7 @@ MODULES = {
     "parse": "parsing",
     "trees": "trees",
 }
+FOR_CLASSES = ("balanced", "top")
 
 
 class Job(NamedTuple):
@@ -43,7 +44,8 @@ class Job(NamedTuple):
 
     def _check(self, options: Iterable[str], usable: Sequence[str]) -> None:
         refused = [key for key in options if key not in usable]
-        instead = f" It takes {as_flags(usable)}." if usable else ""
+        listed = [key for key in usable if self.task != "regress" or key not in FOR_CLASSES]
+        instead = f" It takes {as_flags(listed)}." if listed else ""
         require(not refused, f"The task {self.task} does not take {as_flags(refused)}.{instead}")
 
     def run(self, step: str, *arguments: Any, **options: Any) -> Any:

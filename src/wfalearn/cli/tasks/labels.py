@@ -28,6 +28,10 @@ def prepare(
     n_states: int | None = None,
     balanced: bool = False,
 ) -> tuple:
+    require(
+        effort == "normal" or (method == "auto" and n_states is None),
+        "--effort is for the default learner, so it does not go with --method or --states.",
+    )
     model: Any = wl.SequenceClassifier if job.task == "classify" else wl.SequenceRegressor
     model = model("gradient" if n_states and method == "auto" else method)
     model.set_params(effort=effort, n_states="auto" if n_states is None else n_states)

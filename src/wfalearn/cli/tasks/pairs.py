@@ -8,8 +8,8 @@ from wfalearn.analysis.metrics import rewriting_measures
 from wfalearn.cli.console import say
 from wfalearn.cli.tables import write_table
 from wfalearn.cli.tasks import Job
+from wfalearn.data.alphabet import are_characters
 from wfalearn.formats.pairs import read_lexicon
-from wfalearn.formats.text import are_characters
 
 OPTIONS = "sequence", "label", "separator", "encoding"
 

@@ -73,6 +73,7 @@ def _read(
 def _estimator(method: str, options: dict[str, Any]) -> Any:
     """Return the method's estimator. For auto, that is the first which takes all the options."""
     check_choice("--method", method, ESTIMATORS)
+    require("balanced" not in options, "--balanced is for --task classify.")
     if method == "merging" and "n_states" in options:
         options["max_states"] = options.pop("n_states")
     for name in ESTIMATORS if method == "auto" else [method]:

@@ -224,9 +224,9 @@ class _Reader:
             return self._sorted("iso, "), {}
         if n_numbers == n_rows:
             return self._sorted(times.number_sql("day") + ", "), {}
-        return self._in_spelled_order()
+        return self._in_spelled_order(n_iso > 0)
 
-    def _in_spelled_order(self) -> tuple[list[Array], dict[str, str]]:
+    def _in_spelled_order(self, has_iso: bool) -> tuple[list[Array], dict[str, str]]:
         """Try each order of day and month. Several may fit, if they sort every case alike."""
         orders: Sequence[str] = (
             [self.layout.date_order] if self.layout.date_order else list(times.ORDERS)
@@ -234,7 +234,7 @@ class _Reader:
         sums = ", ".join(f"days.{o} + if(clock = '', 0, clocks.{o}) AS {o}" for o in orders)
         pieces = "SELECT day AS piece FROM events UNION SELECT clock FROM events"
         self.database.rows(
-            f"""CREATE TABLE pieces AS {times.pieces_sql(pieces, orders)};
+            f"""CREATE TABLE pieces AS {times.pieces_sql(pieces, orders, has_iso)};
             CREATE VIEW dated AS SELECT events.*, {sums} FROM events
                 LEFT JOIN pieces AS days ON day = days.piece
                 LEFT JOIN pieces AS clocks ON clock = clocks.piece"""

@@ -76,7 +76,8 @@ def parse_record(line: str, name: str, number: int) -> dict[str, Any]:
 def _parse_records(lines: list[str], name: str, numbers: list[int]) -> list[dict[str, Any]]:
     """A block of objects is parsed in one call, which is three times as fast."""
     with suppress(ValueError, RecursionError):
-        values = json.loads(f"[{','.join(lines)}]") if lines[0].startswith("{") else []
+        are_whole = all(map(str.endswith, lines, repeat("}")))
+        values = json.loads(f"[{','.join(lines)}]") if are_whole else []
         if len(values) == len(lines) and set(map(type, values)) == {dict}:
             return values
     return list(map(parse_record, lines, repeat(name), numbers))
@@ -159,7 +160,10 @@ class FrameTable(MemoryTable):
             raise InputError(f"The data frame cannot be read: {cause}") from None
         eager = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
         self._series = list(eager.iter_columns())
-        self._is_time = [each.dtype == narwhals.Datetime for each in self._series]
+        # NumPy has no zones, and would give another zone's date as it is in UTC.
+        self._is_time = [
+            getattr(each.dtype, "time_zone", "") in (None, "UTC") for each in self._series
+        ]
         super().__init__(
             "The data frame",
             list(map(str, eager.columns)),

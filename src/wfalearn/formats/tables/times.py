@@ -6,7 +6,7 @@ from collections.abc import Sequence
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
-# Hours ahead of UTC. Where two zones share a name, North America's or Europe's is meant.
+# Hours ahead of UTC.
 ZONES = {
     "z": 0, "ut": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2,
     "mez": 1, "mesz": 2, "eet": 2, "eest": 3, "msk": 3, "jst": 9, "kst": 9, "awst": 8,
@@ -14,6 +14,8 @@ ZONES = {
     "adt": -3, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8,
     "pdt": -7, "akst": -9, "akdt": -8, "hst": -10,
 }  # fmt: skip
+# Other parts of the world use these names too. Beside its partner, each has the meaning above.
+PARTNERS = {"ast": "adt", "bst": "gmt", "cst": "cdt"}
 
 NUMBER = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
@@ -47,11 +49,14 @@ def looks_cut_short(text: str, others: list[str]) -> bool:
     """Tell whether text has the shape of only the beginning of each of some times."""
 
     def begins_all(digits: str) -> bool:
-        own, *shapes = (re.sub(digits, "0", re.sub("[A-Za-z]+", "a", x)) for x in (text, *others))
+        bare = (re.sub(r"(:\d\d:\d\d)[.,]\d+", r"\1", x) for x in (text, *others))  # fractions vary
+        own, *shapes = (re.sub(digits, "0", re.sub("[A-Za-z]+", "a", x)) for x in bare)
         return all(shape.startswith(own) and shape != own for shape in shapes)
 
     are_times = all(looks_like_date(x) or looks_like_time_of_day(x) for x in others)
-    return len(others) > 1 and are_times and (begins_all(r"\d") or begins_all(r"\d+"))
+    is_padded = any(re.search(r"(?<!\d)0\d(?!\d)", x) for x in others)
+    is_cut = begins_all(r"\d+") or (is_padded and begins_all(r"\d"))
+    return len(others) > 1 and are_times and is_cut
 
 
 def iso_sql(text: str) -> str:
@@ -93,12 +98,17 @@ def _parts_sql(text: str) -> str:
     return f"regexp_extract({text}, '{PATTERN}', {FIELDS})"
 
 
-def pieces_sql(pieces: str, orders: Sequence[str]) -> str:
-    """Return each `piece` that a query gives, with its microseconds under each order."""
+def pieces_sql(pieces: str, orders: Sequence[str], has_others: bool) -> str:
+    """Return each `piece` that a query gives, with its microseconds under each order.
+
+    `has_others` says that the column also has times which are not among the pieces.
+    """
     readings = ", ".join(f"{_spelled_sql('parts', order)} AS {order}" for order in orders)
     zone = "CASE WHEN parts.hour <> '' THEN parts.zone END"
+    beside = ", ".join(f"bool_or({zone} = '{x}') OVER () AS has_{x}" for x in PARTNERS.values())
     return f"""SELECT piece, {readings} FROM (
-        SELECT *, min({zone}) OVER () = max({zone}) OVER () AS has_one_zone
+        SELECT *, {beside},
+            min({zone}) OVER () = max({zone}) OVER () AND {not has_others} AS has_one_zone
         FROM (SELECT piece, {_parts_sql("piece")} AS parts FROM ({pieces})))"""
 
 
@@ -127,9 +137,12 @@ def _spelled_sql(parts: str, order: str) -> str:
     hours = f"""CASE {half} WHEN '' THEN {number(hour)}
         ELSE {number(hour)} % 12 + 12 * ({half} = 'p')::INT END"""
     # A name that is not known does no harm to the order, if it is the only one.
-    named = f"""CASE {zone} WHEN '' THEN 0
-        {" ".join(f"WHEN '{name}' THEN {round(60 * n)}" for name, n in ZONES.items())}
-        ELSE CASE WHEN has_one_zone THEN 0 END END"""
+    known = (
+        f"WHEN {zone} = '{name}' AND {f'has_{PARTNERS[name]}' if name in PARTNERS else True} "
+        f"THEN {round(60 * n)}"
+        for name, n in ZONES.items()
+    )
+    named = f"CASE WHEN {zone} = '' THEN 0 {' '.join(known)} WHEN has_one_zone THEN 0 END"
     offset = f"""CASE {sign} WHEN '' THEN {named}
         ELSE (60 * {number(ahead)} + {number(minutes)}) * if({sign} = '-', -1, 1) END"""
     seconds = f"coalesce({number_sql(second)}, 0)"

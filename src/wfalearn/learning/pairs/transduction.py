@@ -37,7 +37,7 @@ COPYING_SHARE = 0.8
 MOST_CHUNKS = 5000
 ORDER, NGRAM_WEIGHT = 7, 0.5
 BEAM, MARGIN = 4, 7.0
-WORKS = {"quick": (2e11, 1), "normal": (1.3e12, 1), "thorough": (2e12, 3)}
+EFFORTS = {"quick": (2e11, 1), "normal": (1.3e12, 1), "thorough": (2e12, 3)}
 
 
 class Ranked(NamedTuple):
@@ -131,7 +131,7 @@ def fit_transduction(
     data = Aligned(closed, aligned, weights, n_inputs, chunks.size)
     pairs, pair = KeyIndex.of(keys_of(0, closed.tokens, aligned.tokens))
     sample = Sample(Batch(pair, closed.offsets), weights, len(pairs.keys), False, True)
-    (work, n_rounds), costs = WORKS[effort], channel_costs(odds)
+    (work, n_rounds), costs = EFFORTS[effort], channel_costs(odds)
     streams = rng.spawn(2 * n_rounds)
     jobs = [partial(fit_rewriter, data, bool(i % 2), work, each) for i, each in enumerate(streams)]
     rewriters = tuple(track(run_jobs(jobs), "Training in both directions", len(jobs)))

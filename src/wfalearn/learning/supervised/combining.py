@@ -32,7 +32,7 @@ SURE_ACCURACY = 0.995
 LEAST_SHARE = 0.02
 
 
-class Budget(NamedTuple):
+class Effort(NamedTuple):
     """The folds to judge on, the work of a descent (none for 0) and of a search for a DFA."""
 
     n_folds: int
@@ -40,10 +40,10 @@ class Budget(NamedTuple):
     merging: float
 
 
-BUDGETS = {
-    "quick": Budget(1, 0, 3e7),
-    "normal": Budget(N_FOLDS, 25e9, 1.5e8),
-    "thorough": Budget(N_FOLDS, 150e9, 1e9),
+EFFORTS = {
+    "quick": Effort(1, 0, 3e7),
+    "normal": Effort(N_FOLDS, 25e9, 1.5e8),
+    "thorough": Effort(N_FOLDS, 150e9, 1e9),
 }
 
 
@@ -51,9 +51,9 @@ class Family(ABC):
     """A kind of member. It chooses its settings on the first fold, and keeps them on the others."""
 
     def __init__(
-        self, data: Labelled, loss: Loss, budget: Budget, rng: np.random.Generator
+        self, data: Labelled, loss: Loss, effort: Effort, rng: np.random.Generator
     ) -> None:
-        self.data, self.loss, self.budget, self.rng = data, loss, budget, rng
+        self.data, self.loss, self.effort, self.rng = data, loss, effort, rng
 
     @abstractmethod
     def tune(self, fold: Fold) -> Scorer: ...
@@ -124,7 +124,7 @@ class _Generative(Family):
 class _Descents(Family):
     def tune(self, fold: Fold) -> Scorer:
         n_states = methods.usual_states(self.data)
-        n_steps = methods.affordable_steps(fold.train, n_states, self.budget.descent)
+        n_steps = methods.affordable_steps(fold.train, n_states, self.effort.descent)
         choices = methods.variants(Descent(self.loss, n_states, n_steps), fold.train)
         best = methods.descend(fold, choices, self.rng)
         self.settings = best.settings._replace(n_states=n_states)
@@ -144,13 +144,13 @@ class _Merging(Family):
         return self.fit(fold, self.rng)
 
     def fit(self, fold: Fold, rng: np.random.Generator) -> Scorer:
-        model = dfa.fit_dfa(fold.train, Rules(0, dfa.WINDOW, MOST_DFA_STATES, self.budget.merging))
+        model = dfa.fit_dfa(fold.train, Rules(0, dfa.WINDOW, MOST_DFA_STATES, self.effort.merging))
         assert model is not None
         return model
 
 
-def _families(data: Labelled, loss: Loss, budget: Budget, rng: np.random.Generator) -> list[Any]:
-    is_full = budget.descent > 0
+def _families(data: Labelled, loss: Loss, effort: Effort, rng: np.random.Generator) -> list[Any]:
+    is_full = effort.descent > 0
     kinds: list[tuple[Any, object]] = [
         (_Descents, is_full),
         (partial(_Linear, "none", 5, 0.8), True),
@@ -161,7 +161,7 @@ def _families(data: Labelled, loss: Loss, budget: Budget, rng: np.random.Generat
     ]
     chosen = (kind for kind, is_wanted in kinds if is_wanted)
     return [
-        kind(data, loss, budget, stream) for kind, stream in zip(chosen, rng.spawn(9), strict=False)
+        kind(data, loss, effort, stream) for kind, stream in zip(chosen, rng.spawn(9), strict=False)
     ]
 
 
@@ -171,19 +171,19 @@ def _accuracy(model: Scorer, data: Labelled) -> float:
     return float(data.mean(guesses == data.labels))
 
 
-def by_combining(data: Labelled, loss: Loss, budget: Budget, rng: np.random.Generator) -> Learned:
+def by_combining(data: Labelled, loss: Loss, effort: Effort, rng: np.random.Generator) -> Learned:
     """Try every family on one fold, take those that help through the rest, and weigh them."""
-    parts = folds(data, rng, budget.n_folds)
-    first, families = parts[0], _families(data, loss, budget, rng)
+    parts = folds(data, rng, effort.n_folds)
+    first, families = parts[0], _families(data, loss, effort, rng)
     if not first.is_real:  # only a linear model generalises safely from so little
-        return Learned(_Linear("none", 3, 0.6, data, loss, budget, rng).tune(first))
+        return Learned(_Linear("none", 3, 0.6, data, loss, effort, rng).tune(first))
     if data.n_classes:
-        rules = Rules(0, dfa.WINDOW, MOST_DFA_STATES, budget.merging, gives_up=True)
+        rules = Rules(0, dfa.WINDOW, MOST_DFA_STATES, effort.merging, gives_up=True)
         whole, part = parallel_map(lambda each: dfa.fit_dfa(each, rules), [data, first.train])
         if whole and _explains(whole, part, data, first):
             return Learned.of(whole, first, (part or whole).scores(first.held.batch))
         if part and _accuracy(part, first.held) > 0.9:
-            families.append(_Merging(data, loss, budget, rng))
+            families.append(_Merging(data, loss, effort, rng))
     tuned = parallel_map(lambda family: family.tune(first), families)
     members = [[model] for model in track(tuned, "Trying each kind of model", len(families))]
     trial = stack([each[0].scores(first.held.batch) for each in members], first.held, loss)
