@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads the BLAS that kernels call, so that it is limited too)
@@ -20,13 +20,47 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class _Pool(NamedTuple):
-    executor: ThreadPoolExecutor
-    size: int
+class _Pool:
+    """Workers, which may hand their own chunks to any among them that is idle."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.abandoned = size, threading.Event()
+        self._executor = ThreadPoolExecutor(size, initializer=self._enlist)
+        self._lock, self._n_unfinished = threading.RLock(), 0
+
+    def _enlist(self) -> None:
+        _pool.set(self)
+        _employer.set(self)
+
+    def submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
+        with self._lock:
+            future = self._executor.submit(function, item)
+            self._n_unfinished += 1
+        future.add_done_callback(self._count_out)
+        return future
+
+    def _count_out(self, _: Future) -> None:
+        with self._lock:
+            self._n_unfinished -= 1
+
+    def share(
+        self, function: Callable[[Item], Result], item: Item, may_hand_over: bool
+    ) -> Future[Result]:
+        """Hand an item to an idle worker, or do it here. A worker never waits for a queue."""
+        with self._lock:
+            if may_hand_over and self._n_unfinished < self.size:
+                return self.submit(function, item)
+        done: Future[Result] = Future()
+        done.set_result(function(item))
+        return done
+
+    def close(self) -> None:
+        self.abandoned.set()
+        self._executor.shutdown(cancel_futures=True)
 
 
 _pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
-_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+_employer: ContextVar[_Pool | None] = ContextVar("employer", default=None)
 _controller = cache(ThreadpoolController)
 _cpu_count = cache(joblib.cpu_count)
 
@@ -64,16 +98,14 @@ def threads(n_jobs: int | None = -1) -> Iterator[None]:
         f"n_jobs must be a number of threads, or -1 for every core; got {n_jobs!r}.",
     )
     size = n_jobs if n_jobs > 0 else max(1, _cpu_count() + 1 + n_jobs)
-    abandoned = threading.Event()
-    executor = ThreadPoolExecutor(size, initializer=_abandoned.set, initargs=(abandoned,))
-    token = _pool.set(_Pool(executor, size) if size > 1 else None)
+    pool = _Pool(size)
+    token = _pool.set(pool if size > 1 else None)
     with _serial_blas:
         try:
             yield
         finally:
             _pool.reset(token)
-            abandoned.set()
-            executor.shutdown(cancel_futures=True)
+            pool.close()
 
 
 def parallel_map(
@@ -81,7 +113,7 @@ def parallel_map(
 ) -> Iterator[Result]:
     """Yield `function(item)` in order, with up to `ahead` results a thread waiting.
 
-    It is serial outside `threads`, and inside another map.
+    It is serial outside `threads`. Inside another map it uses only threads that are idle.
     """
     pool, items = _pool.get(), list(items)
     if pool is None or len(items) < 2:
@@ -90,9 +122,15 @@ def parallel_map(
             yield function(item)
         return
     running: deque[Future[Result]] = deque()
-    for item in items:
-        running.append(pool.executor.submit(function, item))
-        if len(running) > ahead * pool.size:
+    is_nested = _employer.get() is pool
+    for number, item in enumerate(items, 1):
+        stop_if_abandoned()
+        running.append(
+            pool.share(function, item, number < len(items))
+            if is_nested
+            else pool.submit(function, item)
+        )
+        while len(running) > ahead * pool.size or (is_nested and running and running[0].done()):
             yield running.popleft().result()
     while running:
         yield running.popleft().result()
@@ -110,8 +148,8 @@ def run_jobs(jobs: Iterable[Callable[[], Any]]) -> Iterator[Any]:
 
 def stop_if_abandoned() -> None:
     """End a worker's long job once its caller has failed or been interrupted."""
-    abandoned = _abandoned.get()
-    if abandoned is not None and abandoned.is_set():
+    employer = _employer.get()
+    if employer is not None and employer.abandoned.is_set():
         raise CancelledError
 
 

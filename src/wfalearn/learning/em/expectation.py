@@ -19,6 +19,7 @@ from wfalearn.runtime.threads import parallel_map, stop_if_abandoned
 CUTOFF = 1e-7
 LONGEST_PIECE = 400
 CHUNK_TOKENS = 16_000
+CALL_WORK = 2e7
 
 
 class Chunk(NamedTuple):
@@ -104,7 +105,7 @@ def add_slopes(weights: Machine, chunks: list[Chunk], lanes: list[Machine]) -> f
             stop_if_abandoned()
             reached, back = run_chunk(weights, chunk, into=slopes.operators)
             slopes.starts[:] += np.eye(2, dtype=np.float32)[:, chunk.resumed] @ back.initial
-            work += _work(weights, reached)
+            work += _work(weights, reached) + CALL_WORK / len(lanes)
         return work
 
     work = sum(parallel_map(run_lane, range(len(lanes))))
@@ -127,4 +128,4 @@ def _work(weights: Machine, reached: Forward) -> float:
         per_token = (
             6 * (n_states + 16) * (24 + (4 * n_active if weights.is_dense else 1.4 * n_states))
         )
-    return float(n_tokens * per_token + 2e7)
+    return float(n_tokens * per_token)

@@ -75,13 +75,13 @@ class Lineage:
         settings: EMSettings,
         work: float,
         rng: np.random.Generator,
-        n_chunks: int = 1,
+        is_alone: bool = False,
     ) -> None:
         self.split, self.dense, self.settings = split, dense, settings
         # A sample too large to pass over several times is thinned; `finish` still reads all of it.
         sample = split.train.thinned(int(max(work / 1.5e6, 100_000)), rng)
         held = Pieces(split.held) if settings.early_stopping and split.is_real else None
-        self.course = Course(Pieces(sample), held, rng, n_chunks)
+        self.course = Course(Pieces(sample), held, rng, is_alone)
         self.attempts: list[Attempt] = []
         self._failures, self._stamina = 0, 1
         self._trained_states, self._training_work = 0, 0.0
@@ -209,7 +209,7 @@ def fit_em(sample: Sample, settings: EMSettings, rng: np.random.Generator) -> EM
     def follow(lane: tuple[bool, np.random.Generator]) -> list[Attempt]:
         fixed = settings.n_states or settings.max_epochs
         work = 1e18 if fixed else USUAL_WORK
-        lineage = Lineage(split, lane[0], settings, work, lane[1], 1 + (len(lanes) == 1))
+        lineage = Lineage(split, lane[0], settings, work, lane[1], len(lanes) == 1)
         lineage.begin()
         if not settings.n_states:
             lineage.grow(USUAL_WORK - lineage.course.work)
@@ -230,7 +230,7 @@ def fit_em(sample: Sample, settings: EMSettings, rng: np.random.Generator) -> EM
 
 def _fit_once(sample: Sample, dense: bool, settings: EMSettings, rng: np.random.Generator) -> EMFit:
     """With nothing to choose, nothing is held out, and the only passes are the epochs asked for."""
-    course = Course(Pieces(sample), None, rng, n_chunks=2)
+    course = Course(Pieces(sample), None, rng, is_alone=True)
     weights = fresh_weights(course, 0, dense, settings)
     run = train(
         course, weights, settings.optimizer, settings.max_epochs or course.usual_epochs(weights)

@@ -18,6 +18,7 @@ SLOWING_SHARE = 0.4
 STEPS_PER_CHECK = 15
 PATIENCE, OVERFIT = 3, 3e-3
 SPARSITY = 0.5
+MOST_SHARED_WEIGHTS, FEWEST_SHARED_TOKENS = 1_200_000, 300_000
 SHARPENING_BATCHES, SHARPENING_STEP = 16, 0.7
 
 
@@ -40,13 +41,13 @@ class Course:
     """The data that runs learn from and stop on, and a tally of the work that they do.
 
     Attributes:
-        n_chunks: How many chunks a minibatch has, and so how many threads can share it.
+        is_alone: Whether no other run is beside it, so that it should fill two threads.
     """
 
     train: Pieces
     held: Pieces | None
     rng: np.random.Generator
-    n_chunks: int = 1
+    is_alone: bool = False
     work: float = 0.0
 
     def expect(self, weights: Machine, chunks: list[Chunk] | None = None) -> Machine:
@@ -55,13 +56,20 @@ class Course:
         self.work += add_slopes(weights, chunks or self.train.chunks, lanes)
         return lanes[0].map(lambda slopes, table: np.multiply(slopes, table, out=slopes), weights)
 
+    def n_lanes(self, weights: Machine) -> int:
+        """How many threads can share a pass. Each needs tables of its own, which are then added."""
+        is_cheap = (
+            weights.size < MOST_SHARED_WEIGHTS and self.train.sample.n_tokens > FEWEST_SHARED_TOKENS
+        )
+        return 1 + (self.is_alone or is_cheap)
+
     def blank_lanes(self, weights: Machine) -> list[Machine]:
-        return [weights.map(np.zeros_like) for _ in range(self.n_chunks)]
+        return [weights.map(np.zeros_like) for _ in range(self.n_lanes(weights))]
 
     def batch_size(self, machine: Machine) -> int:
         """Small batches learn in fewer passes, until the updates cost more than they do."""
         usual = min(max(self.train.sample.n_tokens // 40, 1000), 4000 if machine.is_dense else 8000)
-        usual *= self.n_chunks
+        usual *= 1 + self.is_alone
         return max(usual, machine.size // (3 * machine.n_states))
 
     def n_batches(self, machine: Machine) -> int:
@@ -91,7 +99,7 @@ def train(
     work_limit, lanes = course.work + most_work, course.blank_lanes(weights)
     for epoch in track(range(1, max_epochs + 1), "Training an automaton", max_epochs):
         work_before = course.work
-        batches = course.train.minibatches(course.batch_size(weights), course.n_chunks, course.rng)
+        batches = course.train.minibatches(course.batch_size(weights), len(lanes), course.rng)
         for step, chunks in enumerate(batches):
             pace = min(1.0, (stop - epoch + 1 - step / n_batches) / (SLOWING_SHARE * stop))
             share = sum(chunk.mass for chunk in chunks) / mass
@@ -144,7 +152,7 @@ def sharpen(course: Course, counts: Machine, n_epochs: int) -> Machine:
     updates are frequent, and a rare arc is not lost between its appearances.
     """
     size = max(course.train.sample.n_tokens // SHARPENING_BATCHES, 2000)
-    batches = list(course.train.minibatches(size, course.n_chunks, course.rng))
+    batches = list(course.train.minibatches(size, course.n_lanes(counts), course.rng))
     weights = sparser(counts)
     remembered = [course.expect(weights, chunks) for chunks in batches]
     counts = total = counts.map(lambda _, *tables: np.sum(tables, axis=0), *remembered)
