@@ -62,6 +62,4 @@ def every_operation():
     yield ["", *MACHINES]
     machines = [[stochastic(*size) for size in sizes] for sizes in MACHINES.values()]
     for name, operation in OPERATIONS.items():
-        for each in machines:
-            operation(each[0])  # compiles
-        yield [name, *(cell(operation, each) for each in machines)]
+        yield [name, *(cell(operation, each, repeats=2) for each in machines)]

@@ -69,10 +69,10 @@ JOBS = {
 }
 
 
-def cell(job, inputs):
+def cell(job, inputs, repeats=1):
     def seconds(X):
         try:
-            return f"{timed(job, X)[1]:.2f}"
+            return f"{timed(job, X, repeats=repeats)[1]:.2f}"
         except wl.LimitError:
             return "refused"
 
