@@ -51,7 +51,8 @@ def test_the_epoch_limit_is_never_called_convergence():
     for early_stopping in (True, False):
         model = wl.EMModel(8, "factored", 3, early_stopping, n_init=1).fit(data)
         assert (model.n_epochs_, model.converged_) == (3, False)
-    model = wl.EMModel(8, "factored", 500, n_init=1).fit(data)
+    soon_learned = wl.random_pfa(1, 4).sample(1000)
+    model = wl.EMModel(8, "factored", 500, n_init=1).fit(soon_learned)
     assert model.converged_
     assert model.n_epochs_ < 500
 

@@ -142,10 +142,12 @@ def test_bases_have_the_strings_that_they_promise():
     everything, frequent = whole.all((4, 4)), pruned.frequent((4, 4), 30)
     for all_nodes, nodes in zip(everything, frequent, strict=True):
         assert sorted(pruned.trie.counts[nodes]) == sorted(whole.trie.counts[all_nodes])[-30:]
-    rank = structural_rank(count_blocks(whole.trie, everything).matrix())
+    rank = structural_rank(
+        sparse.csr_array(count_blocks(whole.trie, everything).matrix().toarray())
+    )
     matched = count_blocks(whole.trie, matching_basis(whole.trie, everything)).matrix()
     assert matched.shape == (rank, rank)
-    assert structural_rank(matched) == rank < len(everything.rows)
+    assert structural_rank(sparse.csr_array(matched.toarray())) == rank < len(everything.rows)
 
 
 def test_rows_and_columns_have_their_own_lengths():

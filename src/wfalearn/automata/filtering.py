@@ -150,7 +150,9 @@ def _filter(
                 for other in range(len(class_floors)):
                     weight = max(class_weights[i, other], 0.0)
                     positive += weight
-                    negative += weight - class_weights[i, other]
+                    negative += max(
+                        -class_weights[i, other], 0.0
+                    )  # a difference could round below 0
                     squares += weight * weight
                 total = positive + all_floors
                 probability = (max(class_weights[i, group], 0.0) + class_floors[group]) / total

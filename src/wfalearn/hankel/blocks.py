@@ -106,6 +106,9 @@ def matching_basis(trie: SubstringTrie, candidates: Basis) -> Basis:
     # The search takes rows and columns in order, so frequent strings go first.
     rows, columns = (np.argsort(-trie.counts[nodes], kind="stable") for nodes in candidates)
     block = block[rows][:, columns].sorted_indices()
+    block.indices, block.indptr = (
+        a.astype(np.int32) for a in (block.indices, block.indptr)
+    )  # SciPy 1.14
     matched = maximum_bipartite_matching(block, perm_type="column")
     return Basis(
         np.sort(candidates.rows[rows[matched >= 0]]),

@@ -167,7 +167,7 @@ class FrameTable(MemoryTable):
         super().__init__(
             "The data frame",
             list(map(str, eager.columns)),
-            lambda i, n: self._series[i][:n].to_list(),
+            lambda i, n: self._series[i].head(len(eager) if n is None else n).to_list(),
             lambda row: f"row {row} (counting from 0)",
         )
 
