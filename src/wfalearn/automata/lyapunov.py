@@ -27,14 +27,11 @@ def solve(left: Array, right: Array, constant: Array) -> Array:
     # Single precision is twice as quick, and each round mends the rounding of the last.
     rough = _equation(left, right, np.float32) if constant.size > MOST_DOUBLE_CELLS else exact
     solution, residual = np.zeros(constant.size), target
-    while (size := np.linalg.norm(residual)) > TOLERANCE * max(
-        map(np.linalg.norm, (target, solution))
-    ):
-        wanted = max(TOLERANCE * np.linalg.norm(target) / size / 2, 0 if rough is exact else 3e-6)
-        unit = (residual / size).astype(rough.dtype)
-        trial = solution + size * gmres(rough, unit, rtol=wanted, restart=60, maxiter=1)[0].astype(
-            float
-        )
+    scale = np.linalg.norm(target)
+    while (size := np.linalg.norm(residual)) > TOLERANCE * max(scale, np.linalg.norm(solution)):
+        wanted = max(TOLERANCE * scale / size / 2, 0 if rough is exact else 3e-6)
+        step = gmres(rough, residual / size, rtol=wanted, restart=60, maxiter=1)[0]
+        trial = solution + size * step
         left_over = target - exact @ trial
         if np.linalg.norm(left_over) < (0.999 if rough is exact else 0.01) * size:
             solution, residual = trial, left_over
@@ -46,15 +43,16 @@ def solve(left: Array, right: Array, constant: Array) -> Array:
 
 
 def _equation(left: Array, right: Array, dtype: type) -> LinearOperator:
+    """Only the matrix products are in `dtype`: GMRES's own long sums need double precision."""
     n_rows, n_columns = left.shape[1], right.shape[1]
     stacked: Array = left.reshape(-1, n_rows).T.astype(dtype, copy=False)
     right = right.astype(dtype, copy=False)
 
     def apply(vector: Array) -> Array:
-        stepped = vector.reshape(n_rows, n_columns) @ right
+        stepped: Array = vector.reshape(n_rows, n_columns).astype(dtype, copy=False) @ right
         return vector - (stacked @ stepped.reshape(-1, n_columns)).ravel()
 
-    return LinearOperator((n_rows * n_columns,) * 2, apply, dtype=dtype)
+    return LinearOperator((n_rows * n_columns,) * 2, apply, dtype=float)
 
 
 def solved_root(start: Array, transitions: Array) -> Array:
