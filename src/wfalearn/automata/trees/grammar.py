@@ -10,7 +10,7 @@ from scipy import sparse
 
 from wfalearn.automata.trees import chart
 from wfalearn.automata.trees.chart import PlainRules
-from wfalearn.automata.trees.latent import LatentRules, pass_down, pass_up
+from wfalearn.automata.trees.latent import Edges, LatentRules, pass_down, pass_up
 from wfalearn.data.keys import KeyIndex, keys_of
 from wfalearn.runtime.arrays import (
     Array,
@@ -134,14 +134,14 @@ class Grammar:
                 return graph
         return None
 
-    def _marginals(self, rules: LatentRules, graph: chart.Graph, leaves: Array) -> Array:
-        starts, stops, symbols = graph.items.T
+    def _marginals(self, rules: LatentRules, items: Array, edges: Edges, leaves: Array) -> Array:
+        starts, stops, symbols = items.T
         inside = leaves[starts, symbols] * (stops - starts == 1)[:, None]
         outside = rules.roots[symbols] * (stops - starts == len(leaves))[:, None]
-        pass_up(rules, graph.edges, inside)
+        pass_up(rules, edges, inside)
         with np.errstate(all="ignore"):
             outside /= np.vdot(inside, outside)
-            pass_down(rules, graph.edges, inside, outside, np.empty((0, 0)))
+            pass_down(rules, edges, inside, outside)
             marginals = np.abs(np.einsum("ij,ij->i", inside, outside))
         return np.minimum(np.nan_to_num(marginals), 1)
 
@@ -165,8 +165,10 @@ class Grammar:
             chart.best_brackets(np.zeros((size + 1, size + 1)), parse.splits)
             return parse
         columns = np.split(weights[:, :, 1:] * scales[:, :, None], len(self.latents), axis=2)
+        edges = Edges.of(graph.edges, graph.items[:, 1] - graph.items[:, 0])
         votes = [
-            self._marginals(rules, graph, c) for rules, c in zip(self.latents, columns, strict=True)
+            self._marginals(rules, graph.items, edges, c)
+            for rules, c in zip(self.latents, columns, strict=True)
         ]
         return self._decode(graph, np.mean(votes, axis=0), parse)
 

@@ -10,6 +10,8 @@ import numpy as np
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 
+FEWEST_TOGETHER, MOST_TOGETHER = 4, 64
+
 
 class LatentRules(NamedTuple):
     """Rule r has the rows `offsets[r]:offsets[r + 1]` of `rows`: [parent state, left state].
@@ -27,85 +29,118 @@ class LatentRules(NamedTuple):
     roots: Array
 
 
-@kernel
-def _run_end(edges: Array, edge: int, direction: int) -> int:
-    """Return where the edges with this one's head and rule end."""
-    end = edge + direction
-    while (
-        0 <= end < len(edges)
-        and edges[end, 0] == edges[edge, 0]
-        and edges[end, 1] == edges[edge, 1]
-    ):
-        end += direction
-    return end
+class Edges(NamedTuple):
+    """Rows `(head, rule, left, right)`, ordered so that a rule's weights serve many at once.
+
+    Attributes:
+        runs: Cuts the rows where the head or rule changes. A run differs only in its splits.
+        blocks: Cuts the runs into those of one rule and level. Higher levels come first.
+    """
+
+    rows: Array
+    runs: Array
+    blocks: Array
+
+    @classmethod
+    def of(cls, rows: Array, levels: Array) -> "Edges":
+        """`levels` has one for each item. In a pass, a head's must be above its children's."""
+        keys = rows[:, 1] - (levels[rows[:, 0]].astype(np.int64) << 32)
+        order = np.argsort(keys, kind="stable")
+        rows, is_new = rows[order], np.diff(keys[order], prepend=-1) != 0
+        runs = np.flatnonzero(is_new | (np.diff(rows[:, 0], prepend=-1) != 0))
+        blocks = np.flatnonzero(is_new[runs] | (np.arange(len(runs)) % MOST_TOGETHER == 0))
+        return cls(rows, np.append(runs, len(rows)), np.append(blocks, len(runs)))
 
 
 @kernel
-def _sum_pairs(
-    edges: Array, start: int, stop: int, height: int, inside: Array, pairs: Array
-) -> None:
-    for b in range(height):
-        for c in range(inside.shape[1]):
-            pairs[b, c] = 0
-    for edge in range(start, stop):
-        left, right = np.uint32(edges[edge, 2]), np.uint32(edges[edge, 3])
-        for b in range(height):
-            weight = inside[left, b]
-            for c in range(inside.shape[1]):
-                pairs[b, c] += weight * inside[right, c]
+def _block(rules: LatentRules, edges: Edges, block: int, weights: Array) -> tuple[Array, Array]:
+    """Return the bounds of a block's runs, and its rule's `[parent state, pair of states]`."""
+    runs = edges.runs[edges.blocks[block] : edges.blocks[block + 1] + 1]
+    rule = edges.rows[runs[0], 1]
+    own = weights[rules.offsets[rule] : rules.offsets[rule + 1]]
+    return runs, own.reshape(-1, rules.heights[rule] * weights.shape[1])
 
 
 @kernel
-def pass_up(rules: LatentRules, edges: Array, inside: Array) -> None:
-    """Add to each head's inside vector. Edges that differ only in their split share one product."""
+def _pairs(rows: Array, runs: Array, inside: Array, n_pairs: int, spare: Array) -> Array:
+    """Return, for each run, the sum of the outer products of its children's vectors."""
+    width, pairs = inside.shape[1], spare[: (len(runs) - 1) * n_pairs]
+    for cell in range(len(pairs)):
+        pairs[cell] = 0
+    for run in range(len(runs) - 1):
+        for edge in range(runs[run], runs[run + 1]):
+            left, right = np.uint32(rows[edge, 2]), np.uint32(rows[edge, 3])
+            for b in range(n_pairs // width):
+                weight, base = inside[left, b], np.uint64(run * n_pairs + b * width)
+                for c in range(np.uint64(width)):
+                    pairs[base + c] += weight * inside[right, c]
+    return pairs.reshape(-1, n_pairs)
+
+
+@kernel
+def _heads(rows: Array, runs: Array, outside: Array, depth: int, spare: Array) -> Array:
+    """Return the outside vector of each run's head."""
+    heads = spare[: (len(runs) - 1) * depth].reshape(-1, depth)
+    for run in range(len(heads)):
+        for a in range(depth):
+            heads[run, a] = outside[rows[runs[run], 0], a]
+    return heads
+
+
+@kernel
+def _product(rows: Array, matrix: Array, spare: Array) -> Array:
+    out = spare[: len(rows) * matrix.shape[1]].reshape(len(rows), -1)
+    if len(rows) >= FEWEST_TOGETHER:
+        return np.dot(rows, matrix, out)
+    for i in range(len(rows)):  # a product of matrices would first copy the rule's
+        np.dot(rows[i], matrix, out[i])
+    return out
+
+
+@kernel
+def pass_up(rules: LatentRules, edges: Edges, inside: Array) -> None:
+    """Add to each head's inside vector."""
+    spare = np.empty((2, MOST_TOGETHER * inside.shape[1] ** 2))
+    for block in range(len(edges.blocks) - 2, -1, -1):
+        runs, weights = _block(rules, edges, block, rules.rows)
+        pairs = _pairs(edges.rows, runs, inside, weights.shape[1], spare[0])
+        sums = _product(pairs, weights.T, spare[1])
+        for run in range(len(sums)):
+            for a in range(len(weights)):
+                inside[edges.rows[runs[run], 0], a] += sums[run, a]
+
+
+@kernel
+def pass_down(rules: LatentRules, edges: Edges, inside: Array, outside: Array) -> None:
+    """Add to each child's outside vector."""
     width = inside.shape[1]
-    pairs, rows = np.empty((width, width)), rules.rows.ravel()
-    flat, last = pairs.ravel(), len(edges) - 1
-    while last >= 0:
-        first, head, rule = _run_end(edges, last, -1) + 1, edges[last, 0], edges[last, 1]
-        height = rules.heights[rule]
-        _sum_pairs(edges, first, last + 1, height, inside, pairs)
-        for a, row in enumerate(range(rules.offsets[rule], rules.offsets[rule + 1], height)):
-            total, base = 0.0, np.uint64(row * width)
-            for cell in range(np.uint64(height * width)):
-                total += rows[base + cell] * flat[cell]
-            inside[head, a] += total
-        last = first - 1
+    spare = np.empty((2, MOST_TOGETHER * width**2))
+    for block in range(len(edges.blocks) - 1):
+        runs, weights = _block(rules, edges, block, rules.rows)
+        heads = _heads(edges.rows, runs, outside, len(weights), spare[0])
+        pairs = _product(heads, weights, spare[1])
+        for run in range(len(pairs)):
+            for edge in range(runs[run], runs[run + 1]):
+                left, right = np.uint32(edges.rows[edge, 2]), np.uint32(edges.rows[edge, 3])
+                for b in range(pairs.shape[1] // width):
+                    total, weight, base = 0.0, inside[left, b], np.uint64(b * width)
+                    for c in range(np.uint64(width)):
+                        total += pairs[run, base + c] * inside[right, c]
+                        outside[right, c] += weight * pairs[run, base + c]
+                    outside[left, b] += total
 
 
 @kernel
-def pass_down(
-    rules: LatentRules, edges: Array, inside: Array, outside: Array, slopes: Array
-) -> None:
-    """Add to each child's outside vector and, unless they are empty, to the rows' slopes."""
-    width = inside.shape[1]
-    pairs, rows, by_row = np.empty((width, width)), rules.rows.ravel(), slopes.ravel()
-    flat, first = pairs.ravel(), 0
-    while first < len(edges):
-        stop, head, rule = _run_end(edges, first, 1), edges[first, 0], edges[first, 1]
-        height = rules.heights[rule]
-        starts, n_cells = (
-            range(rules.offsets[rule], rules.offsets[rule + 1], height),
-            height * width,
-        )
-        if len(slopes):
-            _sum_pairs(edges, first, stop, height, inside, pairs)
-            for a, row in enumerate(starts):
-                weight, base = outside[head, a], np.uint64(row * width)
-                for cell in range(np.uint64(n_cells)):
-                    by_row[base + cell] += weight * flat[cell]
-        for cell in range(np.uint64(n_cells)):
-            flat[cell] = 0
-        for a, row in enumerate(starts):
-            weight, base = outside[head, a], np.uint64(row * width)
-            for cell in range(np.uint64(n_cells)):
-                flat[cell] += weight * rows[base + cell]
-        for edge in range(first, stop):
-            left, right = np.uint32(edges[edge, 2]), np.uint32(edges[edge, 3])
-            for b in range(height):
-                total, weight = 0.0, inside[left, b]
-                for c in range(width):
-                    total += pairs[b, c] * inside[right, c]
-                    outside[right, c] += weight * pairs[b, c]
-                outside[left, b] += total
-        first = stop
+def slopes(rules: LatentRules, edges: Edges, inside: Array, outside: Array) -> Array:
+    """Return the derivative of the total weight by each of `rules.rows`."""
+    totals, width = np.zeros(rules.rows.shape), inside.shape[1]
+    spare = np.empty((3, max(MOST_TOGETHER, width) * width**2))
+    for block in range(len(edges.blocks) - 1):
+        runs, total = _block(rules, edges, block, totals)
+        heads = _heads(edges.rows, runs, outside, len(total), spare[0])
+        pairs = _pairs(edges.rows, runs, inside, total.shape[1], spare[1])
+        part = np.dot(heads.T, pairs, spare[2, : total.size].reshape(total.shape))
+        for a in range(len(total)):
+            for cell in range(total.shape[1]):
+                total[a, cell] += part[a, cell]
+    return totals

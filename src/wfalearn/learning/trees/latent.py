@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wfalearn.automata.trees.grammar import WORD_GAIN
-from wfalearn.automata.trees.latent import LatentRules, pass_down, pass_up
+from wfalearn.automata.trees.latent import Edges, LatentRules, pass_down, pass_up, slopes
 from wfalearn.automata.trees.tensors import moment
 from wfalearn.data.forest import grouped
 from wfalearn.data.keys import KeyIndex, keys_of
@@ -134,6 +134,7 @@ def refined(bank: Treebank, latent: Latent, sizes: Array, n_epochs: int) -> Late
     rule = np.repeat(np.arange(len(plain.chances)), np.diff(rules.offsets))
     state, left = np.divmod(spans(0 * rules.heights, np.diff(rules.offsets)), rules.heights[rule])
     parent, pooled = plain.parents[rule], offsets_of(rules.heights)[rule] + left
+    by_level, by_rule = (Edges.of(bank.edges, x) for x in (forest.heights, 0 * forest.heights))
     for _ in track(range(n_epochs), "Refining by EM", n_epochs):
         stop_if_abandoned()
         inside, outside = np.zeros((2, len(symbols), width))
@@ -143,15 +144,14 @@ def refined(bank: Treebank, latent: Latent, sizes: Array, n_epochs: int) -> Late
         inside[bank.word_nodes] = (
             WORD_GAIN * (seen * own + WORD_SMOOTHING * is_state) / (seen + WORD_SMOOTHING)
         )
-        pass_up(rules, bank.edges, inside)
+        pass_up(rules, by_level, inside)
         totals = (inside[tops] * rules.roots[symbols[tops]]).sum(axis=1, keepdims=True)
         # A tree too large for the range of a float sits this out.
         is_sound = (totals > 1e-290) & (totals < 1e290)
         inside[~np.repeat(is_sound[:, 0], forest.batch.lengths)] = 0
         outside[tops] = rules.roots[symbols[tops]] / np.where(is_sound, totals, np.inf)
-        slopes = np.zeros_like(rules.rows)
-        pass_down(rules, bank.edges, inside, outside, slopes)
-        beliefs, counts = inside * outside, rules.rows * slopes
+        pass_down(rules, by_level, inside, outside)
+        beliefs, counts = inside * outside, rules.rows * slopes(rules, by_rule, inside, outside)
         visits = sum_rows_by(symbols, beliefs, n).clip(min=1e-30)
         mean = (
             sum_rows_by(pooled, counts, pooled.max(initial=0) + 1)[pooled]
