@@ -79,6 +79,7 @@ def random_dfa(n_states, n_symbols, rng):
 
 
 def regular_languages():
+    wl.SequenceClassifier().fit(["a", "ab", "b", "ba"] * 50, [0, 1, 1, 0] * 50)  # compiles
     yield ["languages", "peer", "wfalearn", "slowest fit"]
     rng = np.random.default_rng(11)
     kinds = {
@@ -131,7 +132,7 @@ def against_aalpy():
     yield ["sample", "AALpy", "states", "wfalearn", "states", "speed-up"]
 
     def row(name, peer, ours, n_states):
-        (machine, theirs), (model, seconds) = timed(peer), timed(ours, repeats=3)
+        (machine, theirs), (model, seconds) = (timed(f, repeats=3) for f in (peer, ours))
         speed_up = f"**{theirs / seconds:.0f}x**"
         return [
             name,

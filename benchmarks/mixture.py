@@ -70,7 +70,7 @@ def spice():
 def thorough():
     compile_everything()
     yield ["problem", "NDCG@5 (public)", "fit"]
-    for problem in (6,):
+    for problem in PROBLEMS:
         model, seconds = timed(
             wl.SequenceModel("thorough").fit, wl.read_sequences(spice_file(problem))
         )

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import wfalearn as wl
+from wfalearn.automata.trees.latent import Edges, LatentRules, pass_down, pass_up, slopes
 from wfalearn.formats.penn import read_sentences
 
 # Whether "with ..." joins the verb or its object depends on the verb, which a plain PCFG forgets.
@@ -102,6 +103,40 @@ def test_scores_on_a_treebank_match_an_independent_scorer(public_data):
     pairs = [(nltk_brackets(a), nltk_brackets(b)) for a, b in zip(guesses, gold, strict=True)]
     expected = 2 * sum((a & b).total() for a, b in pairs) / sum((a + b).total() for a, b in pairs)
     assert 0.5 < wl.bracket_scores(guesses, gold)["f1"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("per_level", [2, 300])
+def test_the_passes_by_blocks_match_one_edge_at_a_time(per_level):
+    rng, width, n = np.random.default_rng(per_level), 3, 4 * per_level
+    tensors = [rng.random((a, b, width)) for a, b in [(3, 2), (1, 3), (3, 3)]]
+    rows = np.vstack([tensor.reshape(-1, width) for tensor in tensors])
+    rules = LatentRules(np.array([0, 6, 9, 18]), np.int32([2, 3, 3]), rows, np.ones((1, width)))
+    levels = np.arange(n) // per_level
+    edges = [
+        (head, rule, *rng.integers(levels[head] * per_level, size=2))
+        for head in range(per_level, n)
+        for rule in rng.integers(3, size=3)
+    ]
+    leaves, tops = (rng.random((n, width)) * (levels == level)[:, None] for level in (0, 3))
+
+    inside, outside, gradients = leaves.copy(), tops.copy(), [0 * tensor for tensor in tensors]
+    for head, rule, left, right in edges:
+        a, b, _ = tensors[rule].shape
+        inside[head, :a] += tensors[rule] @ inside[right] @ inside[left, :b]
+    for head, rule, left, right in reversed(edges):
+        a, b, _ = tensors[rule].shape
+        x, y, z = outside[head, :a], inside[left, :b], inside[right]
+        outside[left, :b] += x @ (tensors[rule] @ z)
+        outside[right] += np.einsum("a,b,abc->c", x, y, tensors[rule])
+        gradients[rule] += np.einsum("a,b,c->abc", x, y, z)
+
+    blocks = Edges.of(np.int32(edges), levels)
+    pass_up(rules, blocks, leaves)
+    pass_down(rules, blocks, leaves, tops)
+    found = slopes(rules, Edges.of(np.int32(edges), 0 * levels), leaves, tops)
+    np.testing.assert_allclose(leaves, inside)
+    np.testing.assert_allclose(tops, outside)
+    np.testing.assert_allclose(found.ravel(), np.concatenate([g.ravel() for g in gradients]))
 
 
 def test_the_command_line_parses(cli, tmp_path):

@@ -14,6 +14,7 @@ from wfalearn.automata.predictor import Reading, read
 from wfalearn.data.batch import Batch
 from wfalearn.data.prefixes import PrefixTree
 from wfalearn.data.sample import Sample, Split
+from wfalearn.learning.baselines import baseline_losses
 from wfalearn.learning.judging import Verdict, best_floor, verdict
 from wfalearn.learning.merging import Merged, Rules, merge_states
 from wfalearn.runtime.arrays import Array, sum_by
@@ -31,6 +32,7 @@ class MergingFit(NamedTuple):
     predictor: Filter
     significance: float
     verdict: Verdict | None
+    baseline_losses: list[float]
 
 
 def alergia(sample: Sample, significances: Sequence[float], most_states: int) -> list[Merged]:
@@ -109,10 +111,15 @@ def fit_merging(split: Split, significance: float | None, most_states: int) -> M
 
     if not split.is_real:
         level = significance or USUAL_SIGNIFICANCE
-        return MergingFit(as_filter(merge(level), whole, 1 / (1 + whole.mass)), level, None)
+        return MergingFit(as_filter(merge(level), whole, 1 / (1 + whole.mass)), level, None, [])
+    # A merge uses one thread, so the baselines are counted beside it.
+    count = partial(baseline_losses, split.train, split.held)
     if significance:
-        (level, floor, held), merged = run_jobs([judge, partial(merge, significance)])
+        (level, floor, held), losses, merged = run_jobs(
+            [judge, count, partial(merge, significance)]
+        )
     else:
         level, floor, held = judge()
-        merged = merge(level)
-    return MergingFit(as_filter(merged, whole, floor), level, verdict(split, held.probabilities))
+        merged, losses = run_jobs([partial(merge, level), count])
+    judged = verdict(split, held.probabilities)
+    return MergingFit(as_filter(merged, whole, floor), level, judged, losses)

@@ -336,7 +336,9 @@ def shared_attributes(
     predictor: Predictor, verdict: Verdict | None, with_baselines: bool = True
 ) -> dict[str, Any]:
     """Return the attributes that every fitted model has. Baselines would double a quick fit."""
-    losses = baseline_losses(verdict) if verdict and with_baselines else []
+    losses = (
+        baseline_losses(verdict.split.train, verdict.held) if verdict and with_baselines else []
+    )
     return {
         "predictor_": predictor,
         "held_out_loss_": in_bits(verdict.loss) if verdict else None,

@@ -9,7 +9,7 @@ from wfalearn.automata.filtering import Filter
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.sample import Sample, hold_out
 from wfalearn.learning.alergia import MOST_STATES, fit_merging
-from wfalearn.models.base import AutomatonEstimator, shared_attributes
+from wfalearn.models.base import AutomatonEstimator, in_bits, shared_attributes
 from wfalearn.models.encoding import Encoding
 from wfalearn.runtime.errors import check_count, check_positive
 
@@ -50,7 +50,11 @@ class MergingModel(AutomatonEstimator):
         significance = check_positive("significance", self.significance, 1)
         most_states = check_count("max_states", self.max_states)
         fit = fit_merging(hold_out(sample, rng), significance, most_states)
-        return {**shared_attributes(fit.predictor, fit.verdict), "significance_": fit.significance}
+        return {
+            **shared_attributes(fit.predictor, fit.verdict, with_baselines=False),
+            "baseline_losses_": list(map(in_bits, fit.baseline_losses)),
+            "significance_": fit.significance,
+        }
 
     def _filter(self) -> Filter:
         return cast(Filter, self.predictor_)

@@ -134,6 +134,7 @@ def refined(bank: Treebank, latent: Latent, sizes: Array, n_epochs: int) -> Late
     rule = np.repeat(np.arange(len(plain.chances)), np.diff(rules.offsets))
     state, left = np.divmod(spans(0 * rules.heights, np.diff(rules.offsets)), rules.heights[rule])
     parent, pooled = plain.parents[rule], offsets_of(rules.heights)[rule] + left
+    pooled_counts = bank.counts[plain.parents.repeat(rules.heights), None]
     by_level, by_rule = (Edges.of(bank.edges, x) for x in (forest.heights, 0 * forest.heights))
     for _ in track(range(n_epochs), "Refining by EM", n_epochs):
         stop_if_abandoned()
@@ -151,15 +152,14 @@ def refined(bank: Treebank, latent: Latent, sizes: Array, n_epochs: int) -> Late
         inside[~np.repeat(is_sound[:, 0], forest.batch.lengths)] = 0
         outside[tops] = rules.roots[symbols[tops]] / np.where(is_sound, totals, np.inf)
         pass_down(rules, by_level, inside, outside)
-        beliefs, counts = inside * outside, rules.rows * slopes(rules, by_rule, inside, outside)
+        rows = slopes(rules, by_rule, inside, outside)
+        rows *= rules.rows  # in place, for these arrays are large
+        beliefs = np.multiply(inside, outside, out=outside)
         visits = sum_rows_by(symbols, beliefs, n).clip(min=1e-30)
-        mean = (
-            sum_rows_by(pooled, counts, pooled.max(initial=0) + 1)[pooled]
-            / bank.counts[parent, None]
-        )
-        rows = (1 - SMOOTHING) * counts / visits[parent, state, None] + SMOOTHING * mean
-        rules = rules._replace(
-            rows=rows, roots=sum_rows_by(symbols[tops], beliefs[tops], n) / len(tops)
-        )
+        means = sum_rows_by(pooled, rows, len(pooled_counts)) / pooled_counts
+        rows *= (1 - SMOOTHING) / visits[parent, state, None]
+        rows += (SMOOTHING * means)[pooled]
+        roots = sum_rows_by(symbols[tops], beliefs[tops], n) / len(tops)
+        rules = rules._replace(rows=rows, roots=roots)
         words = beliefs[bank.word_nodes] / visits[leaf_symbols]
     return Latent(rules, words)
