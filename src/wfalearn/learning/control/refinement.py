@@ -14,7 +14,8 @@ from wfalearn.runtime.threads import stop_if_abandoned
 
 LEAST = 1e-7
 BATCH_TOKENS = 5_000
-NATS_A_WEIGHT = 2.0
+NATS_A_WEIGHT, NATS_A_STATE = 2.0, 10.0
+HEDGE = 0.2  # of one step of a minibatch
 
 
 class Counts(NamedTuple):
@@ -48,7 +49,7 @@ class Counts(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """`score` is the log-likelihood, less a charge for each weight that is in use."""
+    """`score` is the log-likelihood, less a charge for each state, and each weight in use."""
 
     counts: Counts
     log_likelihood: float
@@ -114,11 +115,16 @@ class Refiner:
         return counts if is_same else counts._replace(sights=sights.repeat(self.n_views, axis=0))
 
     def wander(self, counts: Counts, n_steps: int) -> Counts:
-        """Stepwise EM, which moves quickly."""
-        n_batches = self.pieces.n_batches(BATCH_TOKENS)
+        """Stepwise EM, which moves quickly.
+
+        It remembers only a few minibatches. Every move is hedged, or an action that the logs seldom
+        take in some state would be fitted to its last use there.
+        """
+        n_batches, pace = self.pieces.n_batches(BATCH_TOKENS), 0.6
         epochs = (self.pieces.minibatches(BATCH_TOKENS, 1, self.rng) for _ in range(n_steps))
         for step, chunks in zip(range(n_steps), chain.from_iterable(epochs), strict=False):
-            fresh, _ = self.expect(self.chances(counts), chunks)
+            hedged = counts.moves + HEDGE * pace * n_batches / counts.n_states
+            fresh, _ = self.expect(self.chances(counts._replace(moves=hedged)), chunks)
             pace = max(0.6 * min(1, 2.5 * (1 - step / n_steps)) ** 2, 1 / n_batches)
             pairs = zip(counts, fresh, strict=True)
             counts = Counts._make((1 - pace) * old + pace * n_batches * new for old, new in pairs)
@@ -138,4 +144,5 @@ class Refiner:
                 new * np.clip((new + 1e-9) / (old + 1e-9), 0.5, 2) ** (stretch - 1)
                 for old, new in pairs
             )
-        return Fitted(fallback, best, best - NATS_A_WEIGHT * fallback.n_weights)
+        charge = NATS_A_WEIGHT * fallback.n_weights + NATS_A_STATE * fallback.n_states
+        return Fitted(fallback, best, best - charge)

@@ -105,7 +105,7 @@ class _Search(Refiner):
             counts = fitted.counts
             for _ in range(min(stride, counts.n_states - least)):
                 counts = self.merged(counts)
-            trial = self.settle(counts, 3, DISCOUNT)
+            trial = self.settle(self.blurred(counts, BLUR / 10), 3, DISCOUNT)
             if fitted.score - margin < trial.score < fitted.score:
                 trial = self.settle(trial.counts, 4, DISCOUNT)
             if trial.score > best.score - PATIENCE:
