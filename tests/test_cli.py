@@ -132,3 +132,17 @@ def test_help_loads_no_numerical_library():
     code = "import sys; from wfalearn.cli.main import run; run(['--help']); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], encoding="utf-8").split()
     assert not {"numpy", "numba", "sklearn"} & set(modules)
+
+
+def test_an_output_is_what_its_name_says(cli, numbered):
+    assert "cannot write a .xlsx file" in cli("predict", "m.wfa", "train", "-o", "a.xlsx").error
+    assert "name a .html file" in cli("report", "m.wfa", "train", "-o", "a.pdf").error
+    cli("score", "m.wfa", "train", "-o", "a.tsv")
+    assert Path("a.tsv").read_text().startswith("id\tlength\t")
+
+
+def test_a_model_replaces_only_a_model(cli, numbered):
+    Path("mine.csv").write_text("precious")
+    assert "is not a model" in cli("fit", "train", "--order", 1, "-o", "mine.csv").error
+    assert Path("mine.csv").read_text() == "precious"
+    assert [cli("fit", "train", "--order", 1, "-o", "m.bin").status for _ in range(2)] == [0, 0]

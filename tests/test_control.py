@@ -215,5 +215,11 @@ def test_a_table_of_transitions_is_cut_where_it_is_done():
     assert list(episodes.observations) == [["y", "z"], ["z"]]
 
 
+def test_an_episode_also_ends_where_it_is_truncated():
+    flags = {"terminated": [False, False, True, False], "truncated": [True, False, False, False]}
+    table = pd.DataFrame({"action": list("aaaa"), "next_state": list("wxyz"), **flags})
+    assert list(wl.read_episodes(table).observations) == [["w"], ["x", "y"], ["z"]]
+
+
 def test_short_logs_do_not_invent_states(tiger):
     assert wl.PSR().fit(*tiger.simulate(100, 30)).n_states_ <= 4

@@ -152,3 +152,8 @@ def test_the_command_line_parses(cli, tmp_path):
 def test_punctuated_lines_are_not_taken_for_columns(tmp_path):
     (tmp_path / "a.txt").write_text("A dog ran .\nA cat slept .\n")
     assert read_sentences(tmp_path / "a.txt", {".", "NN"})[0][1] == ["A", "cat", "slept", "."]
+
+
+def test_a_sentence_that_opens_with_an_aside_is_not_taken_for_a_tree(tmp_path):
+    (tmp_path / "a.txt").write_text("(See above) it works .\n")
+    assert read_sentences(tmp_path / "a.txt", {"NN"})[0] == [["(See", "above)", "it", "works", "."]]

@@ -97,6 +97,34 @@ def test_a_model_reads_files_as_it_read_its_own(read, tmp_path):
     assert list(model.read(tmp_path / "new")) == [["3", "3"], ["3"]]
 
 
+def test_fastq(read):
+    reads = "@r1 first\nacGT\n+\n@>+I\n\n@r2\nNA\n+r2\nII"
+    corpus = read(reads)
+    assert (corpus.ids, list(corpus)) == (["r1", "r2"], [list("ACGT"), list("NA")])
+    with pytest.raises(wl.InputError, match="line 6: a FASTQ read"):
+        read(reads[:-1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "opening"),
+    [
+        ("GenBank", "LOCUS       AB01   5028 bp    DNA"),
+        ("Clustal", "CLUSTAL W multiple sequence alignment"),
+    ],
+)
+def test_other_files_of_residues_are_refused_by_name(read, kind, opening):
+    with pytest.raises(wl.InputError, match=f"is a {kind} file"):
+        read(opening + "\nacgt\n")
+
+
+def test_a_file_in_another_letter_case_is_read_as_the_model_spells_it(tmp_path):
+    model = wl.NGramModel(1).fit(["acgt"])
+    (tmp_path / "a.fa").write_text(">x\nacn-\n")
+    (tmp_path / "a.txt").write_text("aC\n")
+    assert model.read(tmp_path / "a.fa")[0] == list("acN-")
+    assert model.read(tmp_path / "a.txt")[0] == list("aC")
+
+
 def test_fasta(read):
     corpus = read("; note\n>one first\r\nacGT\r\nAC\r\n\r\n>two\n>three\nNN")
     assert (corpus.ids, list(corpus)) == (["one", "two", "three"], [list("ACGTAC"), [], ["N", "N"]])

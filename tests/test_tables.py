@@ -78,6 +78,15 @@ SAVINGS = {
     "bom": CLEAN.encode("utf-8-sig"),
     "cp1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "json": json.dumps([dict(zip(HEADER, map(str, e), strict=True)) for e in EVENTS]),
+    "indented json": json.dumps(
+        [dict(zip(HEADER, map(str, e), strict=True)) for e in EVENTS], indent=2
+    ),
+    "year last, unmarked": as_csv("%d%m%Y %H%M%S"),
+    "unmarked, oddly named": as_csv("%Y%m%d%H%M%S", [*HEADER[:2], "EVENT_DTTM"]),
+    "unmarked, in two columns": as_csv(
+        "%Y%m%d;%H%M%S", [*HEADER[:2], "UDATE;UTIME"], delimiter="|"
+    ).replace("|", ";"),
     "jsonl": "\n".join(json.dumps(dict(zip(HEADER, map(str, e), strict=True))) for e in EVENTS),
     "xes": as_xes(IDS),
     "xes gzip": gzip.compress(as_xes(IDS).encode()),
@@ -227,6 +236,60 @@ def test_frames_keep_their_types():
     frame = pd.DataFrame({"case": days, "event": ["a", 2.5, "c"], "label": [None, 1, 0]})
     corpus = wl.read_sequences(frame, time="none", label="label")
     assert (corpus.ids, list(corpus), corpus.labels) == ([*days[:2]], [["a", "c"], [2.5]], [0, 1])
+
+
+@pytest.mark.parametrize(
+    "days", ["31012024 01022024 15022024", "31012024 1022024 15022024", "1312024 2012024 2152024"]
+)
+def test_dates_of_bare_digits_are_not_sorted_as_numbers(read, days):
+    rows = (f"1,{name},{day}" for name, day in zip("abc", days.split(), strict=True))
+    assert list(read("\n".join(["Case,Activity,Date", *sorted(rows, reverse=True), ""]))) == [
+        list("abc")
+    ]
+
+
+def test_a_column_that_numbers_the_events_orders_them(read):
+    log = "case,step,activity\n1,10,c\n2,1,a\n1,1,a\n1,2,b\n"
+    corpus = read(log)
+    assert (list(corpus), corpus.reading["time"]) == ([list("abc"), ["a"]], "step")
+    assert read(log, time="none")[0] == list("cab")
+    stages = read(log + "1,2,d\n")
+    assert stages[0] == list("cabd")
+    assert "in the file's order" in stages.summary()
+
+
+def test_ties_in_a_log_that_runs_backwards_are_pointed_out(cli, read, recwarn):
+    log = "case,activity,date\n1,d,2024-01-03\n1,c,2024-01-02\n1,a,2024-01-01\n"
+    assert read(log)[0] == list("acd")
+    assert not recwarn
+    with pytest.warns(UserWarning, match="line 5: the log lists the newest events first"):
+        assert read(log + "1,b,2024-01-01\n")[0] == list("abcd")
+    assert "Warning: data.txt, line 5" in cli("fit", "data.txt", "--order", 1).err
+
+
+def test_exports_that_overlap_are_pointed_out(tmp_path, recwarn):
+    (tmp_path / "1.csv").write_text("case,activity,time\n1,a,1\n1,a,1\n1,b,2\n")
+    (tmp_path / "2.csv").write_text("case,activity,time\n1,b,3\n")
+    assert list(wl.stream_sequences(tmp_path)) == [list("aabb")]
+    assert not recwarn
+    (tmp_path / "3.csv").write_text("case,activity,time\n1,c,4\n1,b,3\n")
+    with pytest.warns(UserWarning, match=r"1, such as .*2.csv, line 2 and .*3.csv, line 3"):
+        wl.stream_sequences(tmp_path)
+
+
+def test_a_stray_quote_between_tabs_swallows_no_rows(read):
+    log = 'Case\tActivity\tNote\n1\ta\tx\n1\tb\t"urgent\n{}5"\n1\td\tz\n'
+    assert read(log.format("pipe of "))[0] == list("abd")
+    with pytest.raises(wl.InputError, match="line 3: a cell begins with a quotation mark"):
+        read(log.format("1\tc\tpipe of "))
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_json_array_holds_sequences(read, indent):
+    rows = [["open", "fix"], [], ["open", "close"]]
+    assert list(read(json.dumps(rows, indent=indent), "a.json")) == rows
+    with pytest.raises(wl.InputError, match="item 4: a row is an object"):
+        read(json.dumps([*rows, 7], indent=indent), "a.json")
 
 
 def test_json_lines_may_gain_keys_and_hold_any_text(read):

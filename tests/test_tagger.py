@@ -107,12 +107,19 @@ def test_conllu_is_written_back_with_only_its_tags_changed(cli, tmp_path):
         ("a.tsv", "1\ta\tX\n2\t#\tY\n\n1\tb\tZ\n"),
         ("a.txt", "a/X #/Y\nb/Z\n"),
         ("a.csv", "Sentence #,Tag,Word\nS1,X,a\n,Y,#\nS2,Z,b\n"),
+        ("a.csv", "Sentence #,Word,POS,Tag\nS1,a,p,X\n,#,q,Y\nS2,b,r,Z\n"),
+        ("a.csv", "sentence,word,pos,ner\n1,a,p,X\n1,#,q,Y\n2,b,r,Z\n"),
         ("a.csv", 'Word;Tag\n"a";X\n#;Y\n;\nb;Z\n'),
     ],
 )
 def test_columns_are_read_however_they_are_saved(tmp_path, name, content):
     (tmp_path / name).write_bytes(content.encode())
     assert wl.read_tagged(tmp_path / name)[:2] == ([["a", "#"], ["b"]], [["X", "Y"], ["Z"]])
+
+
+def test_of_two_columns_of_tags_a_model_reads_its_own(tmp_path):
+    (tmp_path / "a.csv").write_text("word,pos,tag\na,p,X\n")
+    assert wl.read_tagged(tmp_path / "a.csv", like={"tags": {"p"}}).tags == [["p"]]
 
 
 def test_a_word_without_its_tag_names_the_line(tmp_path):

@@ -15,7 +15,7 @@ from wfalearn.cli.options import (
     Model,
     Output,
     ReadOptions,
-    check_output,
+    check_text_output,
     load_model,
     parts_for,
     read_for,
@@ -53,7 +53,7 @@ def anomalies(
     """
     from wfalearn.analysis.anomalies import Judgement, Reference
 
-    check_output(output, model, data, normal)
+    check_text_output(output, model, data, normal)
     fitted = load_model(model, jobs)
     ordinary = read_for(fitted, normal, reading) if normal else None
     if follow:

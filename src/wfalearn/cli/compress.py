@@ -5,7 +5,7 @@ from typing import Annotated
 
 import wfalearn as wl
 from wfalearn.cli.console import say, working
-from wfalearn.cli.options import OUTPUT, Model, check_output, unused_name
+from wfalearn.cli.options import OUTPUT, Model, check_model_output, unused_name
 
 
 def compress(
@@ -24,7 +24,7 @@ def compress(
         queries: The most strings to ask about, for a model that is not one automaton.
     """
     output = output or unused_name(model, ".small.wfa")
-    check_output(output, model)
+    check_model_output(output, model)
     original = wl.load(model)
     with working("Compressing"):
         small = wl.compress(original, states, max_queries=queries)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import wfalearn as wl
 from wfalearn.cli.console import say, working
-from wfalearn.cli.options import OUTPUT, check_output
+from wfalearn.cli.options import OUTPUT, check_text_output
 from wfalearn.cli.tables import show_table, writing
 from wfalearn.data.examples import as_event_log
 
@@ -25,7 +25,7 @@ def demo(*, output: Annotated[Path | None, OUTPUT] = None) -> None:
         output: Only write the tickets to this file, to try the other commands on: an event log
             if it is a .csv file, and otherwise a ticket a line.
     """
-    check_output(output)
+    check_text_output(output)
     tickets = wl.example_tickets()
     if output:
         with writing(output) as stream:

@@ -9,7 +9,7 @@ from wfalearn.cli.options import (
     Model,
     Output,
     ReadOptions,
-    check_output,
+    check_text_output,
     given,
     load_any,
 )
@@ -38,7 +38,7 @@ def evaluate(
         lexicon: A file of the outputs that a transducer may give, one to a line.
         max_length: Leave out the sentences with more words than this, in measuring a parser.
     """
-    check_output(output, model, data, targets, solution, lexicon)
+    check_text_output(output, model, data, targets, solution, lexicon)
     fitted = load_any(model, jobs)
     options = given(targets=targets, solution=solution, lexicon=lexicon, max_length=max_length)
     measures = Job(fitted.task, data, reading).run("evaluate", fitted, **options)

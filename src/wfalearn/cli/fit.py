@@ -15,7 +15,7 @@ from wfalearn.cli.options import (
     Jobs,
     ReadOptions,
     Scheduler,
-    check_output,
+    check_model_output,
     cluster,
     given,
     load_model,
@@ -75,7 +75,7 @@ def fit(
     """
     output = output or update or unused_name(data, ".wfa")
     require(str(output) != "-", "A model cannot be written to standard output; name a file.")
-    check_output(output, data)
+    check_model_output(output, data)
     options = given(
         method=method, effort=effort, n_states=states, order=order, balanced=balanced,
         no_ends=no_ends, hankel=hankel, basis=basis, basis_length=basis_length,

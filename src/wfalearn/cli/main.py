@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
@@ -51,7 +52,8 @@ for order, command in enumerate(COMMANDS):
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a mistake, which gets one line."""
     try:
-        with showing_progress():
+        with showing_progress(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has all that it wants

@@ -22,6 +22,18 @@ if TYPE_CHECKING:
 
 SMALL_BYTES = 1 << 22
 CONNECTING_SECONDS = 5
+NOT_WRITTEN = {
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".json",
+    ".jsonl",
+    ".pdf",
+    ".gz",
+    ".zip",
+    ".wfa",
+}
 
 Data = Annotated[str, Parameter(help="A file, a glob or a folder; or - for standard input.")]
 Model = Annotated[Path, Parameter(help="A model file written by fit.")]
@@ -83,6 +95,22 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
     for source in chain.from_iterable(map(find_files, filter(None, inputs))):
         same = output.is_file() and Path(source).exists() and output.samefile(source)
         require(not same, f"{output} is an input of this command; choose another output.")
+
+
+def check_text_output(output: Path | None, *inputs: str | Path | None, usual: str = ".csv") -> None:
+    """Also refuse a name that promises another format."""
+    if output and output.suffix.lower() in NOT_WRITTEN:
+        raise InputError(f"This command cannot write a {output.suffix} file; name a {usual} file.")
+    check_output(output, *inputs)
+
+
+def check_model_output(output: Path, *inputs: str | Path | None) -> None:
+    """Also refuse to put a model in the place of a file of another kind."""
+    from wfalearn.formats.model_file import is_model_file
+
+    check_output(output, *inputs)
+    if output.is_file() and output.stat().st_size and output.suffix.lower() != ".wfa":
+        require(is_model_file(output), f"{output} exists and is not a model; choose another name.")
 
 
 def unused_name(source: str | Path, suffix: str) -> Path:

@@ -12,7 +12,7 @@ from wfalearn.cli.options import (
     Model,
     Output,
     ReadOptions,
-    check_output,
+    check_text_output,
     given,
     load_any,
 )
@@ -53,7 +53,7 @@ def predict(
         occurs: Add the chance that this symbol still occurs. May be repeated.
         horizon: Look no further than this many steps: 1,000 unless the sequences never end.
     """
-    check_output(output, model, data, lexicon)
+    check_text_output(output, model, data, lexicon)
     if top is not None:
         check_count("--top", top)
     fitted = load_any(model, jobs)

@@ -12,7 +12,7 @@ from wfalearn.cli.options import (
     Jobs,
     Model,
     ReadOptions,
-    check_output,
+    check_text_output,
     load_model,
     read_for,
     unused_name,
@@ -39,7 +39,7 @@ def report(
         unfinished: The cases are still in progress, so where they stop is not judged.
     """
     output = output or unused_name(data, ".html")
-    check_output(output, model, data)
+    check_text_output(output, model, data, usual=".html")
     fitted = load_model(model, jobs)
     corpus = read_for(fitted, data, reading)
     with working("Writing the report"):

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import wfalearn as wl
-from wfalearn.cli.options import Output, check_output, load_any, of_sequences
+from wfalearn.cli.options import Output, check_text_output, load_any, of_sequences
 from wfalearn.cli.tables import write_table
 from wfalearn.runtime.errors import require
 
@@ -31,7 +31,7 @@ def sample(
     """
     from wfalearn.formats.text import Spelling
 
-    check_output(output, model)
+    check_text_output(output, model)
     fitted = wl.read_pomdp(model) if model.suffix.lower() == ".pomdp" else load_any(model)
     if isinstance(fitted, wl.System | wl.PSR):
         from wfalearn.cli.tasks.control import write_episodes

@@ -9,7 +9,7 @@ from wfalearn.cli.options import (
     Model,
     Output,
     ReadOptions,
-    check_output,
+    check_text_output,
     load_any,
     of_sequences,
     parts_for,
@@ -28,7 +28,7 @@ def score(
     reading: ReadOptions = DEFAULT_READING,
 ) -> None:
     """Give the natural log of the probability of each sequence, tree or episode."""
-    check_output(output, model, data)
+    check_text_output(output, model, data)
     fitted = load_any(model, jobs)
     if fitted.task in ("trees", "control"):
         Job(fitted.task, data, reading, output).run("score", fitted)

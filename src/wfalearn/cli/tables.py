@@ -46,7 +46,8 @@ def write_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], output: P
         show_table(columns, rows)
         return
     with writing(output) as stream:
-        _write_csv(stream, chain([columns], rows))
+        is_tabbed = output is not None and output.suffix.lower() == ".tsv"
+        _write_csv(stream, chain([columns], rows), "\t" if is_tabbed else ",")
 
 
 def stream_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -57,14 +58,14 @@ def stream_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
             stream.flush()
 
 
-def _write_csv(stream: TextIO, rows: Iterable[Sequence[Any]]) -> None:
+def _write_csv(stream: TextIO, rows: Iterable[Sequence[Any]], separator: str = ",") -> None:
     remaining = iter(rows)
     while block := list(islice(remaining, BLOCK_ROWS)):
         texts = set(filter(str.__instancecheck__, chain.from_iterable(block)))
         if any(map(_FORMULA.match, texts)):
             block = [list(map(_inert, row)) for row in block]
         lines = io.StringIO()  # standard output may be unbuffered
-        csv.writer(lines, lineterminator="\n").writerows(block)
+        csv.writer(lines, delimiter=separator, lineterminator="\n").writerows(block)
         stream.write(lines.getvalue())
 
 

@@ -112,9 +112,15 @@ class Corpus(Sequence[list[Symbol]]):
     def spelled_as(self, alphabet: Alphabet) -> "Corpus":
         """Return the corpus with each symbol replaced by the alphabet's that is written alike.
 
-        A file cannot tell the number 7 from the word "7".
+        A file cannot tell the number 7 from the word "7". Letter case is ignored if no symbol with
+        letters is known as it stands.
         """
         by_name = {str(symbol): symbol for symbol in alphabet}
+        lettered = [s for s in self.alphabet if isinstance(s, str) and s != s.swapcase()]
+        if lettered and by_name.keys().isdisjoint(lettered):
+            folded = {name.casefold(): symbol for name, symbol in by_name.items()}
+            if len(folded) == len(by_name):
+                by_name |= {s: folded.get(s.casefold(), s) for s in lettered}
         symbols = [s if s in alphabet else by_name.get(str(s), s) for s in self.alphabet]
         merged = Alphabet(dict.fromkeys(symbols))
         batch = recode(self.batch, symbols, merged)
@@ -127,6 +133,8 @@ def describe_reading(reading: Mapping[str, Any]) -> str:
 
 def describe(n_sequences: int, n_tokens: int, n_symbols: int, reading: Mapping[str, Any]) -> str:
     how = describe_reading(reading)
+    if "symbol" in reading and "time" not in reading:
+        how += ", no column of times: in the file's order"
     return (
         f"{n_sequences:,} sequences: {n_tokens:,} symbols "
         f"from an alphabet of {n_symbols:,}{f' ({how})' if how else ''}"

@@ -2,7 +2,7 @@
 
 import re
 
-from wfalearn.formats import labelled, spice, text
+from wfalearn.formats import fasta, labelled, spice, text
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.source import Source
 from wfalearn.formats.tables.delimited import find_grid
@@ -10,6 +10,12 @@ from wfalearn.runtime.errors import InputError, require
 
 SIGNATURES = {b"PAR1": "parquet", b"\xd0\xcf\x11\xe0": "excel"}
 WORKBOOK_PARTS = (b"xl/", b"[Content_Types].xml", b"opendocument.spreadsheet")
+NOT_READ = {
+    "GenBank": r"LOCUS {2,}\S+ +\d+ (bp|aa)",
+    "EMBL": r"ID {3}\S+.*; +\d+ (BP|AA)\.",
+    "Clustal": r"CLUSTAL.* alignment",
+    "Stockholm": r"# STOCKHOLM \d",
+}
 PLAIN_FORMATS = ("words", "characters", "text")
 
 
@@ -30,10 +36,18 @@ def find_format(source: Source, layout: Layout) -> str:
     require(not any("\0" in line for line in lines), f"{source.name} is not a text file.")
     if ".xes" in source.suffixes or re.match(r"<(\?xml|!--|!DOCTYPE|log[\s>]|log$)", filled[0]):
         return "xes"
-    if {".jsonl", ".ndjson", ".json"} & source.suffixes or re.match(
-        r'\{\s*"|\[\s*["{].*\]$', filled[0]
-    ):
+    is_json = re.match(r'\{\s*"|\[\s*["{].*\]$|\[\s*\{\s*"', filled[0]) or (
+        filled[0] == "[" and filled[1:2] in (["{"], ["["])
+    )
+    if {".jsonl", ".ndjson", ".json"} & source.suffixes or is_json:
         return "jsonl"
+    for kind, opening in NOT_READ.items():
+        require(
+            not re.match(opening, filled[0]),
+            f"{source.name} is a {kind} file, which cannot be read. Export it as FASTA.",
+        )
+    if {".fq", ".fastq"} & source.suffixes or fasta.looks_like_fastq(filled):
+        return "fastq"
     is_fasta = next((line for line in filled if line[0] not in ";#"), "").startswith(">")
     if {".fa", ".fasta", ".fna", ".faa"} & source.suffixes or (
         is_fasta and not all(line[0] == ">" for line in filled)
@@ -89,7 +103,7 @@ def _line_format(source: Source, layout: Layout) -> str:
         return "text"
     if layout.like.get("split") == "characters" and not layout.separator:
         return "characters"
-    was_split = before and before != "fasta"
+    was_split = before and before not in ("fasta", "fastq")
     return (
         "words" if was_split or layout.separator or text.looks_like_words(lines) else "characters"
     )

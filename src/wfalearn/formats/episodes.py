@@ -14,7 +14,7 @@ from wfalearn.formats.numbers import as_numbers
 from wfalearn.formats.sequences import open_table
 from wfalearn.formats.source import open_source
 from wfalearn.formats.tables.columns import Finder, Roles
-from wfalearn.formats.tables.events import read_events
+from wfalearn.formats.tables.events import JOINER, read_events
 from wfalearn.formats.tables.sources import FrameTable, is_frame
 from wfalearn.formats.tables.table import Database, Table, open_database
 from wfalearn.runtime.errors import InputError, require
@@ -27,7 +27,8 @@ USUAL_NAMES = {
     "time": "step t timestep tick",
 }
 NOUNS = {"action": "action", "symbol": "observation", "reward": "reward"}
-DONE = ("1", "true", "yes", "1.0")
+END_NAMES = ("done", "terminal", "terminated", "isdone", "truncated")
+DONE = {"1", "true", "yes", "1.0"}
 
 
 def read_episodes(
@@ -80,8 +81,8 @@ def _read(
             raise finder.error(f"has no column for the {NOUNS[role]}", f"name one with --{role}")
     case = finder.one("case") if columns["case"] is None else columns["case"]
     time = finder.time() if columns["time"] is None else (columns["time"],)
-    marks = None if case is not None else finder.named("done terminal terminated isdone")
-    if marks is not None:
+    marks = [i for i in map(finder.named, END_NAMES) if i is not None and case is None]
+    if marks:
         time = ()
     elif columns["time"] is not None:
         steps = [
@@ -91,12 +92,12 @@ def _read(
         ]
         if len(set(steps)) < len(steps):
             raise finder.error("repeats a step within an episode", "name the episodes with --case")
-    named = {**{noun: columns[role] for role, noun in NOUNS.items()}, "done mark": marks}
-    kinds = {noun: [column] for noun, column in named.items() if column is not None}
+    kinds = {noun: [i] for role, noun in NOUNS.items() if (i := columns[role]) is not None}
+    kinds |= {"done mark": marks} if marks else {}
     corpora = read_events(table, database, Layout(), Roles(case, time=time), kinds)
-    if marks is not None:
+    if marks:
         *corpora, flags = corpora
-        is_done = np.array([str(flag).lower() in DONE for flag in flags.alphabet])
+        is_done = np.array([bool(DONE & set(str(f).lower().split(JOINER))) for f in flags.alphabet])
         tokens = flags.batch.tokens
         offsets = np.union1d([0, len(tokens)], np.flatnonzero(is_done[tokens]) + 1)
         corpora = [

@@ -62,7 +62,7 @@ def _has_events(first_line: str, layout: Layout) -> bool:
 def _sequences(lines: Iterator[str], name: str, layout: Layout) -> Iterator[tuple[Any, Any]]:
     kind, separator = layout.like.get("format"), layout.separator or layout.like.get("separator")
     require(
-        kind not in ("spice", "abbadingo", "stamina", "fasta"),
+        kind not in ("spice", "abbadingo", "stamina", "fasta", "fastq"),
         f"The {kind} format cannot be followed. Send a sequence a line, with --format words or "
         "--format characters.",
     )

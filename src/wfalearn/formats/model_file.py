@@ -85,6 +85,12 @@ def write_model(value: Any, path: PathLike, kinds: Mapping[str, Kind]) -> None:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
+def is_model_file(path: PathLike) -> bool:
+    """Tell whether a file begins as a model does, whole or not."""
+    with open(path, "rb") as stream:
+        return stream.read(30 + len(HEADER))[30:] == HEADER.encode()
+
+
 def read_model(path: PathLike, kinds: Mapping[str, Kind]) -> Any:
     """Return the value stored in a file, or raise `ModelFileError` with the cause."""
     foreign = ModelFileError(f"{path} is not a wfalearn model file.")

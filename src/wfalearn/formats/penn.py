@@ -99,7 +99,8 @@ def read_sentences(
     """
     with open_source(path, encoding) as source:
         first = next((x for x in map(str.strip, source.opening) if x and x[0] not in COMMENTS), "")
-        if re.match(r"\([^\s)]|\(\s*(\(|$)", first):
+        has_aside = first.count("(") == first.count(")") and not first.endswith(")")
+        if re.match(r"\([^\s)]|\(\s*(\(|$)", first) and not has_aside:
             given = parse_trees(source.read(), name=source.name)
             trees = [tree for tree in map(Tree.cleaned, given) if tree]
             return [tree.words for tree in trees], [tree.tags for tree in trees]

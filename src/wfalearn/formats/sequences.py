@@ -20,6 +20,7 @@ LINE_PARSERS = {
     "abbadingo": labelled.parse_abbadingo,
     "stamina": labelled.parse_stamina,
     "fasta": fasta.parse_fasta,
+    "fastq": fasta.parse_fastq,
     "characters": lambda lines, _: text.parse_characters(lines),
     "text": lambda lines, _: Corpus(["\n".join(lines).strip("\n")]),
 }
@@ -48,8 +49,8 @@ def read_sequences(
     Everything is found from the contents by default; the corpus's `reading` says what was found.
 
     Args:
-        format: `"csv"`, `"excel"`, `"parquet"`, `"jsonl"`, `"xes"`, `"fasta"`, `"spice"`,
-            `"abbadingo"`, `"stamina"`, `"words"`, `"characters"` or `"text"`.
+        format: `"csv"`, `"excel"`, `"parquet"`, `"jsonl"`, `"xes"`, `"fasta"`, `"fastq"`,
+            `"spice"`, `"abbadingo"`, `"stamina"`, `"words"`, `"characters"` or `"text"`.
         case: The column that names each event's sequence, or `"none"` if all are one sequence.
         symbol: The column of symbols, or several to join with `+`.
         time: The column to sort each case by, or `"none"` to keep the file's order.
@@ -127,7 +128,7 @@ def open_table(source: Source, format: str, layout: Layout, database: Database) 
     if format == "parquet":
         return sources.ParquetTable(source, database)
     if format == "jsonl":
-        return sources.json_lines_table(source)
+        return sources.json_table(source)
     require(len(layout.separator or ",") == 1, "A table's separator is one character.")
     grid = find_grid(source.opening, layout)
     if grid is None:

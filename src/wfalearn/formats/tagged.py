@@ -7,7 +7,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain, groupby
+from itertools import accumulate, chain, groupby, islice
 from typing import Any, NamedTuple
 
 from wfalearn.formats.files import PathLike
@@ -22,7 +22,7 @@ HEADERS = [  # of the word, the tag and the sentence
     re.compile(names)
     for names in (
         "(word|token|form|symbol)s?",
-        r"(\w*(tag|pos)|label)s?",
+        r"(\w*(tag|pos|label)|ner?|entity|chunk|bio|iob2?|class)s?",
         "(sent(ence)?)(id|no)?|id",
     )
 ]
@@ -83,7 +83,7 @@ def parse_tagged(
         opening = next((_fields(line) for line in lines if line.strip()), [])
         has_it = int(before) <= len(opening) if before.isdecimal() else before in opening
         tagged = _parse_sentences(lines, labelled, like.get("tags", ())) or _parse_columns(
-            lines, name, label or (before if has_it else None), labelled
+            lines, name, label or (before if has_it else None), labelled, like.get("tags", ())
         )
     require(tagged.words, f"{name} holds no sentences.")
     return tagged
@@ -169,14 +169,20 @@ def _parse_conllu(lines: list[str], name: str, column: int, labelled: bool) -> T
     return Tagged(words, None if lacks else tags, lines)
 
 
-def _parse_columns(lines: list[str], name: str, label: str | None, labelled: bool) -> Tagged:
+def _parse_columns(
+    lines: list[str], name: str, label: str | None, labelled: bool, tags: Collection[str]
+) -> Tagged:
     blocks = list(_blocks(["" if NOT_WORDS.match(line) else line for line in lines]))
     if not blocks:
         return Tagged([], None)
     header = [plain(cell) for cell in blocks[0][0][1]]
-    word, tag, sentence = (
-        next((i for i, cell in enumerate(header) if names.fullmatch(cell)), None)
-        for names in HEADERS
+    found = [[i for i, cell in enumerate(header) if names.fullmatch(cell)] for names in HEADERS]
+    word, sentence = (min(columns, default=None) for columns in found[::2])
+    some = [fields for _, fields in islice(chain.from_iterable(blocks), 200)]
+    tag = max(  # the one with a model's tags, or else the last
+        reversed(found[1]),
+        key=lambda i: sum(i < len(fields) and fields[i] in tags for fields in some),
+        default=None,
     )
     is_named = bool(label) and plain(label or "") in header and not (label or "").isdecimal()
     tag = header.index(plain(label or "")) if is_named else tag

@@ -6,7 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from wfalearn.formats.layout import NONE, Layout
-from wfalearn.formats.tables.times import looks_like_date, looks_like_time_of_day
+from wfalearn.formats.tables.times import (
+    YEAR_FIRST,
+    YEAR_LAST,
+    looks_like_date,
+    looks_like_time_of_day,
+)
 from wfalearn.runtime.errors import InputError
 
 MOST_TITLE_ROWS = 30
@@ -27,21 +32,27 @@ NUMBER = re.compile(r"[-+]?(\d{1,4}|\d*[.,]\d+)([eE][-+]?\d+)?")
 DATE_NAMES = "date eventdate"
 # These mean other things too, so the values must bear them out.
 DOUBTFUL_SEQUENCE_NAMES = "trace events activities text string sentence word name path"
+POSITION_NAMES = "step stepno stepnumber position eventindex eventno eventnumber seq seqno"
 
 
 class Roles(NamedTuple):
-    """Column numbers. A table has either `symbol` columns or a `sequence` column."""
+    """Column numbers. A table has either `symbol` columns or a `sequence` column.
+
+    Attributes:
+        position: With no time, a column that may number the events of each case.
+    """
 
     case: int | None = None
     symbol: tuple[int, ...] = ()
     time: tuple[int, ...] = ()
     label: int | None = None
     sequence: int | None = None
+    position: int | None = None
 
     def named(self, columns: list[str]) -> dict[str, Any]:
         """Return the choice as options of `read_sequences`."""
         options: dict[str, Any] = {}
-        for role, chosen in self._asdict().items():
+        for role, chosen in self._replace(position=None)._asdict().items():
             names = [
                 columns[i]
                 for i in (chosen if isinstance(chosen, tuple) else [chosen])
@@ -170,7 +181,15 @@ class Finder:
         ]
 
     def dated(self) -> list[int]:
-        return sorted({*self._mostly(looks_like_date), *_usual(self.columns, DATE_NAMES)})
+        unmarked = self._digits(f"{YEAR_FIRST}|{YEAR_LAST}", "date|time|dttm")
+        return sorted(
+            {*self._mostly(looks_like_date), *_usual(self.columns, DATE_NAMES), *unmarked}
+        )
+
+    def _digits(self, values: str, names: str) -> list[int]:
+        """Digits alone could be anything, so the name must bear them out."""
+        found = self._mostly(re.compile(values).fullmatch)
+        return [i for i in found if re.search(names, plain(self.columns[i]))]
 
     def is_counter(self, column: int) -> bool:
         return all(
@@ -225,6 +244,8 @@ class Finder:
         if days and any(re.search(r"[1-9]\d?:\d|:0?[1-9]", cell) for cell in self.values(days[0])):
             return (days[0],)
         clocks = [found[0]] if found and found[0] in clocks else clocks
+        if days and not clocks and set(map(len, self.values(days[0]))) == {8}:
+            clocks = self._digits(r"[0-2]\d[0-5]\d[0-5]\d", "time$")
         if len(clocks) > 1:
             raise self.error("has several columns of clock times", remedy)
         return (*days, *clocks)
@@ -252,7 +273,9 @@ def choose_roles(name: str, columns: list[str], preview: list[list[str]], layout
             raise finder.error("has no header", "add a first row that names them")
         if layout.labelled and label is None:
             raise finder.error("has no column for the label", "name one with --label")
-        return Roles(case, symbol, time, label if layout.label or layout.labelled else None)
+        position = None if time or layout.declines("time") else finder.named(POSITION_NAMES)
+        label = label if layout.label or layout.labelled else None
+        return Roles(case, symbol, time, label, position=None if position in symbol else position)
     sequence = finder.one("sequence")
     if sequence is not None and not layout.sequence and preview and finder.is_counter(sequence):
         sequence = None

@@ -19,6 +19,7 @@ from wfalearn.runtime.errors import InputError
 SEPARATORS = ",;\t|"
 LONGEST_ROW = 1 << 24
 BLANK_LINE = re.compile(r"\n[ \t,;|]+(?=\n)")
+OPEN_QUOTE = re.compile(r'"(?<=[\t\n]")[^"\n]*+\n([^\n]*)')
 
 
 class Grid(NamedTuple):
@@ -99,8 +100,12 @@ class DelimitedTable(Table):
         with self._source.text() as reader, path.open("w", encoding="utf-8", newline="") as copy:
             for _ in range(self._n_above):
                 reader.readline()
+            n_above = self._n_above
             while block := reader.read(1 << 22):
                 text = "\n" + (block + reader.readline()).removesuffix("\x1a")
+                if separator == "\t":
+                    self._check_quotes(text, n_above)
+                    n_above += text.count("\n") - 1
                 copy.write(BLANK_LINE.sub("\n", text.removesuffix("\n") + "\n")[1:])
         if self._width - 1 in wanted:
             self._check_last_cell(text[text.rfind("\n") + 1 :].rpartition(separator)[2].strip())
@@ -109,6 +114,17 @@ class DelimitedTable(Table):
         return f"""read_csv({quoted(path)}, auto_detect = false, header = false, columns = {types},
             delim = {quoted(separator)}, quote = '"', escape = '"', new_line = '\\n',
             max_line_size = {LONGEST_ROW}, buffer_size = {2 * LONGEST_ROW})"""
+
+    def _check_quotes(self, text: str, n_above: int) -> None:
+        """Many programs write tabs without quoting. A stray quote then swallows the rows below."""
+        for match in OPEN_QUOTE.finditer(text):
+            own = text[text.rfind("\n", 0, match.start()) : match.start(1)]
+            if own.count("\t") == match[1].count("\t") == self._width - 1 > 0:
+                line = n_above + text.count("\n", 0, match.start())
+                raise InputError(
+                    f"{self.name}, line {line}: a cell begins with a quotation mark that is not "
+                    "closed, so the rows below would be read as part of it."
+                )
 
     def _check_last_cell(self, cell: str) -> None:
         """What is left of a time in a truncated file may well read as another time."""

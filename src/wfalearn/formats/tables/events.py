@@ -17,8 +17,9 @@ from wfalearn.formats import text
 from wfalearn.formats.layout import NONE, Layout
 from wfalearn.formats.tables import times
 from wfalearn.formats.tables.columns import Roles, choose_roles
+from wfalearn.formats.tables.ordering import Sorter
 from wfalearn.formats.tables.table import Database, Table, quoted
-from wfalearn.runtime.arrays import Array, offsets_of
+from wfalearn.runtime.arrays import offsets_of
 from wfalearn.runtime.errors import InputError, require
 
 JOINER = "+"
@@ -75,7 +76,7 @@ class _Reader:
         self, table: Table, database: Database, layout: Layout, roles: Roles, kinds: list[Columns]
     ) -> None:
         self.table, self.database, self.layout, self.roles = table, database, layout, roles
-        wanted = {roles.case, *chain(*kinds), *roles.time, roles.label}
+        wanted = {roles.case, *chain(*kinds), *roles.time, roles.position, roles.label}
         self.relation = table.relation(database, sorted(i for i in wanted if i is not None))
         self.key, self.symbols = kinds[0][0], [f"s{i}" for i in range(len(kinds))]
 
@@ -87,17 +88,9 @@ class _Reader:
             is_header = " AND ".join(f"c{i} = {quoted(self.table.columns[i])}" for i in names)
         return f"if({key} IS NULL, {self.table.is_blank_sql()}, coalesce({is_header}, false))"
 
-    def fail(self, row: int, problem: str) -> InputError:
-        return InputError(f"{self.table.locate(row)}: {problem}")
-
     def no_label(self, row: int) -> InputError:
         column = self.table.columns[self.roles.label or 0]
-        return self.fail(row, f'the label is missing (column "{column}").')
-
-    def first(self, condition: str, value: str = "NULL", rows: str = "events") -> tuple | None:
-        """Return the first row that meets a condition, and a value there."""
-        query = f"SELECT n, {value} FROM {rows} WHERE {condition} ORDER BY n LIMIT 1"
-        return next(iter(self.database.rows(query)), None)
+        return self.table.error(row, f'the label is missing (column "{column}").')
 
     def sequences(self) -> Corpus:
         roles, table = self.roles, self.table
@@ -131,7 +124,7 @@ class _Reader:
                 )
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
-        raise self.fail(row, f"{cell!r:.60} is not a list of symbols.")
+        raise self.table.error(row, f"{cell!r:.60} is not a list of symbols.")
 
     def events(self, kinds: Mapping[str, Columns]) -> list[Corpus]:
         """Row `n` of the view `events` has a `name`, and the symbols `s0`, `s1`... of the kinds."""
@@ -139,10 +132,10 @@ class _Reader:
         self._load(list(kinds.values()))
         needed = {"case": [roles.case or 0], **kinds}
         cells = ", ".join(f"{name} IS NULL" for name in ("name", *self.symbols))
-        if found := self.first(cells.replace(",", " OR"), f"[{cells}]"):
+        if found := self.database.first(cells.replace(",", " OR"), f"[{cells}]"):
             noun, columns = list(needed.items())[found[1].index(True)]
             name = self.table.columns[columns[0]]
-            raise self.fail(found[0], f'the row has no {noun} (column "{name}").')
+            raise self.table.error(found[0], f'the row has no {noun} (column "{name}").')
         labels = """, min(label) AS label, max(label) AS other_label,
             coalesce(min(n) FILTER (label IS NOT NULL), start) AS label_row"""
         database.rows(
@@ -154,7 +147,10 @@ class _Reader:
                 f"""CREATE TABLE {s}_codes AS SELECT *, (row_number() OVER () - 1)::INT AS {s}_code
                 FROM (SELECT {s}, min(n) AS first_row FROM events GROUP BY {s})"""
             )
-        tokens, reading = self._in_time_order()
+        sorter = Sorter(self.table, database, self.layout, self.symbols)
+        tokens, reading = (
+            sorter.by_time() if roles.position is None else sorter.by_position(roles.position)
+        )
         cases = database.columns("FROM cases ORDER BY start")
         ids, offsets = cases["name"].tolist(), offsets_of(cases["length"])
         ids = ids if roles.case is None else self.table.restore(roles.case, ids, cases["start"])
@@ -172,7 +168,7 @@ class _Reader:
     def _load(self, kinds: list[Columns]) -> None:
         """An ISO time is read at once. Any other is kept as a `day` and a `clock`."""
         roles = self.roles
-        time, *clock = map(_cell, roles.time or [None])
+        time, *clock = map(_cell, roles.time or [roles.position])
         if clock:  # a date may carry a midnight of its own
             time = f"regexp_replace({time}, '[ T]00:00(:00)?$', '') || ' ' || {clock[0]}"
         cells = dict(zip(self.symbols, map(_symbol, kinds), strict=True))
@@ -195,74 +191,8 @@ class _Reader:
         if self.roles.label is None:
             return None
         rows = "(SELECT start AS n, * FROM cases)"
-        if found := self.first("label <> other_label", "name", rows):
-            raise self.fail(found[0], f"case {found[1]!r} has more than one label.")
-        if self.layout.labelled and (found := self.first("label IS NULL", "name", rows)):
+        if found := self.database.first("label <> other_label", "name", rows):
+            raise self.table.error(found[0], f"case {found[1]!r} has more than one label.")
+        if self.layout.labelled and (found := self.database.first("label IS NULL", "name", rows)):
             raise self.no_label(found[0])
         return self.table.restore(self.roles.label, cases["label"].tolist(), cases["label_row"])
-
-    def _sorted(self, key: str, rows: str = "events") -> list[Array]:
-        """Return each kind's codes by case, then time, then row: DuckDB's sort is not stable."""
-        joins = " ".join(f"JOIN {s}_codes USING ({s})" for s in self.symbols)
-        query = f"""SELECT {", ".join(f"{s}_code" for s in self.symbols)}
-            FROM {rows} JOIN cases USING (name) {joins} ORDER BY start, {key}n"""
-        return [np.asarray(codes, np.int32) for codes in self.database.columns(query).values()]
-
-    def _in_time_order(self) -> tuple[list[Array], dict[str, str]]:
-        n_rows, n_iso, n_spelled, n_numbers = self.database.rows(
-            f"""SELECT count(*), count(iso), count(day),
-                count(*) FILTER (regexp_full_match(day, '{times.NUMBER}'))
-            FROM events"""
-        )[0]
-        if not n_iso + n_spelled:
-            return self._sorted(""), {}
-        if n_iso + n_spelled < n_rows and (found := self.first("iso IS NULL AND spelled IS NULL")):
-            raise self.fail(
-                found[0], "the row has no time. To keep the file's order, use --time none."
-            )
-        if n_iso == n_rows:
-            return self._sorted("iso, "), {}
-        if n_numbers == n_rows:
-            return self._sorted(times.number_sql("day") + ", "), {}
-        return self._in_spelled_order(n_iso > 0)
-
-    def _in_spelled_order(self, has_iso: bool) -> tuple[list[Array], dict[str, str]]:
-        """Try each order of day and month. Several may fit, if they sort every case alike."""
-        orders: Sequence[str] = (
-            [self.layout.date_order] if self.layout.date_order else list(times.ORDERS)
-        )
-        sums = ", ".join(f"days.{o} + if(clock = '', 0, clocks.{o}) AS {o}" for o in orders)
-        pieces = "SELECT day AS piece FROM events UNION SELECT clock FROM events"
-        self.database.rows(
-            f"""CREATE TABLE pieces AS {times.pieces_sql(pieces, orders, has_iso)};
-            CREATE VIEW dated AS SELECT events.*, {sums} FROM events
-                LEFT JOIN pieces AS days ON day = days.piece
-                LEFT JOIN pieces AS clocks ON clock = clocks.piece"""
-        )
-        failures = {
-            o: self.first(f"coalesce(iso, {o}) IS NULL", "spelled", "dated") for o in orders
-        }
-        fitting = [order for order in orders if not failures[order]]
-        if not fitting:
-            row, spelled = max(filter(None, failures.values()))
-            raise self.fail(
-                row,
-                f"cannot read the time {spelled!r:.60} as the others are read. Name another "
-                "column with --time, or keep the file's order with --time none.",
-            )
-        if self.layout.like.get("date_order") in fitting:
-            fitting = [self.layout.like["date_order"]]
-        differ = f"{fitting[0]} <> {fitting[-1]} OR {fitting[0]} <> {fitting[len(fitting) // 2]}"
-        example = self.first(differ, "spelled", "dated") if len(fitting) > 1 else None
-        results = [
-            self._sorted(f"coalesce(iso, {o}), ", "dated")
-            for o in fitting[: None if example else 1]
-        ]
-        if example and not all(np.array_equal(results[0], other) for other in results[1:]):
-            options = " or ".join(f"--date-order {o} ({times.ORDERS[o]})" for o in fitting)
-            raise self.fail(
-                example[0],
-                f"the date {example[1]!r} is ambiguous, and the order of events depends on it. "
-                f"Use {options}.",
-            )
-        return results[0], {"date_order": fitting[0]} if len(fitting) == 1 else {}

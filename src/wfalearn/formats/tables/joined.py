@@ -13,7 +13,7 @@ from wfalearn.runtime.errors import InputError, require
 
 class JoinedTable(Table):
     def __init__(self, files: list[str], opened: Callable[[str, ExitStack], Table]) -> None:
-        self._files, self._opened, self._starts = files, opened, [0]
+        self._files, self._opened = files, opened
         self.name, self.preview = files[0], []
         for path in files:
             with ExitStack() as stack:
@@ -25,7 +25,7 @@ class JoinedTable(Table):
     def relation(self, database: Database, wanted: Sequence[int]) -> str:
         cells = ", ".join(f"c{i} VARCHAR" for i in wanted)
         database.rows(f"CREATE OR REPLACE TABLE joined ({cells}, blank BOOLEAN)")
-        self._starts = [0]
+        self.starts = starts = [0]
         for path in self._files:
             with ExitStack() as stack:
                 table = self._opened(path, stack)
@@ -38,7 +38,7 @@ class JoinedTable(Table):
                     )
                 except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
                     raise InputError(table.explain(error)) from None
-            self._starts.append(self._starts[-1] + n_rows)
+            starts.append(starts[-1] + n_rows)
         return "joined"
 
     def _place_in(self, table: Table, column: int) -> int:
@@ -50,6 +50,6 @@ class JoinedTable(Table):
         return "blank"
 
     def locate(self, row: int) -> str:
-        number = bisect(self._starts, row) - 1
+        number = bisect(self.starts, row) - 1
         with ExitStack() as stack:
-            return self._opened(self._files[number], stack).locate(row - self._starts[number])
+            return self._opened(self._files[number], stack).locate(row - self.starts[number])

@@ -1,6 +1,7 @@
-"""Tables that are not delimited text: Excel, Parquet, JSON Lines and data frames."""
+"""Tables that are not delimited text: Excel, Parquet, JSON and data frames."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -31,8 +32,8 @@ ONE_A_LINE = "JSON Lines has one whole object on each line."
 class Records:
     """Rows with named values, gathered by column."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, unit: str = "line") -> None:
+        self.name, self.unit = name, unit
         self.values: dict[str, list[Any]] = {}
         self.lines: list[int] = []
 
@@ -43,7 +44,8 @@ class Records:
             if key not in self.values:
                 require(
                     len(self.values) < MOST_COLUMNS,
-                    f"{self.name} has over {MOST_COLUMNS} different keys by line {self.lines[-1]}.",
+                    f"{self.name} has over {MOST_COLUMNS} different keys by {self.unit} "
+                    f"{self.lines[-1]}.",
                 )
                 self.values[key] = [None] * n_before
         for key, column in self.values.items():
@@ -55,7 +57,7 @@ class Records:
             self.name,
             list(self.values),
             lambda i, n: columns[i][:n],
-            lambda row: f"line {self.lines[row]}",
+            lambda row: f"{self.unit} {self.lines[row]}",
         )
 
 
@@ -64,13 +66,20 @@ def parse_record(line: str, name: str, number: int) -> dict[str, Any]:
     try:
         value = json.loads(line)
     except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", "it is too deep or too long")
-        raise InputError(f"{name}, line {number}: not valid JSON ({cause}). {ONE_A_LINE}") from None
+        raise InputError(f"{name}, line {number}: {_invalid(error)}. {ONE_A_LINE}") from None
+    if (record := _as_record(value)) is None:
+        raise InputError(f"{name}, line {number}: {ONE_A_LINE}")
+    return record
+
+
+def _invalid(error: Exception) -> str:
+    return f"not valid JSON ({getattr(error, 'msg', 'it is too deep or too long')})"
+
+
+def _as_record(value: Any) -> dict[str, Any] | None:
     if isinstance(value, list) and dict not in map(type, value):
         return {"sequence": value}
-    if not isinstance(value, dict):
-        raise InputError(f"{name}, line {number}: {ONE_A_LINE}")
-    return value
+    return value if isinstance(value, dict) else None
 
 
 def _parse_records(lines: list[str], name: str, numbers: list[int]) -> list[dict[str, Any]]:
@@ -83,7 +92,32 @@ def _parse_records(lines: list[str], name: str, numbers: list[int]) -> list[dict
     return list(map(parse_record, lines, repeat(name), numbers))
 
 
-def json_lines_table(source: Source) -> Table:
+def json_table(source: Source) -> Table:
+    """Read one array of rows, or JSON Lines. There a line of lists is a sequence of tuples."""
+    first, *others = [line.strip() for line in source.opening if line.strip()] or [""]
+    is_lone_list = ".json" in source.suffixes and not others and re.match(r"\[\s*\[", first)
+    is_array = is_lone_list or re.match(r"\[\s*($|\{|.*,$)", first)
+    return _array_table(source) if is_array else _lines_table(source)
+
+
+def _array_table(source: Source) -> Table:
+    text = source.read()
+    try:
+        items = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = getattr(error, "lineno", 1)
+        raise InputError(f"{source.name}, line {line}: {_invalid(error)}.") from None
+    rows = list(map(_as_record, items))
+    if None in rows:
+        raise InputError(
+            f"{source.name}, item {rows.index(None) + 1}: a row is an object, or a list of symbols."
+        )
+    records = Records(source.name, "item")
+    records.extend(list(filter(None, rows)), compress(count(1), rows))
+    return records.table()
+
+
+def _lines_table(source: Source) -> Table:
     records, n_above = Records(source.name), 0
     with source.text() as reader:
         while block := list(map(str.strip, reader.readlines(BLOCK_CHARACTERS))):

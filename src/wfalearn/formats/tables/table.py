@@ -14,6 +14,7 @@ import numpy as np
 
 from wfalearn.data.alphabet import is_missing
 from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import InputError
 
 PREVIEW_ROWS = 200
 MEMORY = "1200MB"  # past it, DuckDB works on disk
@@ -30,6 +31,11 @@ class Database(NamedTuple):
 
     def columns(self, query: str) -> dict[str, Any]:
         return self.connection.execute(query).fetchnumpy()
+
+    def first(self, condition: str, value: str = "NULL", rows: str = "events") -> tuple | None:
+        """Return the number `n` of the first row that meets a condition, and a value there."""
+        query = f"SELECT n, {value} FROM {rows} WHERE {condition} ORDER BY n LIMIT 1"
+        return next(iter(self.rows(query)), None)
 
 
 @contextmanager
@@ -57,11 +63,13 @@ class Table(ABC):
 
     Attributes:
         preview: The first rows below the header.
+        starts: The row of the relation at which each file begins.
     """
 
     name: str
     columns: list[str]
     preview: list[list[str]]
+    starts: Sequence[int] = (0,)
 
     @abstractmethod
     def relation(self, database: Database, wanted: Sequence[int]) -> str:
@@ -77,6 +85,9 @@ class Table(ABC):
 
     def locate(self, row: int) -> str:
         return f"{self.name}, {self.place(row)}"
+
+    def error(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.locate(row)}: {problem}")
 
     def explain(self, error: duckdb.Error) -> str:
         """Say why the table could not be read."""

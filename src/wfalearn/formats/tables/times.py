@@ -18,6 +18,9 @@ ZONES = {
 PARTNERS = {"ast": "adt", "bst": "gmt", "cst": "cdt"}
 
 NUMBER = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
+# Dates without marks. A spreadsheet drops the first digit of 01022024.
+YEAR_LAST = r"([0-3]?\d)([0-3]\d)((?:19|20)\d\d)"
+YEAR_FIRST = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _PART = rf"(\d{{1,4}}|(?:{'|'.join(MONTHS)})[a-z]*)(?:st|nd|rd|th)?"
 _DATE = rf"{_WEEKDAY}{_PART}([-/. 年]) *{_PART}[-/., 月]+(\d{{1,4}})日?"
@@ -93,7 +96,8 @@ def number_sql(text: str) -> str:
 def _parts_sql(text: str) -> str:
     text = f"regexp_replace(lower({text}), ',? (at )?$', '')"
     text = rf"regexp_replace({text}, '(\dz|[-+]\d\d:?\d\d) *[(\[].*', '\1')"  # a zone's long name
-    text = rf"regexp_replace({text}, '^(\d{{8}})t(\d\d)(\d\d)(\d\d)', '\1 \2:\3:\4')"
+    text = rf"regexp_replace({text}, '^(\d{{7,8}})[t ](\d?\d)(\d\d)(\d\d)', '\1 \2:\3:\4')"
+    text = rf"regexp_replace({text}, '^{YEAR_LAST}\b', '\1/\2/\3')"
     text = rf"regexp_replace({text}, '^(\d{{4}})(\d\d)(\d\d)\b', '\1-\2-\3')"
     return f"regexp_extract({text}, '{PATTERN}', {FIELDS})"
 
