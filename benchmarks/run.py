@@ -52,6 +52,7 @@ SUITES = {
     "pronunciation": pairs.pronunciation,
     "spelling": pairs.spelling,
     "control": control.known_systems,
+    "policies": control.other_policies,
     "parsing": trees.parsing,
     "parser-training": trees.spectral_against_em,
     "nltk": trees.against_nltk,
