@@ -253,6 +253,8 @@ def test_a_column_that_numbers_the_events_orders_them(read):
     corpus = read(log)
     assert (list(corpus), corpus.reading["time"]) == ([list("abc"), ["a"]], "step")
     assert read(log, time="none")[0] == list("cab")
+    with pytest.raises(wl.InputError, match='line 6: the row has no number in the column "step"'):
+        read(log + "1,?,d\n")
     stages = read(log + "1,2,d\n")
     assert stages[0] == list("cabd")
     assert "in the file's order" in stages.summary()

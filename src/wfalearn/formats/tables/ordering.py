@@ -26,11 +26,20 @@ class Sorter:
 
     def by_position(self, column: int) -> Ordered:
         """A column that repeats a number within a case names a stage, and gives no order."""
-        number = "TRY_CAST(day AS BIGINT)"
-        query = f"SELECT count(*) = count(DISTINCT (name, {number})) AND count(*) = count({number})"
-        if self.database.rows(f"{query} FROM events")[0][0]:
-            return self._sorted(f"{number}, "), {"time": self.table.columns[column]}
-        return self._sorted(""), {}
+        number, name = times.number_sql("day"), self.table.columns[column]
+        ((n_rows, n_numbers, n_distinct),) = self.database.rows(
+            f"""SELECT count(*), count({number}),
+                count(DISTINCT (name, {number})) FILTER ({number} IS NOT NULL) FROM events"""
+        )
+        if n_distinct < n_numbers or 2 * n_numbers <= n_rows:
+            return self._sorted(""), {}
+        if found := self.database.first(f"{number} IS NULL"):
+            raise self.table.error(
+                found[0],
+                f'the row has no number in the column "{name}", which orders the events. To keep '
+                "the file's order, use --time none.",
+            )
+        return self._sorted(f"{number}, "), {"time": name}
 
     def by_time(self) -> Ordered:
         n_rows, n_iso, n_spelled, n_numbers = self.database.rows(
