@@ -57,6 +57,7 @@ def assert_is_the_log(corpus):
 
 
 CLEAN = as_csv()
+RECORDS = [dict(zip(HEADER, map(str, event), strict=True)) for event in EVENTS]
 SAVINGS = {
     "clean": CLEAN,
     "semicolons": as_csv(delimiter=";"),
@@ -78,16 +79,14 @@ SAVINGS = {
     "bom": CLEAN.encode("utf-8-sig"),
     "cp1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
-    "json": json.dumps([dict(zip(HEADER, map(str, e), strict=True)) for e in EVENTS]),
-    "indented json": json.dumps(
-        [dict(zip(HEADER, map(str, e), strict=True)) for e in EVENTS], indent=2
-    ),
+    "json": json.dumps(RECORDS),
+    "indented json": json.dumps(RECORDS, indent=2),
     "year last, unmarked": as_csv("%d%m%Y %H%M%S"),
     "unmarked, oddly named": as_csv("%Y%m%d%H%M%S", [*HEADER[:2], "EVENT_DTTM"]),
     "unmarked, in two columns": as_csv(
         "%Y%m%d;%H%M%S", [*HEADER[:2], "UDATE;UTIME"], delimiter="|"
     ).replace("|", ";"),
-    "jsonl": "\n".join(json.dumps(dict(zip(HEADER, map(str, e), strict=True))) for e in EVENTS),
+    "jsonl": "\n".join(map(json.dumps, RECORDS)),
     "xes": as_xes(IDS),
     "xes gzip": gzip.compress(as_xes(IDS).encode()),
 }

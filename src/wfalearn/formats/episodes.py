@@ -81,7 +81,7 @@ def _read(
             raise finder.error(f"has no column for the {NOUNS[role]}", f"name one with --{role}")
     case = finder.one("case") if columns["case"] is None else columns["case"]
     time = finder.time() if columns["time"] is None else (columns["time"],)
-    marks = [i for i in map(finder.named, END_NAMES) if i is not None and case is None]
+    marks = [] if case is not None else [i for i in map(finder.named, END_NAMES) if i is not None]
     if marks:
         time = ()
     elif columns["time"] is not None:

@@ -88,14 +88,15 @@ def write_model(value: Any, path: PathLike, kinds: Mapping[str, Kind]) -> None:
 def is_model_file(path: PathLike) -> bool:
     """Tell whether a file begins as a model does, whole or not."""
     with open(path, "rb") as stream:
-        return stream.read(30 + len(HEADER))[30:] == HEADER.encode()
+        stream.seek(30)  # where a zip has the name of its first member
+        return stream.read(len(HEADER)) == HEADER.encode()
 
 
 def read_model(path: PathLike, kinds: Mapping[str, Kind]) -> Any:
     """Return the value stored in a file, or raise `ModelFileError` with the cause."""
     foreign = ModelFileError(f"{path} is not a wfalearn model file.")
     with open(path, "rb") as stream:
-        opening = stream.read(30 + len(HEADER))
+        opening = stream.read(4)
         if not opening:
             raise ModelFileError(f"{path} is empty, so it is not a wfalearn model file.")
         if not opening.startswith(b"PK\3\4"[: len(opening)]):

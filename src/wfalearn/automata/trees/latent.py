@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wfalearn.automata.operators import FEWEST_BLAS_ROWS
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 
-FEWEST_TOGETHER, MOST_TOGETHER = 4, 64
+MOST_TOGETHER = 64
 
 
 class LatentRules(NamedTuple):
@@ -90,7 +91,7 @@ def _heads(rows: Array, runs: Array, outside: Array, depth: int, spare: Array) -
 @kernel
 def _product(rows: Array, matrix: Array, spare: Array) -> Array:
     out = spare[: len(rows) * matrix.shape[1]].reshape(len(rows), -1)
-    if len(rows) >= FEWEST_TOGETHER:
+    if len(rows) >= FEWEST_BLAS_ROWS:
         return np.dot(rows, matrix, out)
     for i in range(len(rows)):  # a product of matrices would first copy the rule's
         np.dot(rows[i], matrix, out[i])

@@ -13,7 +13,7 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.threads import stop_if_abandoned
 
 LEAST = 1e-7
-BATCH_TOKENS = 5_000
+BATCH_TOKENS, FIRST_PACE = 5_000, 0.6
 NATS_A_WEIGHT, NATS_A_STATE = 2.0, 10.0
 HEDGE = 0.2  # of one step of a minibatch
 
@@ -120,12 +120,12 @@ class Refiner:
         It remembers only a few minibatches. Every move is hedged, or an action that the logs seldom
         take in some state would be fitted to its last use there.
         """
-        n_batches, pace = self.pieces.n_batches(BATCH_TOKENS), 0.6
+        n_batches, pace = self.pieces.n_batches(BATCH_TOKENS), FIRST_PACE
         epochs = (self.pieces.minibatches(BATCH_TOKENS, 1, self.rng) for _ in range(n_steps))
         for step, chunks in zip(range(n_steps), chain.from_iterable(epochs), strict=False):
             hedged = counts.moves + HEDGE * pace * n_batches / counts.n_states
             fresh, _ = self.expect(self.chances(counts._replace(moves=hedged)), chunks)
-            pace = max(0.6 * min(1, 2.5 * (1 - step / n_steps)) ** 2, 1 / n_batches)
+            pace = max(FIRST_PACE * min(1, 2.5 * (1 - step / n_steps)) ** 2, 1 / n_batches)
             pairs = zip(counts, fresh, strict=True)
             counts = Counts._make((1 - pace) * old + pace * n_batches * new for old, new in pairs)
         return counts
