@@ -2,6 +2,8 @@
 
 import random
 from datetime import datetime, timedelta
+from numbers import Integral
+from typing import Any
 
 from wfalearn.runtime.errors import check_count
 
@@ -19,9 +21,26 @@ _TICKETS = {
 }
 
 
-def example_tickets(n: int = 2000, random_state: int = 0) -> list[list[str]]:
-    """Generate the event histories of n support tickets."""
-    rng = random.Random(random_state)
+def example_tickets(n: int = 2000, random_state: Any = 0) -> list[list[str]]:
+    """Generate the event histories of support tickets.
+
+    Args:
+        n: The number of tickets.
+        random_state: The seed: a whole number, or a NumPy `Generator` or `RandomState`.
+
+    Returns:
+        A list of events for each ticket.
+
+    Examples:
+        >>> example_tickets(1)[0][0]
+        'open'
+    """
+    from wfalearn.runtime.seeds import as_generator  # the command line starts without NumPy
+
+    if isinstance(random_state, Integral):
+        rng = random.Random(int(random_state))
+    else:
+        rng = random.Random(as_generator(random_state).bytes(16))
     tickets = []
     for _ in range(check_count("n", n)):
         state, events = "new", []
