@@ -232,6 +232,45 @@ def test_prefixes_that_cannot_be_meant_are_refused(model):
         model.score_samples([[1, wl.END]])
 
 
+def test_a_word_model_that_knows_a_letter_refuses_a_string(make):
+    model = make().fit([["a", "white", "whale"], ["the", "whale"]])
+    with pytest.raises(wl.InputError, match="not characters"):
+        model.score_samples(["the white whale"])
+    with pytest.raises(wl.InputError, match="not characters"):
+        model.sample(1, prefix="a white")
+
+
+def test_measurements_are_refused_as_symbols(make):
+    values = np.random.default_rng(0).normal(size=(100, 10))
+    for fit in (make().fit, make().partial_fit):
+        with pytest.raises(wl.InputError, match="1,000 distinct symbols.*measurements.*alphabet="):
+            fit(values)
+
+
+def test_a_joined_array_with_lengths_is_refused_with_a_remedy_that_works(make):
+    sequences = [x for x in TRAIN[:20] if x]
+    X, lengths = np.concatenate(sequences)[:, None], list(map(len, sequences))
+    model = make().fit(np.split(np.ravel(X), np.cumsum(lengths)[:-1]))
+    assert model.score(TEST) == make().fit(sequences).score(TEST)
+    for method in (model.fit, model.partial_fit, model.score, model.score_samples, model.predict):
+        for joined in (X, X.ravel(), X.tolist()):
+            with pytest.raises(wl.InputError, match=r"np\.split\(np\.ravel\(X\)"):
+                method(joined, lengths)
+        with pytest.raises(wl.InputError, match=r"np\.split"):
+            method(X, lengths=lengths)
+
+
+def test_a_random_state_seeds_a_model(make, tmp_path):
+    one, two = (make(random_state=np.random.RandomState(0)).fit(TRAIN[:60]) for _ in range(2))
+    assert one.sample(5, random_state=np.random.RandomState(1)) == two.sample(
+        5, random_state=np.random.RandomState(1)
+    )
+    wl.save(one, tmp_path / "m.wfa")
+    assert wl.load(tmp_path / "m.wfa").score(TEST) == two.score(TEST)
+    with pytest.raises(wl.InputError, match="random_state"):
+        make(random_state="seven").fit(TRAIN)
+
+
 def test_no_loss_is_called_held_out_when_nothing_was(make):
     assert make().fit(["abc"]).held_out_loss_ is None
 

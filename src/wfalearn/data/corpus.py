@@ -28,7 +28,10 @@ class Corpus(Sequence[list[Symbol]]):
         ids: A name for each sequence; 1, 2, 3... by default.
         labels: A label for each sequence, or None.
         reading: The arguments of `read_sequences` that read a file laid out like this one's.
+        is_alphabet_declared: If so, `fit` takes the symbols even if they look like identifiers.
     """
+
+    is_alphabet_declared = False
 
     def __init__(
         self,
@@ -41,6 +44,7 @@ class Corpus(Sequence[list[Symbol]]):
         batch, symbols = number_symbols(sequences)
         known = Alphabet(in_natural_order(symbols) if alphabet is None else alphabet)
         self._hold(recode(batch, symbols, known, strict=True), known, ids, labels, {})
+        self.is_alphabet_declared = alphabet is not None
 
     @classmethod
     def from_codes(
@@ -142,7 +146,11 @@ def describe(n_sequences: int, n_tokens: int, n_symbols: int, reading: Mapping[s
 
 
 class Characters(list[Symbol]):
-    """Symbols that came from splitting strings."""
+    """Symbols that came from splitting `strings`, and from any lists that were given with them."""
+
+    def __init__(self, symbols: Iterable[Symbol], strings: list[str]) -> None:
+        super().__init__(symbols)
+        self.strings = strings
 
 
 def recode(
@@ -168,7 +176,7 @@ def number_symbols(sequences: Sequences) -> tuple[Batch, Sequence[Symbol]]:
     if kinds == {str}:
         points = np.frombuffer("".join(rows).encode("utf-32-le", "surrogatepass"), np.int32)
         tokens, distinct = number_array(points)
-        return Batch(tokens, row_offsets(rows)), Characters(map(chr, distinct.tolist()))
+        return Batch(tokens, row_offsets(rows)), Characters(map(chr, distinct.tolist()), rows)
     if kinds == {np.ndarray} and _are_integers(rows):
         tokens, distinct = number_array(np.concatenate(rows))
         return Batch(tokens, row_offsets(rows)), distinct.tolist()
@@ -185,6 +193,8 @@ def number_symbols(sequences: Sequences) -> tuple[Batch, Sequence[Symbol]]:
                 f"{_place(batch, position)} is {symbol!r}, a missing value. "
                 "Drop it, or give it a name."
             )
+    if any(issubclass(kind, str) for kind in kinds):
+        return batch, Characters(symbols, [row for row in rows if isinstance(row, str)])
     return batch, symbols
 
 
@@ -225,7 +235,8 @@ def _warn_if_padded(is_pad: Array) -> None:
 
 def _row(row: Any, number: int) -> Any:
     if not isinstance(row, Iterable) or isinstance(row, Set | Mapping):
-        raise InputError(f"The item at index {number} is {row!r}, which is not a sequence.")
+        hint = " Write [X] if X is a single sequence." if not number and np.isscalar(row) else ""
+        raise InputError(f"The item at index {number} is {row!r}, which is not a sequence.{hint}")
     if isinstance(row, np.ndarray) and row.ndim and row.dtype.kind not in "mM":
         return row.tolist()
     return str(row) if isinstance(row, str) else list(row)

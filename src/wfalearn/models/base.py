@@ -20,6 +20,7 @@ from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.sample import Sample, Split
 from wfalearn.data.stream import Stream
+from wfalearn.data.vocabulary import check_vocabulary, has_declared_alphabet
 from wfalearn.learning.baselines import baseline_losses
 from wfalearn.learning.judging import Calibration, Verdict
 from wfalearn.learning.streaming.counting import recounted
@@ -28,6 +29,7 @@ from wfalearn.models import streams
 from wfalearn.models.cursor import Cursor
 from wfalearn.models.encoding import Encoding, checked_weights, encode_sample
 from wfalearn.models.estimator import SequenceReader
+from wfalearn.models.lengths import refusing_lengths, warn_if_column
 from wfalearn.models.memory import Memory
 from wfalearn.models.streams import as_stream, whole
 from wfalearn.runtime.arrays import Array
@@ -80,17 +82,25 @@ class SequenceEstimator(SequenceReader):
     def _describe(self) -> str:
         """Say in a line or two what was learned."""
 
+    @refusing_lengths
     def fit(self, X: Sequences, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from sequences. A weight of 2 is the same as two copies. `y` is ignored."""
         require(isinstance(self.ends, bool | np.bool_), f"ends must be a bool; got {self.ends!r}.")
+        warn_if_column(X, y)
         X = as_stream(X) or X
         if isinstance(X, Stream):
             require(sample_weight is None, "A stream's sequences cannot have weights.")
             return self._fit_stream(X)
         encoding, sample = encode_sample(X, self.alphabet, bool(self.ends), sample_weight)
-        return self._fit_sample(encoding, sample, X.reading if isinstance(X, Corpus) else {})
+        reading = X.reading if isinstance(X, Corpus) else {}
+        return self._fit_sample(encoding, sample, reading, has_declared_alphabet(X))
 
-    def _fit_sample(self, encoding: Encoding, sample: Sample, reading: dict[str, Any]) -> Self:
+    def _fit_sample(
+        self, encoding: Encoding, sample: Sample, reading: dict[str, Any], is_declared: bool = False
+    ) -> Self:
+        if self.alphabet is None and not is_declared:
+            column = reading.get("symbol")
+            check_vocabulary(sample.batch, encoding.coded, sample.weights, column=column)
         with threads(self.n_jobs):
             learned = self._learn(sample, encoding, self._generator(self.random_state))
         return self._adopt(encoding, learned | {"n_seen_": sample.mass, "memory_": None}, reading)
@@ -123,6 +133,7 @@ class SequenceEstimator(SequenceReader):
         reading = protocol.read(predictor, shards.held.batch)
         return shards_attributes(predictor, shards, reading.probabilities), reading
 
+    @refusing_lengths
     def partial_fit(
         self, X: Sequences, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -165,6 +176,7 @@ class SequenceEstimator(SequenceReader):
         loss = f"{self.held_out_loss_:.3f} bits a symbol (perplexity {2**self.held_out_loss_:.2f})"
         return f"{self._describe()}\nHeld-out loss: {loss}"
 
+    @refusing_lengths
     def predict_proba(self, prefixes: Sequences) -> Array:
         """Return the distribution of what follows each prefix, with the columns `symbols_`."""
         return self._after_each(prefixes, self._distribution, len(self._encoding().outcomes))
@@ -185,14 +197,17 @@ class SequenceEstimator(SequenceReader):
         """Return the k likeliest next symbols of each prefix: maybe `END`, never `UNKNOWN`."""
         return self.rank(prefixes, k).symbols
 
+    @refusing_lengths
     def predict(self, prefixes: Sequences) -> list[Any]:
         """Return the likeliest next symbol of each prefix."""
         return [symbols[0] for symbols in self.top_k(prefixes, 1)]
 
+    @refusing_lengths
     def score_samples(self, X: Sequences) -> Array:
         """Return the natural log of each sequence's probability, its end included."""
         return self._score(X)[0]
 
+    @refusing_lengths
     def score(
         self, X: Sequences, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:

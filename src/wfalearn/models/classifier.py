@@ -17,6 +17,7 @@ from wfalearn.learning.supervised.methods import Learned
 from wfalearn.learning.supervised.stacking import stack
 from wfalearn.models import labels
 from wfalearn.models.encoding import checked_weights
+from wfalearn.models.lengths import refusing_lengths
 from wfalearn.models.supervised import SupervisedEstimator
 from wfalearn.runtime.arrays import Array, sum_by
 from wfalearn.runtime.errors import (
@@ -120,6 +121,7 @@ class SequenceClassifier(ClassifierMixin, SupervisedEstimator):
     def predict(self, X: Sequences) -> Array:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
+    @refusing_lengths
     def score(self, X: Sequences, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy."""
         guesses = self.predict_proba(X).argmax(axis=1)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfalearn.data.alphabet import END, UNKNOWN, Alphabet, Symbol, in_natural_order, is_character
+from wfalearn.data.alphabet import END, UNKNOWN, Alphabet, Symbol, in_natural_order
 from wfalearn.data.batch import Batch
-from wfalearn.data.corpus import Characters, Sequences, number_symbols, recode
+from wfalearn.data.corpus import Sequences, number_symbols, recode
 from wfalearn.data.sample import FEWEST_STARTS, Sample
+from wfalearn.models.strings import StringCheck
 from wfalearn.runtime.arrays import Array, check_indices, sum_by
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import InputError, require
@@ -45,8 +46,8 @@ class Encoding:
         return np.append(self.codes, np.arange(len(self.alphabet), len(self.outcomes)))
 
     @cached_property
-    def has_characters(self) -> bool:
-        return not self.alphabet or any(map(is_character, self.alphabet))
+    def check_strings(self) -> StringCheck:
+        return StringCheck(self.alphabet)
 
     def without_unknown(self, distributions: Array) -> Array:
         """Rule UNKNOWN out of a ranking, in place."""
@@ -60,20 +61,12 @@ class Encoding:
 
     def check(self, symbols: Sequence[Symbol]) -> None:
         """Refuse symbols that show that the sequences were not given as they were meant."""
-        check_strings(symbols, self.has_characters, self.alphabet[:2])
+        self.check_strings(symbols)
         require(END not in symbols, "wl.END cannot be part of a sequence: the end is implied.")
 
     def closed(self, batch: Batch) -> Batch:
         """Return whole sequences: with END after each, if sequences end."""
         return batch.followed_by(len(self.alphabet) + 1) if self.ends else batch
-
-
-def check_strings(symbols: Sequence[Symbol], has_characters: bool, example: Iterable[Any]) -> None:
-    if isinstance(symbols, Characters) and symbols and not has_characters:
-        raise InputError(
-            "A string is read as a sequence of characters, and this model's symbols are not "
-            f"characters. Give each sequence as a list, such as {list(example)!r}."
-        )
 
 
 def find_encoding(

@@ -13,7 +13,7 @@ from wfalearn.data.alphabet import Symbol, are_characters
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.stream import Stream
 from wfalearn.models.encoding import Encoding
-from wfalearn.runtime.errors import InputError
+from wfalearn.runtime.seeds import as_generator
 
 
 class Estimator(BaseEstimator, ABC):
@@ -32,10 +32,7 @@ class Estimator(BaseEstimator, ABC):
 
     @staticmethod
     def _generator(seed: Any) -> np.random.Generator:
-        try:
-            return np.random.default_rng(seed)
-        except (TypeError, ValueError):
-            raise InputError(f"random_state must be a whole number from 0; got {seed!r}.") from None
+        return as_generator(seed)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -82,6 +79,7 @@ class SequenceReader(Estimator):
     def unknown_symbols(self, X: Sequences) -> list[Symbol]:
         """Return the symbols of X that are outside the model's alphabet."""
         batch, symbols = number_symbols(X)
+        self._encoding().check_strings(symbols)
         used = (symbols[code] for code in np.flatnonzero(np.bincount(batch.tokens)).tolist())
         alphabet = self._encoding().alphabet
         return [symbol for symbol in used if symbol not in alphabet]

@@ -16,8 +16,8 @@ from wfalearn.data.spelling import traits_of
 from wfalearn.data.tree import TOPS, Joined, Part, Tree
 from wfalearn.learning.trees import latent
 from wfalearn.learning.trees.treebank import Treebank
-from wfalearn.models.encoding import check_strings
 from wfalearn.models.estimator import Estimator
+from wfalearn.models.strings import check_strings
 from wfalearn.runtime.arrays import offsets_of
 from wfalearn.runtime.errors import (
     LimitError,
@@ -91,7 +91,7 @@ class Parser(Estimator):
         self.phrases_, self.tags_ = phrases, tags
         is_wrapped = given[0].arities[0] == 1 and given[0].label in TOPS and given[0].arities[1]
         self.top_ = (given[0].label,) if is_wrapped else ()
-        self.has_characters_ = are_characters(cleaned[0].words)
+        self.has_characters_ = all(are_characters(tree.words) for tree in cleaned)
         return self
 
     def _learn(self, bank: Treebank, rng: np.random.Generator) -> list[latent.Latent]:

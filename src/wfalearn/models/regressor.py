@@ -13,6 +13,7 @@ from wfalearn.learning.supervised import losses
 from wfalearn.learning.supervised.methods import Learned
 from wfalearn.models import labels
 from wfalearn.models.encoding import checked_weights
+from wfalearn.models.lengths import refusing_lengths
 from wfalearn.models.supervised import SupervisedEstimator
 from wfalearn.runtime.arrays import Array
 
@@ -44,6 +45,7 @@ class SequenceRegressor(RegressorMixin, SupervisedEstimator):
     def predict(self, X: Sequences) -> Array:
         return self._scores(X)[:, 0]
 
+    @refusing_lengths
     def score(self, X: Sequences, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return R²."""
         guesses = self.predict(X)

@@ -8,6 +8,7 @@ import numpy as np
 from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.data.sample import FEWEST_STARTS
 from wfalearn.data.stream import Stream
+from wfalearn.data.vocabulary import check_counts, check_vocabulary
 from wfalearn.learning.streaming.shards import LONGEST_DRAWN, Coder, Shards, draw
 from wfalearn.models.encoding import Encoding
 from wfalearn.runtime.errors import require
@@ -39,6 +40,9 @@ def as_shards(
     for symbol, count in survey.counts.items():
         require(not count or symbol in alphabet, f"The symbol {symbol!r} is not in the alphabet.")
     counts = np.array([survey.counts.get(symbol, 0) for symbol in alphabet])
+    column = stream.reading.get("symbol")
+    if symbols is None:
+        check_counts(alphabet, counts, counts == 1, column=column)
     encoding = Encoding(
         alphabet, np.argsort(np.argsort(-counts, kind="stable")).astype(np.int32), ends
     )
@@ -46,4 +50,6 @@ def as_shards(
     coder = Coder(encoding.coded, ends, ends or survey.n_sequences >= FEWEST_STARTS)
     shares = [min(size / survey.n_tokens, 0.5) for size in (SAMPLE_TOKENS, HELD_TOKENS)]
     sample, held = map(coder.sample, draw(stream, coder, shares, rng))
+    if symbols is None:  # counts alone miss an id that is repeated along its own sequence
+        check_vocabulary(sample.batch, encoding.coded, sample.weights, column=column)
     return encoding, Shards(stream, coder, sample, held, is_cut)

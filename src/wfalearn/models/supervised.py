@@ -15,6 +15,7 @@ from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.labelled import Fold, Labelled, folds
+from wfalearn.data.vocabulary import check_vocabulary, has_declared_alphabet
 from wfalearn.learning.ensemble import EFFORTS
 from wfalearn.learning.supervised import combining, losses, methods
 from wfalearn.learning.supervised.completing import Completing
@@ -23,6 +24,7 @@ from wfalearn.learning.supervised.methods import Learned
 from wfalearn.models import labels
 from wfalearn.models.encoding import checked_weights, find_encoding
 from wfalearn.models.estimator import SequenceReader
+from wfalearn.models.lengths import refusing_lengths
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import (
     check_choice,
@@ -124,15 +126,18 @@ class SupervisedEstimator(SequenceReader):
     def _contrasts(self, scores: Array) -> Array:
         """Return for each row the combination of scores that its prediction rests on."""
 
+    @refusing_lengths
     def fit(self, X: Sequences, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from sequences and their labels, which a `Corpus` may bring with it."""
         self._check_options()
         batch, symbols = number_symbols(X)
         require(batch.size, "There are no sequences to learn from.")
         given = self._labels(X, y, batch.size)
-        numbers, weights, classes = self._encode_labels(
-            given, checked_weights(sample_weight, batch.size)
-        )
+        copies = checked_weights(sample_weight, batch.size)
+        reading = X.reading if isinstance(X, Corpus) else {}
+        if self.alphabet is None and not has_declared_alphabet(X):
+            check_vocabulary(batch, symbols, copies, column=reading.get("symbol"))
+        numbers, weights, classes = self._encode_labels(given, copies)
         encoding, batch = find_encoding(batch, symbols, self.alphabet, False, weights)
         rows = np.flatnonzero(weights)
         data = Labelled.of(
@@ -143,7 +148,7 @@ class SupervisedEstimator(SequenceReader):
         with threads(self.n_jobs):
             learned = self._learn(data, self._generator(self.random_state))
         self.encoding_, self.scorer_, self.shares_ = encoding, learned.scorer, learned.shares
-        self.reading_ = X.reading if isinstance(X, Corpus) else {}
+        self.reading_ = reading
         self._adopt(learned, classes)
         return self
 

@@ -1,5 +1,6 @@
 """The estimator that gives each symbol a tag."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,13 @@ from wfalearn.data.alphabet import Alphabet, are_characters, in_natural_order
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Characters, Corpus, Sequences, number_symbols, recode
 from wfalearn.data.spelling import traits_of
+from wfalearn.data.vocabulary import DECLARE_CORPUS, check_vocabulary, has_declared_alphabet
 from wfalearn.learning.pairs.crf import fit_chain
 from wfalearn.learning.pairs.spectral import PairTagger, fit_pair_tagger
-from wfalearn.models.encoding import check_strings, checked_weights
+from wfalearn.models.encoding import checked_weights
 from wfalearn.models.estimator import Estimator
+from wfalearn.models.lengths import refusing_lengths
+from wfalearn.models.strings import check_strings
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, LimitError, check_choice, count_or_auto, require
 from wfalearn.runtime.threads import threads
@@ -56,6 +60,7 @@ class Tagger(Estimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @refusing_lengths
     def fit(self, X: Sequences, Y: Sequences, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from sequences, and a sequence of as many tags for each."""
         check_choice("method", self.method, ("auto", "crf", "spectral"))
@@ -73,6 +78,11 @@ class Tagger(Estimator):
         tags = Alphabet(in_natural_order(names[code] for code in np.unique(tagged.tokens)))
         if len(tags) > MOST_TAGS:
             raise LimitError(f"There are {len(tags):,} tags, over the limit of {MOST_TAGS:,}.")
+        check = partial(check_vocabulary, weights=weights[rows], override=DECLARE_CORPUS)
+        if not has_declared_alphabet(X):
+            check(batch, words, what="words", allow_identifiers=True)
+        if not has_declared_alphabet(Y):
+            check(tagged, names, what="tags")
         data = batch, traits_of(words), recode(tagged, names, tags).tokens, len(tags), weights[rows]
         rng = self._generator(self.random_state)
         with threads(self.n_jobs):
@@ -102,6 +112,7 @@ class Tagger(Estimator):
         batch, chances = self._marginals(X)
         return batch.split(self.tags_.decode(chances.argmax(axis=1)))
 
+    @refusing_lengths
     def score(self, X: Sequences, Y: Sequences) -> float:
         """Return the share of the tags that are right."""
         (batch, chances), (tagged, names) = self._marginals(X), number_symbols(Y)

@@ -11,12 +11,15 @@ from wfalearn.automata.channel import N_CANDIDATES, Channel, find_candidates
 from wfalearn.automata.iowfa import IOWFA
 from wfalearn.automata.lexicon import MARGIN, Lexicon
 from wfalearn.automata.wfa import WFA
-from wfalearn.data.alphabet import Alphabet, is_character
+from wfalearn.data.alphabet import Alphabet
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols, recode
+from wfalearn.data.vocabulary import DECLARE_CORPUS, check_vocabulary, has_declared_alphabet
 from wfalearn.learning.pairs.transduction import EFFORTS, Ranked, Transduction, fit_transduction
-from wfalearn.models.encoding import check_strings, checked_weights, find_encoding
+from wfalearn.models.encoding import checked_weights, find_encoding
 from wfalearn.models.estimator import SequenceReader
+from wfalearn.models.lengths import refusing_lengths
+from wfalearn.models.strings import StringCheck
 from wfalearn.runtime.arrays import Array, log_shares, offsets_of, spans
 from wfalearn.runtime.errors import InputError, LimitError, check_choice, check_count, require
 from wfalearn.runtime.progress import track
@@ -50,6 +53,7 @@ class Transducer(SequenceReader):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @refusing_lengths
     def fit(self, X: Sequences, Y: Sequences, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from inputs, and the output of each."""
         check_choice("effort", self.effort, EFFORTS)
@@ -68,6 +72,9 @@ class Transducer(SequenceReader):
                 f"{len(encoding.codes):,} input symbols times {len(other.codes):,} output symbols "
                 f"is over the limit of {MOST_EDITS:,.0f}. For one tag to a word, use a tagger."
             )
+        for given, side, what in zip((X, Y), sides, ("input", "output"), strict=True):
+            if not has_declared_alphabet(given):
+                check_vocabulary(*side, weights, what=f"{what} symbols", override=DECLARE_CORPUS)
         rows, copies = np.flatnonzero(weights), other.coded.encode(encoding.coded)
         data = inputs.take(rows), outputs.take(rows), weights[rows], copies, len(other.codes)
         with threads(self.n_jobs):
@@ -114,8 +121,7 @@ class Transducer(SequenceReader):
         entries = sorted(lexicon, key=repr) if isinstance(lexicon, Set) else lexicon
         batch, symbols = number_symbols(list(entries) if isinstance(entries, Mapping) else entries)
         require(batch.size, "The lexicon is empty.")
-        has_characters = any(map(is_character, self.outputs_))
-        check_strings(symbols, has_characters or not self.outputs_, self.outputs_[:2])
+        StringCheck(self.outputs_)(symbols)
         _check_lengths(batch, "lexicon's word")
         outputs = Alphabet(dict.fromkeys([*self.outputs_, *symbols]))
         words, _ = recode(batch, symbols, outputs).distinct()
@@ -131,9 +137,12 @@ class Transducer(SequenceReader):
         """Return the likeliest output of each input: any at all, or one of the lexicon's."""
         return [guesses[0][0] for guesses in self.top_k(X, 1, lexicon)]
 
+    @refusing_lengths
     def score(self, X: Sequences, Y: Sequences) -> float:
         """Return the share of the outputs that are wholly right."""
-        guesses, truth = self.predict(X), list(Corpus(Y))
+        guesses, (batch, symbols) = self.predict(X), number_symbols(Y)
+        StringCheck(self.outputs_)(symbols)
+        truth = batch.split([symbols[code] for code in batch.tokens.tolist()])
         require(
             len(guesses) == len(truth) > 0,
             f"There are {len(guesses)} inputs, {len(truth)} outputs.",

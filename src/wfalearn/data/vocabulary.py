@@ -1,0 +1,143 @@
+"""Refusing measurements and identifiers as symbols, before a learner spends minutes on them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from wfalearn.data.alphabet import Symbol, are_characters
+from wfalearn.data.batch import Batch
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import InputError
+
+# Below these numbers of symbols a fit is quick, and a real corpus may not yet repeat itself.
+FEWEST_MEASUREMENTS, FEWEST_IDENTIFIERS = 200, 500
+# Shares of the tokens whose symbol never recurs. No 500 words of Moby-Dick pass 0.63, and rounded
+# measurements sometimes coincide.
+MEASUREMENT_SHARE, IDENTIFIER_SHARE = 0.5, 0.95
+# Among this many sequences, a symbol that is repeated only within one has not recurred.
+MANY_SEQUENCES = 100
+# Codes such as 250.01 are shorter than this; a float that nobody rounded is longer.
+UNROUNDED_LENGTH = 13
+N_INSPECTED = 200
+DECLARE_OPTION = "declare them with alphabet="
+DECLARE_CORPUS = "pass wl.Corpus(sequences, alphabet=symbols)"
+_DECIMAL = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
+
+
+def has_declared_alphabet(sequences: Any) -> bool:
+    """Tell whether the caller has vouched for the symbols, by declaring a corpus's alphabet."""
+    return bool(getattr(sequences, "is_alphabet_declared", False))
+
+
+def check_vocabulary(
+    batch: Batch,
+    symbols: Sequence[Symbol],
+    weights: Array,
+    *,
+    what: str = "symbols",
+    column: str | None = None,
+    override: str = DECLARE_OPTION,
+    allow_identifiers: bool = False,
+) -> None:
+    """Refuse training data whose symbols hardly recur, so that nothing can be learned of them.
+
+    Args:
+        batch: Codes that index `symbols`. Larger ones, such as that of END, are passed over.
+        symbols: The symbol of each code.
+        weights: The number of copies of each sequence.
+        what: The symbols' name in the message.
+        column: The column of a table that they came from.
+        override: How a caller in Python overrules the refusal.
+        allow_identifiers: For a learner that reads spelling, and so learns from words seen once.
+    """
+    if len(symbols) < FEWEST_MEASUREMENTS:
+        return
+    counts = np.bincount(batch.tokens, minlength=len(symbols))[: len(symbols)]
+    is_unique = _never_recur(batch, counts, weights)
+    if not column and len(symbols) >= FEWEST_IDENTIFIERS:
+        allow_identifiers = allow_identifiers or (is_unique.any() and _are_codes(batch, symbols))
+    check_counts(symbols, counts, is_unique, what, column, override, allow_identifiers)
+
+
+def check_counts(
+    symbols: Sequence[Symbol],
+    counts: Array,
+    is_unique: Array,
+    what: str = "symbols",
+    column: str | None = None,
+    override: str = DECLARE_OPTION,
+    allow_identifiers: bool = False,
+) -> None:
+    """Like `check_vocabulary`, given each symbol's count and whether it never recurs."""
+    used = np.flatnonzero(counts)
+    if len(used) < FEWEST_MEASUREMENTS:
+        return
+    share = counts[is_unique].sum() / counts.sum()
+    inspected = [symbols[code] for code in used[:: len(used) // N_INSPECTED].tolist()]
+    if _are_measurements(inspected, share):
+        cause = "They look like measurements: round them, or bin them into a few levels."
+    elif (
+        share >= IDENTIFIER_SHARE
+        and len(used) >= FEWEST_IDENTIFIERS
+        and not allow_identifiers
+        and not are_characters(inspected)
+    ):
+        cause = (
+            "Hardly any recurs, so they look like identifiers or times: use the kind of each "
+            f"event instead{', by naming its column with --symbol' if column else ''}."
+        )
+    else:
+        return
+    place = f'The column "{column}" has' if column else "The data has"
+    raise InputError(
+        f"{place} {len(used):,} distinct {what} among {counts.sum():,}, such as "
+        f"{inspected[0]!r:.40} and {inspected[1]!r:.40}. {cause} To learn them as they are, "
+        f"{override}, or use fit --keep-symbols."
+    )
+
+
+def _never_recur(batch: Batch, counts: Array, weights: Array) -> Array:
+    """Mark the symbols that were seen in one place. A heavier sequence counts as its copies."""
+    has_many = batch.size >= MANY_SEQUENCES
+    is_unique = counts <= (batch.lengths.max(initial=0) if has_many else 1)
+    if counts[is_unique].sum() < MEASUREMENT_SHARE * counts.sum():
+        return np.zeros(len(counts), bool)  # a real vocabulary is spared the passes below
+    tokens, rows = _tokens_and_rows(batch, len(counts))
+    home = np.empty(len(counts), rows.dtype)
+    home[tokens] = rows
+    is_unique[tokens[(home[tokens] != rows) | (weights[rows] >= 2)]] = False
+    return is_unique
+
+
+def _are_measurements(symbols: list[Any], unique_share: float) -> bool:
+    fractions = [str(symbol) for symbol in symbols if _is_fraction(symbol)]
+    n_unrounded = sum(len(text) >= UNROUNDED_LENGTH for text in fractions)
+    n_telling = len(fractions) if unique_share >= MEASUREMENT_SHARE else n_unrounded
+    return 2 * n_telling > len(symbols)
+
+
+def _is_fraction(symbol: Any) -> bool:
+    if isinstance(symbol, str):  # as a file gives it
+        return bool(_DECIMAL.fullmatch(symbol))
+    return isinstance(symbol, float | np.floating) and not float(symbol).is_integer()
+
+
+def _are_codes(batch: Batch, symbols: Sequence[Any]) -> bool:
+    """Recognise a vocabulary that the caller has numbered: few gaps, and not a running count."""
+    if not all(isinstance(symbol, int | np.integer) for symbol in symbols):
+        return False
+    lowest = int(min(symbols))
+    if int(max(symbols)) - lowest >= 2 * len(symbols):
+        return False
+    tokens, rows = _tokens_and_rows(batch, len(symbols))
+    values = np.array([int(symbol) - lowest for symbol in symbols])[tokens]
+    steps = np.diff(values)[rows[1:] == rows[:-1]]
+    n_against_the_trend = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
+    return bool(n_against_the_trend > (1 - IDENTIFIER_SHARE) * len(steps))
+
+
+def _tokens_and_rows(batch: Batch, n_symbols: int) -> tuple[Array, Array]:
+    is_symbol = batch.tokens < n_symbols
+    return batch.tokens[is_symbol], np.repeat(np.arange(batch.size), batch.lengths)[is_symbol]
