@@ -19,7 +19,7 @@ import wfalearn as wl
 from wfalearn.cli import options
 from wfalearn.formats.words import number_words
 from wfalearn.learning.streaming import counting
-from wfalearn.models import memory, streams
+from wfalearn.models import history, streams
 
 pytestmark = pytest.mark.usefixtures("little_effort")
 
@@ -156,11 +156,11 @@ def test_a_model_from_fit_is_not_forgotten_in_an_update():
 
 
 def test_what_an_update_keeps_is_bounded_and_even(monkeypatch):
-    monkeypatch.setattr(memory, "MOST_TOKENS", 6000)
+    monkeypatch.setattr(history, "MOST_TOKENS", 6000)
     model, rng = wl.NGramModel(1), np.random.default_rng(0)
     for first in "abcd":
         model.partial_fit([[first, *rng.integers(99, size=5).tolist()] for _ in range(800)])
-    assert len(model.memory_.batch.tokens) <= 6000
+    assert len(model.history_.batch.tokens) <= 6000
     chances = dict(zip(model.symbols_, model.predict_proba([[]])[0], strict=True))
     assert chances["a"] == pytest.approx(chances["d"], rel=0.25)
 

@@ -94,9 +94,8 @@ def fit(
         with working("Learning"):
             (model.partial_fit if update else model.fit)(*examples)
     say(model.summary())
-    if update and model.memory_.share < 1:
-        say(
-            f"It learned from an even {model.memory_.share:.1%} of all its data; fit would use all."
-        )
+    if update and model.history_.share < 1:
+        share = model.history_.share
+        say(f"It learned from an even {share:.1%} of all its data; fit would use all.")
     wl.save(model, output)
     say(f"Learned in {perf_counter() - began:.1f} s and saved to {output}")

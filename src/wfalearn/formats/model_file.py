@@ -16,7 +16,7 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, ModelFileError
 
 FORMAT_NAME = "wfalearn"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "header.json"
 
 
@@ -26,6 +26,19 @@ class Kind(NamedTuple):
     cls: type
     take_apart: Callable[[Any], Any]
     put_together: Callable[[Any], Any]
+
+
+class Migration(NamedTuple):
+    """How the values of one format version become those of the next.
+
+    Attributes:
+        changes: For a tag, a function from the old content to the new. The values inside the
+            content have been loaded already.
+        tags: For a tag that was replaced, the new one.
+    """
+
+    changes: Mapping[str, Callable[[Any], Any]]
+    tags: Mapping[str, str]
 
 
 PLAIN_KINDS = {
@@ -92,8 +105,13 @@ def is_model_file(path: PathLike) -> bool:
         return stream.read(len(HEADER)) == HEADER.encode()
 
 
-def read_model(path: PathLike, kinds: Mapping[str, Kind]) -> Any:
-    """Return the value stored in a file, or raise `ModelFileError` with the cause."""
+def read_model(
+    path: PathLike, kinds: Mapping[str, Kind], migrations: Mapping[int, Migration]
+) -> Any:
+    """Return the value stored in a file, or raise `ModelFileError` with the cause.
+
+    `migrations` has, for each earlier format version, the step to the next.
+    """
     foreign = ModelFileError(f"{path} is not a wfalearn model file.")
     with open(path, "rb") as stream:
         opening = stream.read(4)
@@ -114,7 +132,8 @@ def read_model(path: PathLike, kinds: Mapping[str, Kind]) -> Any:
                         f"{path} has format version {header['version']}, newer than this "
                         f"wfalearn's {FORMAT_VERSION}; upgrade wfalearn to open it."
                     )
-                return _decode(header["content"], archive, {**PLAIN_KINDS, **kinds}, {})
+                steps = [migrations[old] for old in range(header["version"], FORMAT_VERSION)]
+                return _Decoder(archive, {**PLAIN_KINDS, **kinds}, steps).decode(header["content"])
         except ModelFileError:
             raise
         except Exception as error:  # damage can surface as almost any error of zipfile or NumPy
@@ -130,28 +149,43 @@ def _check_sizes(archive: zipfile.ZipFile, file_size: int) -> None:
         raise ValueError("its parts are far larger than the file")
 
 
-def _decode(
-    item: Any, archive: zipfile.ZipFile, kinds: Mapping[str, Kind], arrays: dict[str, Array]
-) -> Any:
-    if isinstance(item, list):
-        return [_decode(element, archive, kinds, arrays) for element in item]
-    if not isinstance(item, dict):
-        return item
-    ((name, content),) = item.items()
-    if name == "dict":
-        return {key: _decode(element, archive, kinds, arrays) for key, element in content.items()}
-    if name == "pairs":
-        return dict(_decode(content, archive, kinds, arrays))
-    if name == "array":
-        if content not in arrays:
-            with archive.open(content) as member:
-                arrays[content] = np.lib.format.read_array(member, allow_pickle=False)
+class _Decoder:
+    """Puts a header's values together, from the inside out."""
+
+    def __init__(
+        self, archive: zipfile.ZipFile, kinds: Mapping[str, Kind], steps: list[Migration]
+    ) -> None:
+        self._archive, self._kinds, self._steps = archive, kinds, steps
+        self._arrays: dict[str, Array] = {}
+
+    def decode(self, item: Any) -> Any:
+        if isinstance(item, list):
+            return [self.decode(element) for element in item]
+        if not isinstance(item, dict):
+            return item
+        ((tag, content),) = item.items()
+        if tag == "dict":
+            return {key: self.decode(element) for key, element in content.items()}
+        if tag == "pairs":
+            return dict(self.decode(content))
+        if tag == "array":
+            return self._array(content)
+        content = self.decode(content)
+        for step in self._steps:
+            if tag in step.changes:
+                content = step.changes[tag](content)
+            tag = step.tags.get(tag, tag)
+        if tag not in self._kinds:
+            raise ModelFileError(
+                f"{self._archive.filename} holds a {tag!r}, which this wfalearn does not know. It "
+                "may be from a newer version; upgrade wfalearn to open it."
+            )
+        return self._kinds[tag].put_together(content)
+
+    def _array(self, name: str) -> Array:
+        if name not in self._arrays:
+            with self._archive.open(name) as member:
+                self._arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
                 if member.read(1):
-                    raise ValueError(f"{content} is longer than its shape")
-        return arrays[content]
-    if name not in kinds:
-        raise ModelFileError(
-            f"{archive.filename} holds a {name!r}, which this wfalearn does not know. It may be "
-            "from a newer version; upgrade wfalearn to open it."
-        )
-    return kinds[name].put_together(_decode(content, archive, kinds, arrays))
+                    raise ValueError(f"{name} is longer than its shape")
+        return self._arrays[name]

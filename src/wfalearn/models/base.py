@@ -29,8 +29,8 @@ from wfalearn.models import streams
 from wfalearn.models.cursor import Cursor
 from wfalearn.models.encoding import Encoding, checked_weights, encode_sample
 from wfalearn.models.estimator import SequenceReader
+from wfalearn.models.history import History
 from wfalearn.models.lengths import refusing_lengths, warn_if_column
-from wfalearn.models.memory import Memory
 from wfalearn.models.streams import as_stream, whole
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_count, require
@@ -52,13 +52,14 @@ class SequenceEstimator(SequenceReader):
         held_out_loss_: Bits per symbol on the data held out during `fit`, or None if none was.
         baseline_losses_: The same for counting the last 0, 1 and 2 symbols, where it was measured.
         n_seen_: The number of symbols, ends included, that it learned from.
+        history_: The sequences that it learned from, for updates and anomalies, or None.
         reading_: How the training file was read.
     """
 
     task = "model"
     _n_passes = 2
     n_seen_: float
-    memory_: Memory | None
+    history_: History | None
     predictor_: Predictor
     held_out_loss_: float | None
     baseline_losses_: list[float]
@@ -101,9 +102,11 @@ class SequenceEstimator(SequenceReader):
         if self.alphabet is None and not is_declared:
             column = reading.get("symbol")
             check_vocabulary(sample.batch, encoding.coded, sample.weights, column=column)
+        rng = self._generator(self.random_state)
         with threads(self.n_jobs):
-            learned = self._learn(sample, encoding, self._generator(self.random_state))
-        return self._adopt(encoding, learned | {"n_seen_": sample.mass, "memory_": None}, reading)
+            learned = self._learn(sample, encoding, rng)
+        seen = {"n_seen_": sample.mass, "history_": History.of_sample(sample, encoding, 1.0, rng)}
+        return self._adopt(encoding, learned | seen, reading)
 
     def _fit_stream(self, stream: Stream) -> Self:
         rng = self._generator(self.random_state)
@@ -113,7 +116,9 @@ class SequenceEstimator(SequenceReader):
                 return self.fit(stream.gathered())
             encoding, shards = streams.as_shards(stream, self.alphabet, bool(self.ends), rng)
             learned = self._learn_shards(shards, encoding, rng)
-        seen = {"n_seen_": float(survey.n_tokens + self.ends * survey.n_sequences), "memory_": None}
+        n_seen = float(survey.n_tokens + self.ends * survey.n_sequences)
+        history = History.of_sample(shards.sample, encoding, shards.sample.mass / n_seen, rng)
+        seen = {"n_seen_": n_seen, "history_": history}
         return self._adopt(encoding, learned | seen, stream.reading)
 
     def _learn_shards(
@@ -139,7 +144,7 @@ class SequenceEstimator(SequenceReader):
     ) -> Self:
         """Learn from more sequences, which may have new symbols, without forgetting the old.
 
-        The model then holds a sample of all its sequences, and each call fits that afresh.
+        The sequences join the model's history, and each call fits that afresh.
         """
         X, rng = as_stream(X) or X, self._generator(self.random_state)
         if hasattr(self, "encoding_") and not isinstance(X, Stream | Corpus):
@@ -147,20 +152,19 @@ class SequenceEstimator(SequenceReader):
             self.encoding_.check(symbols)
             X = Corpus.from_codes(batch, Alphabet(symbols))
         with threads(self.n_jobs):
-            memory = Memory.of(X, self.alphabet, sample_weight, rng)
+            history = History.of(X, self.alphabet, sample_weight, rng)
             if hasattr(self, "encoding_"):
                 require(self.ends == self.encoding_.ends, "ends cannot change in an update.")
                 if getattr(X, "reading", None):
-                    memory = memory.spelled_as(self.encoding_.alphabet)
-                memory = (getattr(self, "memory_", None) or Memory.replayed(self)).joined(
-                    memory, rng
-                )
+                    history = history.spelled_as(self.encoding_.alphabet)
+                history = (self.history_ or History.replayed(self)).joined(history, rng)
         reading = getattr(self, "reading_", None) or getattr(X, "reading", {})
-        self._fit_sample(*memory.encoded(bool(self.ends)), reading)
-        self.memory_, self.n_seen_ = memory, self.n_seen_ / memory.share
+        self._fit_sample(*history.encoded(bool(self.ends)), reading)
+        self.history_, self.n_seen_ = history, self.n_seen_ / history.share
         return self
 
     def _adopt(self, encoding: Encoding, learned: dict[str, Any], reading: dict[str, Any]) -> Self:
+        self.history_ = None
         self.__dict__.update(learned, encoding_=encoding, reading_=reading)
         return self
 
@@ -290,6 +294,7 @@ class SequenceEstimator(SequenceReader):
     def _check_loaded(self) -> None:
         fits = self.predictor_.n_outcomes == len(self.encoding_.outcomes)
         require(fits, "The alphabet does not fit.")
+        require(isinstance(self.history_, History | None), "The history is of another kind.")
 
 
 class AutomatonEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SequenceEstimator):

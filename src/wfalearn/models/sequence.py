@@ -66,7 +66,7 @@ class SequenceModel(SequenceEstimator):
         def as_estimator(fit: Any) -> SequenceEstimator:
             cls = MEMBER_CLASSES[type(fit)]
             member = cls(alphabet=self.alphabet, ends=self.ends, n_jobs=self.n_jobs)
-            return member._adopt(encoding, cls._attributes(fit), {})
+            return member._adopt(encoding, cls._attributes(fit) | {"n_seen_": sample.mass}, {})
 
         return {
             **shared_attributes(ensemble.predictor, ensemble.verdict),

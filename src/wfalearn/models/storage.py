@@ -1,5 +1,6 @@
 """`save` and `load`. The names and fields here are the file format: a change needs a migration."""
 
+import copy
 import dataclasses
 from collections.abc import Iterable
 from typing import Any, TypeAlias
@@ -43,13 +44,15 @@ from wfalearn.learning.judging import Calibration
 from wfalearn.learning.pairs.spectral import PairTagger
 from wfalearn.learning.pairs.transduction import Transduction
 from wfalearn.learning.queries import LearnedWFA
+from wfalearn.models.base import SequenceEstimator
 from wfalearn.models.classifier import SequenceClassifier
 from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
 from wfalearn.models.estimator import Estimator
 from wfalearn.models.given import GivenModel
-from wfalearn.models.memory import Memory
+from wfalearn.models.history import History
 from wfalearn.models.merging import MergingModel
+from wfalearn.models.migrations import MIGRATIONS
 from wfalearn.models.ngram import NGramModel
 from wfalearn.models.parser import Parser
 from wfalearn.models.psr import PSR
@@ -96,13 +99,25 @@ def _estimator(cls: type[Estimator]) -> Kind:
     return Kind(cls, take_apart, put_together)
 
 
+def _history_apart(history: History) -> dict[str, Any]:
+    """A history is most of a small model's file, so its symbols take the fewest bytes that fit."""
+    tokens = history.batch.tokens.astype(np.min_scalar_type(len(history.alphabet)))
+    fields = {"alphabet": history.alphabet, "weights": history.weights, "share": history.share}
+    return fields | {"tokens": tokens, "offsets": history.batch.offsets}
+
+
+def _history_together(stored: dict[str, Any]) -> History:
+    batch = Batch(stored["tokens"].astype(np.int32, casting="same_kind"), stored["offsets"])
+    return History(stored["alphabet"], batch, stored["weights"], stored["share"])
+
+
 Storable: TypeAlias = BaseEstimator | WFA | IOWFA | System | Policy | WTA
 RECORDS = (
     BackoffAutomaton, Calibration, DenseOperators, Encoding, FactoredOperators, Filter, Gate,
     HMMOperators, Layers, Mixture, SparseOperators, WindowAutomaton,
     ClassModels, OutputAutomaton, Patterns, PatternScorer, ScorerSum,
     Batch, Chain, Channel, KeyIndex, PairTagger, Rewriter, Transduction, Policy, System,
-    Grammar, Joined, LatentRules, Leaves, Part, PlainRules, Rules, TreeReader, Memory,
+    Grammar, Joined, LatentRules, Leaves, Part, PlainRules, Rules, TreeReader,
 )  # fmt: skip
 ESTIMATORS = (
     EMModel, GivenModel, MergingModel, NGramModel, SequenceModel, SpectralModel, WindowModel,
@@ -110,6 +125,7 @@ ESTIMATORS = (
 )  # fmt: skip
 KINDS = {
     "Alphabet": Kind(Alphabet, list, Alphabet),
+    "History": Kind(History, _history_apart, _history_together),
     "WFA": Kind(
         WFA, lambda wfa: [wfa.initial, wfa.operators, wfa.final, wfa.alphabet], lambda p: WFA(*p)
     ),
@@ -132,20 +148,36 @@ KINDS = {
 }
 
 
-def save(obj: Storable, path: PathLike) -> None:
-    """Write a fitted estimator or an automaton. A failure leaves an existing file whole."""
+def save(obj: Storable, path: PathLike, *, history: bool = True) -> None:
+    """Write a fitted estimator or an automaton. A failure leaves an existing file whole.
+
+    Args:
+        obj: The model or automaton.
+        path: The file, usually named `.wfa`.
+        history: False leaves out the training sequences that a model of sequences keeps for
+            updates and anomalies.
+
+    Examples:
+        >>> import wfalearn as wl
+        >>> wl.save(wl.NGramModel().fit(["ab", "abb"]), "letters.wfa")
+        >>> wl.load("letters.wfa").predict(["a"])
+        ['b']
+    """
     require(
         isinstance(obj, Storable),
         f"save(obj, path) takes an estimator or an automaton first; got {type(obj).__name__}.",
     )
     if isinstance(obj, BaseEstimator):
         check_is_fitted(obj)
+    if isinstance(obj, SequenceEstimator) and not history:
+        obj = copy.copy(obj)
+        obj.history_ = None
     write_model(obj, path, KINDS)
 
 
 def load(path: PathLike) -> Any:
     """Read what `save` wrote. The file is only data: loading it runs none of its contents."""
-    obj = read_model(path, KINDS)
+    obj = read_model(path, KINDS, MIGRATIONS)
     if not isinstance(obj, Storable):
         raise ModelFileError(f"{path} is damaged: it holds no model.")
     return obj

@@ -46,7 +46,7 @@ def update(job: Job, model: Any, **options: Any) -> "wl.Corpus | wl.Stream":
     }
     changed = [name for name, value in options.items() if own.get(name) != value]
     require(not changed, f"An update keeps its model's {as_flags(changed)}.")
-    if not getattr(model, "memory_", None):
+    if not model.history_:
         say("The model kept no sequences, so its own samples stand in. Rare patterns may be lost.")
     return _read(job, model.read, model.stream)[0]
 

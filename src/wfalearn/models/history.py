@@ -1,4 +1,4 @@
-"""What `partial_fit` keeps: an even sample of every sequence that a model has learned from."""
+"""The sequences that a model learned from, kept for updates and for judging anomalies."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -13,7 +13,14 @@ from wfalearn.data.sample import Sample, share_out
 from wfalearn.data.stream import Stream
 from wfalearn.learning.streaming.shards import in_drawable_pieces
 from wfalearn.models.encoding import Encoding, checked_weights, encode_sample
-from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets, sum_by
+from wfalearn.runtime.arrays import (
+    Array,
+    check_array,
+    check_indices,
+    check_offsets,
+    offsets_of,
+    sum_by,
+)
 from wfalearn.runtime.errors import require
 
 MOST_TOKENS = 3_000_000
@@ -21,8 +28,11 @@ LONGEST_REPLAYED = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Memory:
-    """Distinct sequences with their counts. Each copy that was seen had the chance `share`."""
+class History:
+    """Distinct sequences with their counts, and without their names.
+
+    Past `MOST_TOKENS` they are an even sample, in which each copy had the chance `share`.
+    """
 
     alphabet: Alphabet
     batch: Batch
@@ -33,9 +43,23 @@ class Memory:
         check_indices("tokens", self.batch.tokens, None, len(self.alphabet))
         check_array("weights", self.weights, np.float64, None)
         check_offsets("offsets", self.batch.offsets, len(self.weights), len(self.batch.tokens))
+        require(self.weights.size and self.weights.min() >= 0, "A history's counts are missing.")
+        require(self.weights.any() and 0 < self.share <= 1, "A history's share is out of range.")
 
     @classmethod
-    def of(cls, X: Any, declared: Any, sample_weight: Any, rng: np.random.Generator) -> "Memory":
+    def of_sample(
+        cls, sample: Sample, encoding: Encoding, share: float, rng: np.random.Generator
+    ) -> "History":
+        """Keep encoded training data, which is `share` of all that the model learned from."""
+        tokens, offsets = sample.batch
+        if sample.ends:
+            is_closed = tokens[offsets[1:] - 1] == sample.end  # a piece may have no end
+            tokens, offsets = tokens[tokens != sample.end], offsets - offsets_of(is_closed)
+        batch = Batch(np.argsort(encoding.codes).astype(np.int32).take(tokens), offsets)
+        return cls(encoding.alphabet, batch, sample.weights, share).bounded(MOST_TOKENS, rng)
+
+    @classmethod
+    def of(cls, X: Any, declared: Any, sample_weight: Any, rng: np.random.Generator) -> "History":
         if isinstance(X, Stream):
             require(sample_weight is None, "A stream's sequences cannot have weights.")
             parts = (cls.of(part, declared, None, rng) for part in X.corpora() if len(part))
@@ -49,14 +73,12 @@ class Memory:
                 [*(() if declared is None else Alphabet(declared)), *in_natural_order(symbols)]
             )
         )
-        return cls(alphabet, recode(batch, symbols, alphabet), weights, 1.0)._bounded(rng)
+        return cls(alphabet, recode(batch, symbols, alphabet), weights, 1.0)._merged(rng)
 
     @classmethod
-    def replayed(cls, model: Any) -> "Memory":
-        """Stand in for the sequences that `fit` did not keep, with as many of the model's own."""
-        calibration, alphabet = model.calibration_, model.encoding_.alphabet
-        n_held = 0 if calibration is None else calibration.weights @ np.diff(calibration.offsets)
-        n_seen = getattr(model, "n_seen_", max(8 * n_held, 1000))  # older files do not say
+    def replayed(cls, model: Any) -> "History":
+        """Stand in for the sequences that a model did not keep, with as many of its own."""
+        alphabet, n_seen = model.encoding_.alphabet, model.n_seen_
         wanted, longest = (
             min(n_seen, MOST_TOKENS),
             None if model.ends else int(min(n_seen, LONGEST_REPLAYED)),
@@ -66,32 +88,37 @@ class Memory:
         batch = recode(*number_symbols(drawn), alphabet)
         return cls(alphabet, batch, np.ones(batch.size), float(wanted / n_seen))
 
-    def spelled_as(self, alphabet: Alphabet) -> "Memory":
+    def spelled_as(self, alphabet: Alphabet) -> "History":
         corpus = Corpus.from_codes(self.batch, self.alphabet).spelled_as(alphabet)
-        return Memory(corpus.alphabet, corpus.batch, self.weights, self.share)
+        return History(corpus.alphabet, corpus.batch, self.weights, self.share)
 
-    def joined(self, other: "Memory", rng: np.random.Generator) -> "Memory":
+    def joined(self, other: "History", rng: np.random.Generator) -> "History":
         alphabet = Alphabet(in_natural_order(dict.fromkeys([*self.alphabet, *other.alphabet])))
         parts = [each._thinned(min(self.share, other.share), rng) for each in (self, other)]
         batch = Batch.joined([recode(part.batch, part.alphabet, alphabet) for part in parts])
         weights = np.concatenate([part.weights for part in parts])
-        return Memory(alphabet, batch, weights, parts[0].share)._bounded(rng)
+        return History(alphabet, batch, weights, parts[0].share)._merged(rng)
 
-    def _thinned(self, share: float, rng: np.random.Generator) -> "Memory":
+    def _thinned(self, share: float, rng: np.random.Generator) -> "History":
         if share == self.share:
             return self
         pieces, source = in_drawable_pieces(self.batch)
         weights = share_out(self.weights[source], share / self.share, rng)
-        return Memory(
+        return History(
             self.alphabet, pieces.take(np.flatnonzero(weights)), weights[weights > 0], share
         )
 
-    def _bounded(self, rng: np.random.Generator) -> "Memory":
+    def _merged(self, rng: np.random.Generator) -> "History":
         batch, copy = self.batch.distinct()
-        memory = Memory(self.alphabet, batch, sum_by(copy, self.weights, batch.size), self.share)
-        while (size := len(memory.batch.tokens)) > MOST_TOKENS:
-            memory = memory._thinned(0.98 * memory.share * MOST_TOKENS / size, rng)
-        return memory
+        history = History(self.alphabet, batch, sum_by(copy, self.weights, batch.size), self.share)
+        return history.bounded(MOST_TOKENS, rng)
+
+    def bounded(self, most_tokens: int, rng: np.random.Generator) -> "History":
+        """Return an even sample whose distinct sequences have at most this many symbols."""
+        history = self
+        while (size := len(history.batch.tokens)) > most_tokens:
+            history = history._thinned(0.98 * history.share * most_tokens / size, rng)
+        return history
 
     def encoded(self, ends: bool) -> tuple[Encoding, Sample]:
         return encode_sample(Corpus.from_codes(self.batch, self.alphabet), None, ends, self.weights)
