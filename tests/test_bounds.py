@@ -97,3 +97,43 @@ def test_the_noise_level_separates_the_true_rank():
     model = wl.SpectralModel(15).fit(machine.sample(5000))
     assert 4 <= (model.singular_values_ > model.noise_level_).sum() <= 6
     assert "stand above the noise" in model.summary()
+
+
+PAC = {"length": 3, "n_symbols": 2, "n_states": 4, "singular_value": 0.5}
+VALID = {
+    "language_perturbation_bound": {"length": 3, "norm": 1.0, "difference": 0.1},
+    "operator_perturbation_bound": {"noise": 0.1, "singular_value": 1.0, "operator_norm": 1.0},
+    "hankel_concentration_bound": {
+        "prefixes": BASIS, "suffixes": BASIS, "n_samples": 9, "failure": 0.1,
+    },
+    "pac_error_rate": {**PAC, "n_samples": 1e6},
+    "pac_sample_rate": {**PAC, "error": 0.1},
+    "rademacher_weights_rate": {"sample": BASIS, "n_symbols": 2, "n_states": 2},
+    "rademacher_language_bound": {"sample": BASIS, "radius": 1.0, "p": 1},
+    "rademacher_schatten_rate": {"sample": BASIS, "radius": 1.0, "p": 1},
+    "generalisation_bound": {
+        "training_loss": 0.1, "rademacher": 0.1, "n_samples": 9, "failure": 0.1, "lipschitz": 1.0,
+        "largest_loss": 1.0,
+    },
+}  # fmt: skip
+MAY_BE_ZERO = {"norm", "difference", "noise", "operator_norm", "training_loss", "rademacher"}
+
+
+@pytest.mark.parametrize("function", VALID)
+def test_arguments_out_of_range_are_named(function):
+    bound, valid = getattr(bounds, function), VALID[function]
+    assert 0 < bound(**valid) < math.inf
+    for name, value in valid.items():
+        mistakes = [[]] if value is BASIS else [-1, math.nan, -math.inf, "1", None]
+        if name in MAY_BE_ZERO or (function, name) == ("language_perturbation_bound", "length"):
+            assert bound(**{**valid, name: 0}) >= 0
+        elif value is not BASIS:
+            mistakes += [0, math.inf]
+        for mistake in mistakes:
+            with pytest.raises(wl.InputError, match=f"^{name} "):
+                bound(**{**valid, name: mistake})
+
+
+def test_extreme_arguments_give_infinity():
+    assert bounds.pac_sample_rate(3, 2, 4, 1e-200, 0.1) == math.inf
+    assert bounds.language_perturbation_bound(10_000, 2, 0.1) == math.inf

@@ -1,31 +1,70 @@
 """The theory of Balle's tutorial (2018), as functions.
 
 A `_bound` holds as stated. A `_rate` is the expression inside an O(·), without its constant.
+An argument outside its range is an `InputError`. Zero is in range only for a length, a norm, a
+perturbation, a loss or a complexity.
 """
 
 import math
 from collections import Counter
 from itertools import product
+from numbers import Real
 
 from wfalearn.data.corpus import Sequences
-from wfalearn.runtime.errors import check_count, require
+from wfalearn.runtime.errors import InputError, require
+
+
+def _number(value: object) -> float:
+    """Return a real number as a float, and anything else as NaN, which fails every comparison."""
+    return float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+
+
+def _check_positive(**arguments: float) -> None:
+    for name, value in arguments.items():
+        if not 0 < _number(value) < math.inf:
+            raise InputError(f"{name} must be a positive, finite number; got {value!r}.")
+
+
+def _check_not_negative(**arguments: float) -> None:
+    """Infinity passes, since it is what another bound gives where it says nothing."""
+    for name, value in arguments.items():
+        if not _number(value) >= 0:
+            raise InputError(f"{name} must be a number of at least 0; got {value!r}.")
+
+
+def _check_counts(least: int = 1, **arguments: float) -> None:
+    """A count may be written as a float, such as 1e6."""
+    for name, value in arguments.items():
+        if not (_number(value) >= least and _number(value).is_integer()):
+            raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+
+
+def _check_class(radius: float, p: int) -> None:
+    _check_positive(radius=radius)
+    require(_number(p) in (1, 2), f"p must be 1 or 2; got {p!r}.")
 
 
 def _log_inverse(failure: float) -> float:
-    require(0 < failure < 1, f"The chance of failure must lie between 0 and 1; got {failure!r}.")
+    require(0 < _number(failure) < 1, f"failure must be a chance between 0 and 1; got {failure!r}.")
     return -math.log(failure)
 
 
-def _strings(sample: Sequences) -> list[tuple]:
+def _strings(sample: Sequences, name: str = "sample") -> list[tuple]:
     strings = [tuple(x) for x in sample]
-    require(strings, "The sample is empty.")
+    require(strings, f"{name} is empty; give at least one string.")
     return strings
 
 
 def language_perturbation_bound(length: int, norm: float, difference: float) -> float:
     """Bound |f_A(x) - f_B(x)|, given a bound on the (p, q)-norms of A and B, and of A - B."""
+    _check_counts(0, length=length)
+    _check_not_negative(norm=norm, difference=difference)
+    if not norm or not difference:
+        return 0.0
+    if difference == math.inf:
+        return math.inf
     try:
-        return (length + 2) * norm ** (length + 1) * difference
+        return (length + 2) * float(norm) ** (length + 1) * difference
     except OverflowError:
         return math.inf
 
@@ -37,19 +76,22 @@ def operator_perturbation_bound(noise: float, singular_value: float, operator_no
     The true blocks give an exact automaton by the same formula. `singular_value` is the least one
     kept, and `operator_norm` the recovered operator's. This is the tutorial's O(noise).
     """
-    return (
-        noise * (1 + operator_norm) / (singular_value - noise)
-        if singular_value > noise
-        else math.inf
-    )
+    _check_not_negative(noise=noise, operator_norm=operator_norm)
+    _check_positive(singular_value=singular_value)
+    if noise >= singular_value:
+        return math.inf
+    return noise * (1 + operator_norm) / (singular_value - noise) if noise else 0.0
 
 
 def hankel_concentration_bound(
     prefixes: Sequences, suffixes: Sequences, n_samples: int, failure: float = 0.05
 ) -> float:
     """Bound the Frobenius error of an unscaled block of string frequencies."""
-    cells = Counter(p + s for p, s in product(_strings(prefixes), _strings(suffixes)))
-    root = math.sqrt(max(cells.values()) / check_count("n_samples", n_samples))
+    _check_counts(n_samples=n_samples)
+    cells = Counter(
+        p + s for p, s in product(_strings(prefixes, "prefixes"), _strings(suffixes, "suffixes"))
+    )
+    root = math.sqrt(max(cells.values()) / n_samples)
     return root * (1 + math.sqrt(2 * _log_inverse(failure)))
 
 
@@ -57,21 +99,24 @@ def pac_error_rate(
     length: int, n_symbols: int, n_states: int, singular_value: float, n_samples: int
 ) -> float:
     """The spectral method's l1 error up to a length, given the least singular value."""
-    require(
-        singular_value > 0 and n_samples > 0, "The singular value and sample size must be positive."
-    )
-    return length**2 * n_symbols * math.sqrt(n_states / n_samples) / singular_value**2
+    _check_counts(n_symbols=n_symbols, n_states=n_states)
+    _check_positive(length=length, singular_value=singular_value, n_samples=n_samples)
+    ratio = length / singular_value  # the square of a small singular value would round to zero
+    return ratio * ratio * n_symbols * math.sqrt(n_states / n_samples)
 
 
 def pac_sample_rate(
     length: int, n_symbols: int, n_states: int, singular_value: float, error: float
 ) -> float:
     """The number of strings at which `pac_error_rate` falls to `error`."""
-    return (pac_error_rate(length, n_symbols, n_states, singular_value, 1) / error) ** 2
+    _check_positive(error=error)
+    root = pac_error_rate(length, n_symbols, n_states, singular_value, 1) / error
+    return root * root
 
 
 def rademacher_weights_rate(sample: Sequences, n_symbols: int, n_states: int) -> float:
     """The Rademacher complexity of automata whose (p, q)-norm is at most 1."""
+    _check_counts(n_symbols=n_symbols, n_states=n_states)
     strings = _strings(sample)
     m = len(strings)
     return max(map(len, strings)) / m + math.sqrt(n_states**2 * n_symbols * math.log(m) / m)
@@ -83,7 +128,7 @@ def rademacher_language_bound(sample: Sequences, radius: float, p: int = 2) -> f
     The constant for p = 1 is that of Massart's lemma. The bound for p = 2 holds for the Schatten
     2-norm of the Hankel matrix too, since that is at least the function's.
     """
-    require(p in (1, 2), f"p must be 1 or 2; got {p!r}.")
+    _check_class(radius, p)
     copies = Counter(_strings(sample))
     m = copies.total()
     if p == 2:
@@ -96,6 +141,7 @@ def rademacher_schatten_rate(sample: Sequences, radius: float, p: int = 1) -> fl
 
     For p = 1 the strings are split greedily, so that few share a prefix or a suffix.
     """
+    _check_class(radius, p)
     if p != 1:
         return rademacher_language_bound(sample, radius, p)
     strings = _strings(sample)
@@ -118,7 +164,8 @@ def generalisation_bound(
     largest_loss: float = 1.0,
 ) -> float:
     """Bound the expected loss across a class, from its empirical Rademacher complexity."""
-    deviation = math.sqrt(
-        (_log_inverse(failure) + math.log(2)) / (2 * check_count("n_samples", n_samples))
-    )
+    _check_not_negative(training_loss=training_loss, rademacher=rademacher)
+    _check_positive(lipschitz=lipschitz, largest_loss=largest_loss)
+    _check_counts(n_samples=n_samples)
+    deviation = math.sqrt((_log_inverse(failure) + math.log(2)) / (2 * n_samples))
     return training_loss + 2 * lipschitz * rademacher + 3 * largest_loss * deviation
