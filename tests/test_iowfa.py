@@ -109,3 +109,22 @@ def test_openfst_agrees_in_both_directions(tmp_path):
     (tmp_path / "theirs.txt").write_text(lattice.print())
     back = wl.read_automaton(tmp_path / "theirs.txt", side="both")
     assert back([2, 1], [1, 2, 2]) == pytest.approx(math.exp(-cost), rel=1e-4)
+
+
+def test_best_outputs_rank_signed_weights_by_value():
+    matrices = {
+        pair: m for pair, m in random_parts(4, signed=True)[1].items() if pair[0] is not None
+    }
+    matrices |= {pair: np.zeros((2, 2)) for pair in PAIRS if pair[0] is None}
+    parts, x = (np.ones(2), matrices, np.array([1, -1])), (0, 1, 1)
+    weights = {y: plain_weight(parts, x, y) for y in OUTPUTS[:15]}
+    best = wl.IOWFA(*parts).best_outputs(x, 20)
+    assert ["".join(y) for y, _ in best] == sorted(weights, key=weights.get, reverse=True)
+    np.testing.assert_allclose([w for _, w in best], sorted(weights.values(), reverse=True))
+
+
+def test_best_outputs_where_the_outputs_cancel_or_have_no_largest():
+    cancelling = wl.IOWFA([1], {("a", "x"): [[0.5]], ("a", "y"): [[-0.5]]}, [1])
+    assert cancelling.best_outputs("a") == [(["x"], pytest.approx(0.5))]
+    with pytest.raises(wl.InputError, match="without a largest"):
+        wl.IOWFA([1], {("a", "x"): [[-0.5]], (None, "x"): [[0.1]]}, [1]).best_outputs("a")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
-from wfalearn.automata.operators import Arcs, SparseOperators
+from wfalearn.automata.operators import Arcs, HMMOperators, SparseOperators
 from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order
 from wfalearn.runtime.arrays import Array, spans
@@ -18,12 +18,14 @@ BYTES_PER_ARC = 80
 DENSE_SHARE = 0.1
 
 
-def from_arcs(initial: Array, arcs: Arcs, final: Array, alphabet: Sequence[Symbol]) -> WFA:
+def from_arcs(
+    initial: Array, arcs: Arcs, final: Array, alphabet: Sequence[Symbol], has_paths: bool = True
+) -> WFA:
     """Return an automaton with whichever storage suits the number of arcs."""
     n_states, arcs = len(initial), arcs.take(arcs.values != 0)
     operators = SparseOperators.from_arcs(arcs, len(alphabet), n_states)
     is_full = len(operators.values) >= DENSE_SHARE * len(alphabet) * n_states**2
-    return WFA(initial, operators.dense() if is_full else operators, final, alphabet)
+    return WFA(initial, operators.dense() if is_full else operators, final, alphabet, has_paths)
 
 
 def joined(*parts: Arcs) -> Arcs:
@@ -79,13 +81,19 @@ def aligned(first: WFA, second: WFA) -> WFA:
             "Give them the same one with .with_alphabet()."
         )
     operators = second.operators.take(second.alphabet.encode(first.alphabet))
-    return WFA(second.initial, operators, second.final, first.alphabet)
+    return WFA(second.initial, operators, second.final, first.alphabet, second.has_paths)
 
 
 def with_alphabet(wfa: WFA, symbols: Iterable[Symbol]) -> WFA:
-    alphabet, arcs = Alphabet(symbols), wfa.arcs()
+    alphabet = Alphabet(symbols)
+    if isinstance(hmm := wfa.operators, HMMOperators):
+        padded = np.vstack([hmm.emissions, np.zeros(wfa.n_states)])
+        operators = hmm._replace(emissions=padded[wfa.alphabet.encode(alphabet)])
+        return WFA(wfa.initial, operators, wfa.final, alphabet, wfa.has_paths)
+    arcs = wfa.arcs()
     arcs = arcs._replace(symbols=alphabet.encode(wfa.alphabet)[arcs.symbols])
-    return from_arcs(wfa.initial, arcs.take(arcs.symbols < len(alphabet)), wfa.final, alphabet)
+    arcs = arcs.take(arcs.symbols < len(alphabet))
+    return from_arcs(wfa.initial, arcs, wfa.final, alphabet, wfa.has_paths)
 
 
 def _shifted(arcs: Arcs, offset: int) -> Arcs:
@@ -100,7 +108,7 @@ def add(first: WFA, second: WFA) -> WFA:
     second = aligned(first, second)
     arcs = joined(first.arcs(), _shifted(second.arcs(), first.n_states))
     initial, final = np.append(first.initial, second.initial), np.append(first.final, second.final)
-    return from_arcs(initial, arcs, final, first.alphabet)
+    return from_arcs(initial, arcs, final, first.alphabet, first.has_paths and second.has_paths)
 
 
 def paired(ours: Arcs, symbols: Array, theirs: Arcs, n_theirs: int, job: str) -> Arcs:
@@ -121,7 +129,7 @@ def product(first: WFA, second: WFA) -> WFA:
     _check_arcs(first.n_states * second.n_states, job)
     arcs = paired(ours, ours.symbols, theirs, second.n_states, job)
     initial, final = np.kron(first.initial, second.initial), np.kron(first.final, second.final)
-    return from_arcs(initial, arcs, final, first.alphabet)
+    return from_arcs(initial, arcs, final, first.alphabet, first.has_paths and second.has_paths)
 
 
 def _handovers(wfa: WFA, initial: Array) -> Arcs:
@@ -139,7 +147,8 @@ def concatenate(first: WFA, second: WFA) -> WFA:
     onward = np.append(np.zeros(offset), second.initial)
     arcs = joined(first.arcs(), _shifted(second.arcs(), offset), _handovers(first, onward))
     initial = np.append(first.initial, (first.initial @ first.final) * second.initial)
-    return from_arcs(initial, arcs, np.append(np.zeros(offset), second.final), first.alphabet)
+    final = np.append(np.zeros(offset), second.final)
+    return from_arcs(initial, arcs, final, first.alphabet, first.has_paths and second.has_paths)
 
 
 def star(wfa: WFA) -> WFA:
@@ -148,18 +157,19 @@ def star(wfa: WFA) -> WFA:
     # A piece ends in the new last state, or hands over to the next; empty pieces sum geometrically.
     again = np.append(wfa.initial, 1) / (1 - empty)
     arcs = joined(wfa.arcs(), _handovers(wfa, again))
-    return from_arcs(again, arcs, np.append(np.zeros(wfa.n_states), 1), wfa.alphabet)
+    return from_arcs(again, arcs, np.append(np.zeros(wfa.n_states), 1), wfa.alphabet, wfa.has_paths)
 
 
 def reverse(wfa: WFA) -> WFA:
     arcs = wfa.arcs()
     turned = arcs._replace(sources=arcs.targets, targets=arcs.sources)
-    return from_arcs(wfa.final, turned, wfa.initial, wfa.alphabet)
+    return from_arcs(wfa.final, turned, wfa.initial, wfa.alphabet, wfa.has_paths)
 
 
 def projected(wfa: WFA, into: Array, back: Array) -> WFA:
     """Return the automaton whose state is `state @ into`, which `@ back` undoes."""
-    return WFA(wfa.initial @ into, back @ wfa.transitions @ into, back @ wfa.final, wfa.alphabet)
+    transitions = back @ wfa.transitions @ into
+    return WFA(wfa.initial @ into, transitions, back @ wfa.final, wfa.alphabet, has_paths=False)
 
 
 def change_basis(wfa: WFA, matrix: ArrayLike) -> WFA:
@@ -169,7 +179,16 @@ def change_basis(wfa: WFA, matrix: ArrayLike) -> WFA:
         not matrix.size or (np.isfinite(matrix).all() and np.linalg.cond(matrix) < 1e14),
         "The matrix is singular.",
     )
-    return projected(wfa, matrix, np.linalg.inv(matrix))
+    inverse = np.linalg.inv(matrix)
+    if np.count_nonzero(matrix) > wfa.n_states:
+        return projected(wfa, matrix, inverse)
+    # The matrix only renumbers and rescales the states, so every path keeps its weight.
+    operators: Array | HMMOperators
+    if isinstance(hmm := wfa.operators, HMMOperators):
+        operators = HMMOperators(hmm.emissions @ (matrix != 0), inverse @ hmm.moves @ matrix)
+    else:
+        operators = inverse @ wfa.transitions @ matrix
+    return WFA(wfa.initial @ matrix, operators, inverse @ wfa.final, wfa.alphabet, wfa.has_paths)
 
 
 def trim(wfa: WFA) -> WFA:
@@ -187,14 +206,19 @@ def trim(wfa: WFA) -> WFA:
     useful = reached(wfa.initial, *links) & reached(wfa.final, *links[::-1])
     if useful.all():
         return wfa
+    initial, final = wfa.initial[useful], wfa.final[useful]
+    if isinstance(hmm := wfa.operators, HMMOperators):
+        emissions = hmm.emissions.compress(useful, axis=1)
+        operators = HMMOperators(emissions, hmm.moves[np.ix_(useful, useful)])
+        return WFA(initial, operators, final, wfa.alphabet, wfa.has_paths)
     arcs = wfa.arcs()
     arcs, numbers = arcs.take(useful[arcs.sources] & useful[arcs.targets]), np.cumsum(useful) - 1
     arcs = arcs._replace(sources=numbers[arcs.sources], targets=numbers[arcs.targets])
-    return from_arcs(wfa.initial[useful], arcs, wfa.final[useful], wfa.alphabet)
+    return from_arcs(initial, arcs, final, wfa.alphabet, wfa.has_paths)
 
 
 def absolute(wfa: WFA) -> WFA:
     """Return the automaton with every weight made positive, which bounds |f| from above."""
     arcs = wfa.arcs()
     arcs = arcs._replace(values=np.abs(arcs.values))
-    return from_arcs(np.abs(wfa.initial), arcs, np.abs(wfa.final), wfa.alphabet)
+    return from_arcs(np.abs(wfa.initial), arcs, np.abs(wfa.final), wfa.alphabet, wfa.has_paths)

@@ -36,4 +36,4 @@ def convert(wfa: WFA, source: str, target: str) -> WFA:
         initial = initial - initial @ summed_transitions(wfa)
     if after == -1:
         final = final - summed_transitions(wfa) @ final
-    return WFA(initial, wfa.operators, final, wfa.alphabet)
+    return WFA(initial, wfa.operators, final, wfa.alphabet, wfa.has_paths)

@@ -10,7 +10,8 @@ import numpy as np
 
 from wfalearn.automata.algebra import aligned, projected, trim
 from wfalearn.automata.lyapunov import solve, solved_root, summed_root
-from wfalearn.automata.minimisation import balanced, minimize
+from wfalearn.automata.minimisation import minimize
+from wfalearn.automata.scaling import balanced
 from wfalearn.automata.wfa import WFA
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import DivergenceError
@@ -22,7 +23,7 @@ LEAST_SINGULAR_SHARE = 1e-14
 
 
 def _evened(wfa: WFA) -> WFA:
-    return WFA(*balanced(trim(wfa)), wfa.alphabet)
+    return WFA(*balanced(trim(wfa)), wfa.alphabet, wfa.has_paths)
 
 
 def _solved_square(wfa: WFA) -> tuple[float, float]:
@@ -108,4 +109,6 @@ def singular_value_form(wfa: WFA) -> tuple[WFA, Array]:
 def truncate(wfa: WFA, n_states: int) -> WFA:
     ordered, kept = singular_value_form(wfa)[0], slice(n_states)
     transitions = ordered.transitions[:, kept, kept]
-    return WFA(ordered.initial[kept], transitions, ordered.final[kept], wfa.alphabet)
+    return WFA(
+        ordered.initial[kept], transitions, ordered.final[kept], wfa.alphabet, has_paths=False
+    )

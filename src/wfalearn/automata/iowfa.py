@@ -1,6 +1,7 @@
 """The input-output weighted automaton."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from wfalearn.automata.algebra import from_arcs, joined, paired
+from wfalearn.automata.algebra import absolute, from_arcs, joined, paired
 from wfalearn.automata.epsilons import closure, without_epsilons
 from wfalearn.automata.lockstep import by_position, map_chunks
 from wfalearn.automata.operators import Arcs, Operators, step
+from wfalearn.automata.paths import heaviest_strings
 from wfalearn.automata.predictor import one_each
 from wfalearn.automata.recursions import backward, forward
 from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA, LogWeights
@@ -20,7 +22,13 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Sequences, number_symbols, recode
 from wfalearn.runtime.arrays import Array, spans
 from wfalearn.runtime.compiled import kernel
-from wfalearn.runtime.errors import check_choice, check_memory, require
+from wfalearn.runtime.errors import (
+    DivergenceError,
+    check_choice,
+    check_count,
+    check_memory,
+    require,
+)
 
 SIDES = ("input", "output")
 Pair = tuple[Symbol | None, Symbol | None]
@@ -121,7 +129,7 @@ class IOWFA:
     def invert(self) -> "IOWFA":
         """Return the transducer with inputs and outputs exchanged."""
         wfa, turned = self.pairs, [pair[::-1] for pair in self._labels]
-        return IOWFA.from_pairs(WFA(wfa.initial, wfa.operators, wfa.final, turned))
+        return IOWFA.from_pairs(WFA(wfa.initial, wfa.operators, wfa.final, turned, wfa.has_paths))
 
     def project(self, side: str = "output") -> WFA:
         """Return the automaton of one side, summed over the other."""
@@ -143,7 +151,8 @@ class IOWFA:
         arcs = paired(ours, self.codes[which][ours.symbols] % (epsilon + 1), theirs, n, job)
         initial = np.kron(self.pairs.initial, acceptor.initial)
         final = np.kron(self.pairs.final, acceptor.final)
-        return IOWFA.from_pairs(from_arcs(initial, arcs, final, self._labels).trim())
+        has_paths = self.pairs.has_paths and acceptor.has_paths
+        return IOWFA.from_pairs(from_arcs(initial, arcs, final, self._labels, has_paths).trim())
 
     def outputs(self, x: Iterable[Symbol]) -> WFA:
         """Return the automaton for y -> f(x, y)."""
@@ -156,14 +165,38 @@ class IOWFA:
         return self.compose(chain).project()
 
     def best_outputs(self, x: Iterable[Symbol], k: int = 1) -> list[tuple[list[Symbol], float]]:
-        """Return the k outputs of largest weight, each summed over its alignments."""
-        batch, reader = self._encode(0, [x]), self._reader[0]
+        """Find the outputs of largest weight for an input.
+
+        Args:
+            x: Symbols of the input alphabet.
+            k: The most outputs to return.
+
+        Returns:
+            Each output with its weight, summed over its alignments, from the largest down.
+            Negative weights come last, and outputs of weight zero are left out.
+
+        Examples:
+            >>> signed = IOWFA([1], {("a", "x"): [[0.1]], ("a", "y"): [[-0.5]]}, [1])
+            >>> [(y, round(weight, 6)) for y, weight in signed.best_outputs("a", 2)]
+            [(['x'], 0.1), (['y'], -0.5)]
+        """
+        k, batch, reader = check_count("k", k), self._encode(0, [x]), self._unsigned_reader
         # The search runs at a scale where the outputs together weigh about 1.
         log_total = float(forward(reader.operators, batch, reader.initial).log_scales[0])
+        if not np.isfinite(log_total):
+            log_total = 0.0
         gain = np.exp(-log_total / max(len(batch.tokens), 1))
-        found = self._outputs(batch.tokens, gain).likeliest_strings(k)
+        found = heaviest_strings(self._outputs(batch.tokens, gain), k, by_size=False)
         with np.errstate(over="ignore"):
             return [(y, float(weight * np.exp(log_total))) for y, weight in found]
+
+    @cached_property
+    def _unsigned_reader(self) -> WFA:
+        """The input side without signs, since outputs that cancel say nothing of their scale."""
+        if self.pairs.is_signed:
+            with suppress(DivergenceError):
+                return IOWFA.from_pairs(absolute(self.pairs)).project("input")
+        return self._reader[0]
 
     @cached_property
     def _reader(self) -> tuple[WFA, sparse.csr_array]:
@@ -214,7 +247,8 @@ def _codes(alphabet: Alphabet, symbols: Iterable[Any]) -> Array:
 def _relabelled(wfa: WFA, codes: Array, alphabet: Alphabet) -> WFA:
     arcs = wfa.arcs()
     arcs = arcs._replace(symbols=codes[arcs.symbols])
-    return without_epsilons(wfa.initial, arcs, wfa.final, alphabet)
+    plain = without_epsilons(wfa.initial, arcs, wfa.final, alphabet)
+    return WFA(plain.initial, plain.operators, plain.final, alphabet, wfa.has_paths)
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wfalearn.automata.algebra import absolute, trim
-from wfalearn.automata.operators import SparseOperators
+from wfalearn.automata.operators import HMMOperators, SparseOperators
 from wfalearn.automata.recursions import after_each_symbol
 from wfalearn.automata.semirings import evaluate
 from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA
@@ -18,6 +18,7 @@ from wfalearn.runtime.errors import DivergenceError, LimitError, check_memory
 
 MOST_PREFIXES, MOST_PREFIX_BYTES = 500_000, 1e9
 MOST_BOUND_ROUNDS = 2000
+VANISHING = 1e-280  # only underflow ends a search that gets this far
 
 
 class Path(NamedTuple):
@@ -28,18 +29,28 @@ class Path(NamedTuple):
 
 
 def best_path(wfa: WFA, sequence: Batch) -> Path | None:
-    shape = len(sequence.tokens) + 1, max(wfa.n_states, 1)
+    shape = len(sequence.tokens) + 1, wfa.n_states + 1
     check_memory(4.0 * shape[0] * shape[1], MOST_DENSE_BYTES, "The best path", "cut the sequence")
     trail = np.zeros(shape, np.int32)
     (cost,) = evaluate(wfa, sequence, "tropical", trail)
+    if cost == np.inf:
+        return None
     states = [int(trail[-1, 0])]
     for row in trail[-2::-1]:
         states.append(int(row[states[-1]]))
-    return Path(states[::-1], -float(cost)) if cost < np.inf else None
+    states.reverse()
+    if states[-1] == wfa.n_states and isinstance(hmm := wfa.operators, HMMOperators):
+        # The last move was summed over, so name the state that it most likely leads to.
+        onward = hmm.moves[states[-2]] if len(states) > 1 else wfa.initial
+        states[-1] = int(np.argmax(onward * wfa.final))
+    return Path(states, -float(cost))
 
 
-def heaviest_strings(wfa: WFA, k: int) -> list[tuple[list[Symbol], float]]:
-    """Search prefixes best first, by a bound on the weight of any one string that extends them."""
+def heaviest_strings(wfa: WFA, k: int, *, by_size: bool = True) -> list[tuple[list[Symbol], float]]:
+    """Search prefixes best first, by a bound on the weight of any one string that extends them.
+
+    Unless `by_size`, negative weights rank below all positive ones. Zeros are never listed.
+    """
     wfa = trim(wfa)
     bounds, order = _suffix_bounds(wfa), count()
     limit = min(MOST_PREFIXES, MOST_PREFIX_BYTES / (8 * wfa.n_states + 1))
@@ -48,10 +59,16 @@ def heaviest_strings(wfa: WFA, k: int) -> list[tuple[list[Symbol], float]]:
     while queue and len(found) < k:
         _, number, string, state = heapq.heappop(queue)
         if isinstance(state, float):
+            if not by_size and -VANISHING < state < 0:
+                raise DivergenceError(
+                    f"Only {len(found)} strings have a positive weight, and the negative weights "
+                    "approach zero without a largest. Ask for fewer, or negate the automaton."
+                )
             found.append(([wfa.alphabet[code] for code in string], state))
             continue
         if weight := float(state @ wfa.final):
-            heapq.heappush(queue, (-abs(weight), next(order), string, weight))
+            merit = abs(weight) if by_size else weight
+            heapq.heappush(queue, (-merit, next(order), string, weight))
         onward = after_each_symbol(wfa.operators, state)
         promise = np.abs(onward) @ bounds
         for code in np.flatnonzero(promise).tolist():
@@ -59,9 +76,11 @@ def heaviest_strings(wfa: WFA, k: int) -> list[tuple[list[Symbol], float]]:
                 queue, (-promise[code], next(order), (*string, code), onward[code].copy())
             )
         if max(number, len(queue)) > limit or len(string) > 10_000:
+            cause = "the weight is spread too evenly to search"
+            if not by_size and wfa.is_signed:
+                cause += ", or no more of it is positive"
             raise LimitError(
-                f"Only {len(found)} strings were settled after {number:,} prefixes: the weight is "
-                "spread too evenly to search."
+                f"Only {len(found)} strings were settled after {number:,} prefixes: {cause}."
             )
     return found
 

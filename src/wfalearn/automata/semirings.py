@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wfalearn.automata.algebra import from_arcs, joined
 from wfalearn.automata.lockstep import CHUNK_TOKENS
-from wfalearn.automata.operators import SparseOperators
+from wfalearn.automata.operators import Arcs, HMMOperators, SparseOperators
+from wfalearn.automata.scaling import is_rounded
 from wfalearn.automata.wfa import WFA, LogWeights
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array
@@ -21,6 +23,7 @@ from wfalearn.runtime.threads import parallel_do
 
 ADD, MAXIMUM, MINIMUM, LOG_ADD = range(4)
 FANS_A_SEARCH = 16  # as many can be passed over in the time of one search
+ROW_SUM_ERROR = 2e-3  # an HMM's probabilities may have been typed to three places
 
 
 def _cost(weights: Array) -> Array:
@@ -46,16 +49,45 @@ SEMIRINGS = {
 def evaluate(wfa: WFA, batch: Batch, semiring: str, trail: Array | None = None) -> Array:
     """Return each sequence's value. A `trail` gets each state's best predecessor, a row a token.
 
-    Its last row gets the best final state, in column 0.
+    Its last row gets the best final state, in column 0. It needs a column more than the states,
+    for the one that `with_last_move_summed` adds.
     """
     check_choice("semiring", semiring, SEMIRINGS)
     lift, plus, allows_signs = SEMIRINGS[semiring]
     require(
+        plus in (ADD, LOG_ADD) or not is_rounded(wfa),
+        f"The {semiring} semiring reads single paths, and this automaton's mean nothing: it comes "
+        "from a change of basis, such as minimize, truncate or spectral learning. Ask the "
+        "automaton from before that change, or use .weights(), which a change of basis keeps.",
+    )
+    require(
         allows_signs or not wfa.is_signed,
         f"The {semiring} semiring cannot hold negative weights, and this automaton has some.",
     )
+    if plus in (MAXIMUM, MINIMUM) and has_idle_last_move(wfa):
+        wfa = with_last_move_summed(wfa)
     values, _ = _run(wfa, batch, lift, plus, trail)
     return values > 0 if semiring == "boolean" else values
+
+
+def has_idle_last_move(wfa: WFA) -> bool:
+    """Tell whether this is an HMM whose move after the last symbol bears on no weight.
+
+    That is so if it never stops. If it does stop, the last state emits the end, and counts.
+    """
+    hmm = wfa.operators
+    return isinstance(hmm, HMMOperators) and np.allclose(
+        hmm.moves @ wfa.final, wfa.final, rtol=ROW_SUM_ERROR, atol=0
+    )
+
+
+def with_last_move_summed(wfa: WFA) -> WFA:
+    """Return an automaton for the same function in which the last symbol leads to a new state."""
+    endings, end = wfa.operators.times(wfa.final), wfa.n_states
+    symbols, sources = np.nonzero(endings)
+    last = Arcs(symbols, sources, np.full(len(sources), end), endings[symbols, sources])
+    initial, final = np.append(wfa.initial, wfa.initial @ wfa.final), np.append(np.zeros(end), 1)
+    return from_arcs(initial, joined(wfa.arcs(), last), final, wfa.alphabet, wfa.has_paths)
 
 
 def rescaled_weights(wfa: WFA, batch: Batch) -> LogWeights:

@@ -12,6 +12,7 @@ from wfalearn.automata.lockstep import map_chunks
 from wfalearn.automata.operators import (
     Arcs,
     DenseOperators,
+    FactoredOperators,
     HMMOperators,
     Operators,
     SparseOperators,
@@ -49,6 +50,12 @@ class WFA:
         transitions: `transitions[s][from, to]`, for each symbol in the alphabet's order.
         final: A weight per state.
         alphabet: The symbols; 0..k-1 by default.
+        has_paths: False if the states are only coordinates in some basis, as after `minimize`
+            or spectral learning. What reads single paths, such as `best_path`, is then refused.
+
+    Examples:
+        >>> round(WFA([1.0], [[[0.5]]], [0.5], "a")("aa"), 6)
+        0.125
     """
 
     def __init__(
@@ -57,6 +64,7 @@ class WFA:
         transitions: ArrayLike | Operators,
         final: ArrayLike,
         alphabet: Iterable[Symbol] | None = None,
+        has_paths: bool = True,
     ) -> None:
         self._initial, self._final = as_floats("initial", initial), as_floats("final", final)
         check_array("initial", self._initial, np.float64, None)
@@ -65,6 +73,8 @@ class WFA:
             transitions = DenseOperators(as_floats("transitions", transitions))
         transitions.check(self.n_states)
         self._operators = transitions
+        # Factored operators are projections on singular vectors, whoever builds them.
+        self._has_paths = bool(has_paths) and not isinstance(transitions, FactoredOperators)
         self._alphabet: Alphabet = Alphabet(
             range(transitions.n_symbols) if alphabet is None else alphabet
         )
@@ -84,7 +94,19 @@ class WFA:
     ) -> "WFA":
         """Return the automaton for the chance that an HMM's output begins with x.
 
-        `transitions[from, to]` and `emissions[state, symbol]` have a distribution in each row.
+        Args:
+            start: The distribution of the state that emits the first symbol.
+            transitions: `[from, to]`, with a distribution in each row.
+            emissions: `[state, symbol]`, with a distribution in each row.
+            alphabet: The symbols; 0..k-1 by default.
+
+        Returns:
+            An automaton with the HMM's states, whose `best_path` is Viterbi's.
+
+        Examples:
+            >>> hmm = WFA.from_hmm([1, 0], [[0, 1], [1, 0]], [[0.9, 0.1], [0.2, 0.8]])
+            >>> round(hmm([0, 1]), 6)
+            0.72
         """
         by_symbol = np.ascontiguousarray(as_floats("emissions", emissions).T)
         operators = HMMOperators(by_symbol, as_floats("transitions", transitions))
@@ -131,6 +153,11 @@ class WFA:
     def operators(self) -> Operators:
         """The transitions as they are stored."""
         return self._operators
+
+    @property
+    def has_paths(self) -> bool:
+        """Whether single paths mean something. After a change of basis only their sum does."""
+        return self._has_paths
 
     @property
     def transitions(self) -> Array:
@@ -227,7 +254,8 @@ class WFA:
             return automata.algebra.product(self, other)
         if not isinstance(other, Real):
             return NotImplemented
-        return WFA(self._initial * float(other), self._operators, self._final, self._alphabet)
+        initial = self._initial * float(other)
+        return WFA(initial, self._operators, self._final, self._alphabet, self._has_paths)
 
     __rmul__ = __mul__
 
@@ -282,11 +310,41 @@ class WFA:
         return (self * dfa.with_alphabet(self._alphabet)).total() / total
 
     def minimize(self, tolerance: float = 1e-10) -> "WFA":
-        """Return an automaton for the same function with the fewest states."""
+        """Find an automaton for the same function with the fewest states.
+
+        A part is kept however small its weights are, since it may grow with length or be all
+        that some strings have. Costs O(symbols · states³).
+
+        Args:
+            tolerance: How nearly a state must be a combination of others to be removed. One
+                above the default also drops parts that stay below that share of every string.
+
+        Returns:
+            This automaton, trimmed, if that is minimal. Otherwise one in another basis, whose
+            weights may be signed and whose `has_paths` is False.
+
+        Examples:
+            >>> coin = WFA([1.0], [[[0.5]]], [0.5])
+            >>> (coin + coin).minimize().n_states
+            1
+        """
         return automata.minimisation.minimize(self, tolerance)
 
     def counterexample(self, other: "WFA", tolerance: float = 1e-9) -> list[Symbol] | None:
-        """Return a shortest string that the two automata weigh differently, or None."""
+        """Find a string that two automata weigh differently, trying short strings first.
+
+        Args:
+            other: An automaton over the same symbols.
+            tolerance: The relative error allowed in each weight. A string is judged by its own
+                weight, however small, or without `has_paths` by the size of the automaton's.
+
+        Returns:
+            The string, or None if the automata are equivalent.
+
+        Examples:
+            >>> WFA([1], [[[1e-17]]], [1], "a").counterexample(WFA([1], [[[8e-17]]], [1], "a"))
+            ['a']
+        """
         return automata.minimisation.counterexample(self, other, tolerance)
 
     def equivalent(self, other: "WFA", tolerance: float = 1e-9) -> bool:
@@ -332,12 +390,41 @@ class WFA:
         )
 
     def evaluate(self, sequences: Sequences, semiring: str) -> Array:
-        """Evaluate in a semiring: real, log, max-times, tropical or boolean."""
+        """Evaluate sequences in a semiring.
+
+        Args:
+            sequences: Sequences over the automaton's alphabet.
+            semiring: `"real"` or `"log"` for the sum over paths or -ln of it; `"max-times"` or
+                `"tropical"` for the weight of `best_path` or -ln of it; `"boolean"` for whether
+                there is a path. The last three need `has_paths`.
+
+        Returns:
+            A value for each sequence.
+
+        Examples:
+            >>> WFA.from_dfa({(0, "a"): 1}, 0, [1]).evaluate(["a", "aa"], "boolean").tolist()
+            [True, False]
+        """
         with threads():
             return automata.semirings.evaluate(self, self.encode(sequences), semiring)
 
     def best_path(self, sequence: Iterable[Symbol]) -> "automata.paths.Path | None":
-        """Return the heaviest path of states for a string, or None if it has no path."""
+        """Find the heaviest path that reads a sequence (Viterbi). Costs O(length · states²).
+
+        In an HMM, `states[i]` emits symbol i. If it never stops, the extra last state is the
+        likeliest to come next, and the move to it does not count in the weight.
+
+        Args:
+            sequence: Symbols of the automaton's alphabet.
+
+        Returns:
+            The states, one more than the symbols, and the natural log of the path's weight; or
+            None if there is no path.
+
+        Examples:
+            >>> WFA([1.0], [[[0.5]]], [0.5], "a").best_path("aa").states
+            [0, 0, 0]
+        """
         return automata.paths.best_path(self, self.encode([sequence]))
 
     def likeliest_strings(self, k: int = 5) -> list[tuple[list[Symbol], float]]:
