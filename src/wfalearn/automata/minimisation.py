@@ -1,110 +1,136 @@
-"""Exact minimisation and equivalence, by orthogonal bases of the states that strings reach."""
+"""Exact minimisation: keep the span of the forward vectors, and then of the backward ones.
+
+An orthogonal basis of each span is the most accurate where all states are of one scale. It would
+bury a small part in the rounding of a large one, so elsewhere redundant states are eliminated and
+the others stay as they are.
+"""
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
 
-from wfalearn.automata.algebra import aligned, trim
+from wfalearn.automata.algebra import trim
+from wfalearn.automata.equivalence import counterexample as counterexample
+from wfalearn.automata.scaling import MOST_STATES as MOST_STATES
+from wfalearn.automata.scaling import (
+    Parts,
+    balanced,
+    check_size,
+    evenly_reached,
+    is_rounded,
+    log_links,
+    outside,
+    reach_exponents,
+    symbol_sizes,
+)
 from wfalearn.automata.wfa import WFA
-from wfalearn.data.alphabet import Symbol
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import LimitError, require
+from wfalearn.runtime.errors import require
 
-MOST_STATES = 5000
+TOLERANCE = 1e-10
 LOOSER_TOLERANCES = (1e-8, 1e-6)
-NOISE_SHARE = 1e-3
-Parts = tuple[Array, Array, Array]
 
 
-def minimize(wfa: WFA, tolerance: float = 1e-10) -> WFA:
+def minimize(wfa: WFA, tolerance: float = TOLERANCE) -> WFA:
     """Costs O(symbols × states³). Returns the automaton itself, trimmed, if it is minimal."""
     require(0 < tolerance < 1, f"The tolerance must lie between 0 and 1; got {tolerance!r}.")
     wfa = trim(wfa)
-    smallest, faintest = _reduced(wfa, tolerance)
+    check_size(wfa)
+    links = log_links(wfa.transitions)
+    is_faint = _faint_states(wfa, links, tolerance)
+    if tolerance > TOLERANCE and is_faint.any():
+        kept = ~is_faint
+        transitions = wfa.transitions * np.outer(kept, kept)
+        rest = WFA(wfa.initial * kept, transitions, wfa.final * kept, wfa.alphabet, wfa.has_paths)
+        if not is_rounded(wfa) and counterexample(rest, wfa, tolerance) is None:
+            return minimize(rest, tolerance)
+    # Where weights cancel, exact zeros are lost anyway, and projection amplifies rounding less.
+    has_exact_zeros = wfa.has_paths and not wfa.is_signed and np.isinf(links).any()
+    reduced = _eliminated if has_exact_zeros or is_faint.any() else _projected
+    smallest, faintest = reduced(wfa, tolerance)
     # Rounding can grow past the tolerance and pass for a faint direction. A looser one may drop
     # that, but only a result that is still equivalent is kept.
     for looser in LOOSER_TOLERANCES:
         if faintest < looser:
-            candidate, faintest = _reduced(wfa, looser)
+            candidate, faintest = reduced(wfa, looser)
             if candidate.n_states < smallest.n_states and counterexample(candidate, wfa) is None:
                 smallest = candidate
     return smallest
 
 
-def _reduced(wfa: WFA, tolerance: float) -> tuple[WFA, float]:
-    """Keep the span of the forward vectors, then of the backward; also give the least size kept."""
+def _faint_states(wfa: WFA, links: Array, tolerance: float) -> Array:
+    """Mark the states whose heaviest path is below the tolerance, beside the heaviest of all."""
+    reach = reach_exponents(wfa.initial, links) + reach_exponents(wfa.final, links.T)
+    threshold = reach.max(initial=-np.inf) + np.log2(tolerance)
+    if (reach < threshold).any() and (wfa.is_signed or not wfa.has_paths):
+        # Rounding blurs the states of a strongly connected part, so they are judged together.
+        # A light arc that was given as such does not make two parts one.
+        joins = links > (-np.inf if is_rounded(wfa) else np.log2(tolerance) / 2)
+        n_parts, parts = connected_components(sparse.csr_array(joins), connection="strong")
+        heaviest = np.full(n_parts, -np.inf)
+        np.maximum.at(heaviest, parts, reach)
+        reach = heaviest[parts]
+    return reach < threshold
+
+
+def _result(wfa: WFA, parts: Parts) -> WFA:
+    return wfa if len(parts[0]) == wfa.n_states else WFA(*parts, wfa.alphabet, has_paths=False)
+
+
+def _projected(wfa: WFA, tolerance: float) -> tuple[WFA, float]:
+    """Project on orthogonal bases of the two spans. Also give the least size kept."""
     initial, transitions, final = balanced(wfa)
     # What counts as zero is set by the original weights: the first stage may leave only rounding.
-    sizes, ends = _sizes(transitions), (np.linalg.norm(initial), np.linalg.norm(final))
+    sizes, ends = symbol_sizes(transitions), (np.linalg.norm(initial), np.linalg.norm(final))
     faintest = np.inf
     for size in ends:
         basis, least = _reached_span(initial / (size or 1), transitions / sizes, tolerance)
         if len(basis) < len(initial):
-            initial, transitions, final = (
-                basis @ initial,
-                basis @ transitions @ basis.T,
-                basis @ final,
-            )
+            initial, final = basis @ initial, basis @ final
+            transitions = basis @ transitions @ basis.T
         initial, transitions, final = final, transitions.transpose(0, 2, 1), initial
         faintest = min(faintest, least)
-    is_minimal = len(initial) == wfa.n_states
-    return wfa if is_minimal else WFA(initial, transitions, final, wfa.alphabet), faintest
+    return _result(wfa, (initial, transitions, final)), faintest
 
 
-def counterexample(first: WFA, second: WFA, tolerance: float = 1e-9) -> list[Symbol] | None:
-    """Try strings in order of length, going on only from those that reach a new direction.
-
-    A state that has shrunk carries that much more rounding, so each has its own level of noise.
-    """
-    one, other = balanced(trim(first)), balanced(trim(aligned(first, second)))
-    cut, final = len(one[0]), np.append(one[2], -other[2])
-    sizes = np.maximum(_sizes(one[1]), _sizes(other[1]))
-    strings: list[list[int]] = [[]]
-    states, basis = np.append(one[0], other[0])[None], np.empty((0, len(final)))
-    noise = np.zeros(1)
-    while len(alive := np.flatnonzero((norms := np.linalg.norm(states, axis=1)) > noise)):
-        states, noise = (
-            states[alive] / norms[alive, None],
-            noise[alive] / np.minimum(norms[alive], 1),
-        )
-        doubt = np.maximum(noise, tolerance)
-        differs = np.abs(states @ final) > doubt * np.linalg.norm(final)
-        if differs.any():
-            return [first.alphabet[code] for code in strings[alive[differs.argmax()]]]
-        outside = _outside(states, basis) / doubt[:, None]
-        directions, core, order = linalg.qr(outside.T, mode="economic", pivoting=True)
-        kept = order[: min(int((np.abs(core.diagonal()) > 1).sum()), len(final) - len(basis))]
-        basis, states = np.vstack([basis, directions.T[: len(kept)]]), states[kept]
-        strings = [[*strings[row], code] for code in range(len(sizes)) for row in alive[kept]]
-        stepped = np.concatenate([states[:, :cut] @ one[1], states[:, cut:] @ other[1]], axis=2)
-        states = (stepped / sizes).reshape(-1, len(final))
-        noise = np.tile(np.maximum(noise[kept], tolerance * NOISE_SHARE), len(sizes))
-    return None
-
-
-def balanced(wfa: WFA) -> Parts:
-    """Rescale the states by powers of two, so that none looks negligible only for its units."""
-    if wfa.n_states > MOST_STATES:
-        raise LimitError(f"This takes at most {MOST_STATES:,} states; there are {wfa.n_states:,}.")
-    transitions = wfa.transitions
-    loop = np.block(
-        [[np.abs(transitions).sum(axis=0), np.abs(wfa.final)[:, None]], [np.abs(wfa.initial), 0]]
-    )
-    np.fill_diagonal(loop, 0)
-    scales = linalg.matrix_balance(loop, permute=False, separate=True)[1][0]
-    scales = scales[:-1] / scales[-1]
-    return wfa.initial * scales, transitions * scales / scales[:, None], wfa.final / scales
-
-
-def _sizes(transitions: Array) -> Array:
-    sizes = np.abs(transitions).max(axis=(1, 2), keepdims=True, initial=0)
-    return np.where(sizes > 0, sizes, 1e-300)
-
-
-def _outside(vectors: Array, basis: Array) -> Array:
-    """Project out an orthonormal basis. Once leaves too much rounding."""
+def _eliminated(wfa: WFA, tolerance: float) -> tuple[WFA, float]:
+    """Remove the states that are combinations of others. Also give the least size kept."""
+    initial, transitions, final = wfa.initial, wfa.transitions, wfa.final
+    faintest = np.inf
     for _ in range(2):
-        vectors = vectors - (vectors @ basis.T) @ basis
-    return vectors
+        start, steps, exponents = evenly_reached(initial, transitions)
+        basis, least = _reached_span(start, steps, tolerance)
+        if len(basis) < len(initial):
+            kept, spread = _echelon(basis)
+            # Rounding must not join a small part to a large one.
+            spread[np.abs(spread) < tolerance] = 0
+            least = np.abs(spread[spread != 0]).min(initial=least)
+            spread = np.ldexp(spread, exponents - exponents[kept, None])
+            initial, final = initial[kept], _product(spread, final, tolerance)
+            transitions = _product(spread, transitions.take(kept, axis=2), tolerance)
+            useful = trim(WFA(initial, transitions, final))
+            initial, transitions, final = useful.initial, useful.transitions, useful.final
+        initial, transitions, final = final, transitions.transpose(0, 2, 1), initial
+        faintest = min(faintest, least)
+    return _result(wfa, (initial, transitions, final)), faintest
+
+
+def _echelon(basis: Array) -> tuple[Array, Array]:
+    """Choose states that determine the rest: `state = state[kept] @ spread` within the span."""
+    rank = len(basis)
+    core, order = linalg.qr(basis, mode="r", pivoting=True)
+    spread = np.zeros_like(basis)
+    spread[:, order[:rank]] = np.eye(rank)
+    spread[:, order[rank:]] = linalg.solve_triangular(core[:, :rank], core[:, rank:])
+    return order[:rank], spread
+
+
+def _product(left: Array, right: Array, tolerance: float) -> Array:
+    """Multiply, with an exact zero where terms cancel, lest what is left pass for a small part."""
+    product = left @ right
+    if (left < 0).any() or (right < 0).any():
+        product[np.abs(product) < tolerance * (np.abs(left) @ np.abs(right))] = 0
+    return product
 
 
 def _reached_span(start: Array, transitions: Array, tolerance: float) -> tuple[Array, float]:
@@ -112,10 +138,10 @@ def _reached_span(start: Array, transitions: Array, tolerance: float) -> tuple[A
     basis, pending = np.empty((0, n_states)), start[None]
     while len(pending) and len(basis) < n_states:
         block, pending = pending[: 2 * n_states], pending[2 * n_states :]
-        residual = _outside(block, basis)
+        residual = outside(block, basis)
         if np.linalg.norm(residual) > tolerance:
             _, values, directions = np.linalg.svd(residual, full_matrices=False)
-            new = _outside(directions[values > tolerance][: n_states - len(basis)], basis)
+            new = outside(directions[values > tolerance][: n_states - len(basis)], basis)
             basis, least = np.vstack([basis, new]), values[: len(new)].min(initial=least)
             if len(basis) < n_states:
                 pending = np.vstack([pending, (new @ transitions).reshape(-1, n_states)])
