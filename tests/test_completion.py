@@ -56,3 +56,35 @@ def test_the_optimum_is_cvxpys(loss, p, limit):
     h.value = ours
     assert norm.value <= limit.get("radius", 1e3) * (1 + 1e-9)
     assert cost.value == pytest.approx(best, rel=3e-3)
+
+
+@pytest.mark.parametrize("limit", [{"penalty": 1e-4}, {"radius": 10.0}])
+def test_the_tutorials_block_gives_the_count_of_a(limit):
+    wfa = wl.reconstruct(wl.complete_hankel(list(TUTORIAL), list(TUTORIAL.values()), **limit))
+    strings = ["".join("ab"[s] for s in x) for x in strings_up_to(2, 5)]
+    assert wfa.n_states == 2
+    np.testing.assert_allclose(wfa.weights(strings), [x.count("a") for x in strings], atol=0.05)
+
+
+def test_a_completed_block_gives_the_machine_behind_it():
+    machine, strings = signed_machine(3, 2, 1, size=1), strings_up_to(2, 5)
+    values = np.array(list(map(machine.weight, strings)))
+    seen = np.random.default_rng(0).permutation(len(strings))[:45]
+    block = wl.complete_hankel([strings[i] for i in seen], values[seen], penalty=1e-5)
+    np.testing.assert_allclose(
+        wl.reconstruct(block).weights(strings), values, atol=0.02 * values.std()
+    )
+    assert wl.reconstruct(block, 2).n_states == 2
+
+
+@pytest.mark.parametrize("lengths", [(4, 3), (3, 4)])
+def test_a_block_holds_its_own_shifts(lengths):
+    machine, strings = signed_machine(8, 2, 0, size=1), strings_up_to(2, 9)[::20]
+    wfa = wl.reconstruct(wl.hankel_block(wl.WFA(*machine), *lengths)._replace(shifted={}))
+    assert wfa.n_states == 8
+    np.testing.assert_allclose(wfa.weights(strings), list(map(machine.weight, strings)), atol=1e-7)
+
+
+def test_a_block_that_does_not_show_a_symbol_is_refused():
+    with pytest.raises(wl.InputError, match="does not show what 'a' does"):
+        wl.reconstruct(wl.HankelBlock([(), ("a", "a")], [()], np.ones((2, 1)), {}))

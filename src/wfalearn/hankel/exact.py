@@ -12,16 +12,20 @@ from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.corpus import Sequences
 from wfalearn.hankel.factorisation import RANK_TOLERANCE
+from wfalearn.hankel.refinement import can_refine, refined
+from wfalearn.hankel.shifts import Strings, shifts_within
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.errors import check_count, check_memory, require
 
-Strings = list[tuple[Symbol, ...]]
+MOST_TRIED_RANKS = 24
+NOISE_SHARE = 5e-3  # of a noisy block's norm; a state that explains less is left out
 
 
 class HankelBlock(NamedTuple):
     """`values[i, j] = f(prefixes[i] + suffixes[j])`, and `shifted[s]` has s between the two.
 
     An automaton's block is `forward @ backward`, and `forward @ A[s] @ backward` when shifted.
+    In a completed block, `observed` is True for the cells whose strings were in the data.
     """
 
     prefixes: Strings
@@ -30,6 +34,7 @@ class HankelBlock(NamedTuple):
     shifted: dict[Symbol, Array]
     forward: Array | None = None
     backward: Array | None = None
+    observed: Array | None = None
 
 
 def hankel_block(
@@ -88,8 +93,22 @@ def evening_scales(values: Array, shifted: Array, power: float = 1.0) -> tuple[A
 def reconstruct(block: HankelBlock, n_states: int | None = None, *, evening: float = 1.0) -> WFA:
     """Return the minimal automaton of a block that has the function's rank, or one of `n_states`.
 
-    Both the prefixes and the suffixes must include the empty string. Rows and columns are first
-    divided by their size to the power `evening`, which changes only an approximation.
+    Args:
+        block: Its prefixes and suffixes must both include the empty string. If its `shifted` is
+            empty, as from `complete_hankel`, the transitions are fitted to the rows and columns
+            that extend others by a symbol, and a small automaton then to the `observed` cells.
+        n_states: The most states. By default the block's rank or, without `shifted`, as few as
+            reproduce the block's observed cells.
+        evening: With `shifted`, rows and columns are first divided by their size to this power,
+            which changes only an approximation.
+
+    Returns:
+        An automaton in the basis of the block's singular vectors.
+
+    Examples:
+        >>> coin = WFA([1.0], [[[0.3]], [[0.2]]], [0.5], "ht")
+        >>> reconstruct(hankel_block(coin, 1)).equivalent(coin)
+        True
     """
     lengths = [[len(x) for x in strings] for strings in (block.prefixes, block.suffixes)]
     require(
@@ -98,6 +117,8 @@ def reconstruct(block: HankelBlock, n_states: int | None = None, *, evening: flo
     )
     values, shape = np.array(block.values, float), tuple(map(len, lengths))
     check_array("values", values, np.float64, *shape)
+    if not block.shifted and any(map(any, lengths)):
+        return _from_own_shifts(block._replace(values=values), n_states)
     for symbol, matrix in block.shifted.items():
         check_array(f"shifted[{symbol!r}]", np.array(matrix, float), np.float64, *shape)
     shifted = np.array(list(block.shifted.values()), float).reshape(-1, *shape)
@@ -108,4 +129,54 @@ def reconstruct(block: HankelBlock, n_states: int | None = None, *, evening: flo
     roots = np.sqrt(singular[:rank])
     left, right = (left[:, :rank] / roots).T * rows, right[:rank].T / roots * columns[:, None]
     initial, final = values[lengths[0].index(0)] @ right, left @ values[:, lengths[1].index(0)]
-    return WFA(initial, left @ shifted @ right, final, block.shifted)
+    return WFA(initial, left @ shifted @ right, final, block.shifted, has_paths=False)
+
+
+def _observations(block: HankelBlock) -> tuple[Strings, Array]:
+    """Return the distinct strings of the observed cells, and their values."""
+    if block.observed is None:
+        return [], np.empty(0)
+    check_array("observed", np.asarray(block.observed), np.bool_, *block.values.shape)
+    cells = np.argwhere(block.observed)
+    known = {(*block.prefixes[i], *block.suffixes[j]): block.values[i, j] for i, j in cells}
+    return list(known), np.array(list(known.values()))
+
+
+def _from_own_shifts(block: HankelBlock, n_states: int | None) -> WFA:
+    """A completed block is of low rank only to its solver's accuracy, so ranks are compared."""
+    prefixes, suffixes = [tuple(x) for x in block.prefixes], [tuple(x) for x in block.suffixes]
+    values, shifts = block.values, shifts_within(prefixes, suffixes)
+    strings, targets = _observations(block)
+    left, singular, right = np.linalg.svd(values, full_matrices=False)
+    before, after = left * np.sqrt(singular), right * np.sqrt(singular)[:, None]
+    initial, final = before[prefixes.index(())], after[:, suffixes.index(())]
+
+    def leading(rank: int) -> WFA:
+        transitions = [shift.operator(before[:, :rank], after[:rank]) for shift in shifts.values()]
+        return WFA(initial[:rank], transitions, final[:rank], shifts, has_paths=False)
+
+    def error(wfa: WFA) -> float:
+        with np.errstate(over="ignore", invalid="ignore"):
+            columns = _states(wfa.reverse(), [x[::-1] for x in suffixes])
+            gap = np.linalg.norm(_states(wfa, prefixes) @ columns.T - values)
+        return float(gap) if np.isfinite(gap) else np.inf
+
+    highest = int((singular > RANK_TOLERANCE * singular[0]).sum())
+    if n_states is not None:
+        highest = min(highest, check_count("n_states", n_states))
+    if not highest:
+        return leading(0)
+    for rank in range(1, highest + 1) if n_states is None else [highest]:
+        if can_refine(rank, len(shifts), len(strings)):
+            wfa = refined(leading(rank), strings, targets)
+            misfit = np.linalg.norm(wfa.weights(strings) - targets)
+            if n_states is not None or misfit <= NOISE_SHARE * np.linalg.norm(targets):
+                return wfa
+    if n_states is not None:
+        return leading(highest)
+    ranks = np.unique(np.geomspace(1, highest, MOST_TRIED_RANKS).round().astype(int))
+    ranks = np.union1d(ranks, np.arange(1, min(highest, MOST_TRIED_RANKS) + 1))
+    errors = np.array([error(leading(rank)) for rank in ranks])
+    # Singular values that vanish show a block without noise, whose every state is real.
+    noise = NOISE_SHARE * np.linalg.norm(singular) if highest == len(singular) else 0
+    return leading(ranks[np.argmax(errors <= errors.min() + noise)])

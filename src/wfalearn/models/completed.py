@@ -31,8 +31,28 @@ def complete_hankel(
 ) -> HankelBlock:
     """Return the Hankel block that minimises the mean loss plus `penalty` ‖H‖ᵖ, within `radius`.
 
-    ‖H‖ is the Schatten norm with p = `norm`. The prefixes and suffixes are the halves of the
-    shortest strings, and strings that they do not span are left out. The block has no `shifted`.
+    The prefixes and suffixes are the halves of the shortest strings, and strings that they do not
+    span are left out.
+
+    Args:
+        X: Sequences.
+        y: A number for each.
+        penalty: The weight of ‖H‖ᵖ beside the mean loss.
+        radius: A bound on ‖H‖. Give this, a penalty, or both.
+        norm: The p of the Schatten norm ‖H‖: 1 (nuclear) or 2 (Frobenius).
+        loss: The name of the loss, such as `"squared"` or `"absolute"`.
+        basis_size: The most prefixes, and the most suffixes.
+        tolerance: The solver's relative accuracy.
+
+    Returns:
+        A block for `reconstruct`. Its `shifted` is empty, since it holds its own shifts, and its
+        `observed` marks the cells of X.
+
+    Examples:
+        >>> from wfalearn import reconstruct
+        >>> block = complete_hankel(["", "a", "aa", "aaa"], [8, 4, 2, 1], penalty=1e-3)
+        >>> round(reconstruct(block)("aaaa"), 1)
+        0.5
     """
     check_choice("loss", loss, CLASS_LOSSES)
     require(norm in (1, 2), f"norm must be 1 or 2; got {norm!r}.")
@@ -65,4 +85,6 @@ def complete_hankel(
         return strings
 
     suffixes = [string[::-1] for string in spelled(cells.suffixes)]
-    return HankelBlock(spelled(cells.prefixes), suffixes, values, {})
+    observed = np.zeros(shape, bool)
+    observed[cells.rows, cells.columns] = True
+    return HankelBlock(spelled(cells.prefixes), suffixes, values, {}, observed=observed)
