@@ -136,3 +136,32 @@ def test_without_the_extra_the_message_says_what_to_install(cli, monkeypatch):
     assert '".[plot]"' in cli("report", "m.wfa", "data").error
     assert '".[plot]"' in cli("show", "m.wfa").error
     assert cli("show", "m.wfa", "-o", "m.dot").status == 0
+
+
+def cases(n_waits, n_fixes):
+    return [["open", "wait", "close"]] * n_waits + [["open", "fix", "close"]] * n_fixes
+
+
+@pytest.mark.parametrize("kind", [wl.EMModel, wl.MergingModel, wl.NGramModel])
+def test_a_report_on_other_data_shows_that_datas_figures(kind):
+    model = kind().fit(cases(90, 410))
+    other = [*cases(53, 37), *[["open", "escalate"]] * 10]
+    text = Page(wl.html_report(model, other)).text
+    assert "18%" not in text
+    assert all(label in text for label in ("wait (53%)", "fix (37%)", "escalate (10%)"))
+    bits = wl.evaluate(model, other)["bits_per_symbol"]
+    assert f"On this data the model is left with {bits:.2f} bits" in text
+    assert "The model's own figures" in text
+
+
+def test_a_diagram_counts_the_data_that_it_is_given(cli):
+    model = wl.MergingModel().fit(cases(90, 410))
+    running = [*cases(53, 47), *[["open"]] * 100]
+    texts = texts_of(wl.draw(model, data=running, finished=False))
+    assert {"wait (53%)", "fix (47%)"} <= set(texts)
+    assert "end" not in texts
+    assert "50%" in texts_of(wl.draw(model, data=running))
+    wl.save(model, "m.wfa")
+    Path("other.txt").write_text("".join(" ".join(case) + "\n" for case in cases(53, 47)))
+    assert "wait (53%)" in cli("show", "m.wfa", "--data", "other.txt", "-o", "-").out
+    assert "wait (18%)" in cli("show", "m.wfa", "-o", "-").out

@@ -8,11 +8,14 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import spsolve
 
+from wfalearn.analysis.counted import count_arcs
 from wfalearn.analysis.readable import readable_automaton
 from wfalearn.automata.algebra import joined
 from wfalearn.automata.operators import Arcs
 from wfalearn.automata.sums import is_probabilistic, summed_transitions
 from wfalearn.automata.wfa import WFA
+from wfalearn.data.alphabet import Alphabet
+from wfalearn.data.corpus import Corpus
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.models.supervised import SupervisedEstimator
 from wfalearn.runtime.arrays import Array
@@ -52,8 +55,25 @@ def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
         f"A {type(obj).__name__} has no state diagram. Models of sequences, and WFAs, do.",
     )
     wfa: WFA = obj if isinstance(obj, WFA) else readable_automaton(obj)
-    start, end = wfa.n_states, wfa.n_states + 1
     arcs, traffic, has_chances = _all_arcs(wfa)
+    return _heaviest(arcs, traffic, wfa.alphabet, wfa.n_states, has_chances, max_edges)
+
+
+def counted_paths(
+    model: SequenceEstimator, corpus: Corpus, finished: bool, max_edges: int
+) -> Process:
+    """Like `heavy_paths`, with the model's states and the data's own arcs, shares and traffic."""
+    check_count("max_edges", max_edges)
+    require(len(corpus), "There are no sequences to draw.")
+    wfa = readable_automaton(model, deterministic=True)
+    arcs, traffic, alphabet, n_states = count_arcs(wfa, corpus, finished and bool(model.ends))
+    return _heaviest(arcs, traffic, alphabet, n_states, True, max_edges)
+
+
+def _heaviest(
+    arcs: Arcs, traffic: Array, alphabet: Alphabet, n_states: int, has_chances: bool, max_edges: int
+) -> Process:
+    start, end = n_states, n_states + 1
     sizes = np.abs(arcs.values) / max(np.abs(arcs.values).max(initial=0), 1)
     # Between two states the heaviest arc stands for the rest.
     by_size = np.argsort(sizes, kind="stable")
@@ -88,7 +108,7 @@ def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
         Link(
             None if source == start else int(source),
             None if target == end else int(target),
-            wfa.alphabet[int(symbol)] if symbol >= 0 else None,
+            alphabet[int(symbol)] if symbol >= 0 else None,
             float(value),
             float(traffic[arc]),
         )

@@ -19,17 +19,22 @@ STRUCTURE_SHARE = 0.2
 OTHER = "(other)"
 
 
-def readable_automaton(model: SequenceEstimator) -> WFA:
-    """Return a model's own sparse automaton, or a deterministic one learned from its samples."""
+def readable_automaton(model: SequenceEstimator, deterministic: bool = False) -> WFA:
+    """Return a model's own sparse automaton, or a deterministic one learned from its samples.
+
+    `deterministic` rules out an own automaton in which a sequence has several paths.
+    """
     if _is_sparse(model):
-        return cast(EMModel, model).automaton_
+        own = cast(EMModel, model).automaton_
+        if not deterministic or _is_deterministic(own):
+            return own
     drawn = draw_tokens(model, COUNTED_TOKENS)
     frequent = set(model.encoding_.coded[:MOST_SYMBOLS])
     drawn = [[symbol if symbol in frequent else OTHER for symbol in x] for x in drawn]
     learner = EMModel(operators="dense", max_states=MOST_STATES, ends=model.ends)
     learner.set_params(alphabet={symbol for x in drawn for symbol in x}, n_jobs=model.n_jobs)
     learner.fit(drawn[: int(STRUCTURE_SHARE * len(drawn))])
-    members = [m for m in getattr(model, "members_", []) if _is_sparse(m)]
+    members = [m for m in getattr(model, "members_", [model]) if _is_sparse(m)]
     small = [m for m in members if m.n_states_ <= MOST_STATES and len(frequent) < MOST_SYMBOLS]
     candidates = [_deterministic(m.automaton_, drawn, model.ends) for m in (*small, learner)]
     return min(candidates, key=lambda wfa: _cost(wfa, drawn))
@@ -39,6 +44,12 @@ def _is_sparse(model: SequenceEstimator) -> bool:
     return isinstance(model, EMModel | MergingModel) and isinstance(
         model.automaton_.operators, SparseOperators
     )
+
+
+def _is_deterministic(wfa: WFA) -> bool:
+    arcs = wfa.arcs()
+    choices = (arcs.symbols.astype(np.int64) * wfa.n_states + arcs.sources)[arcs.values > 0]
+    return np.count_nonzero(wfa.initial) == 1 and len(np.unique(choices)) == len(choices)
 
 
 def _cost(wfa: WFA, sequences: list[list[Any]]) -> float:

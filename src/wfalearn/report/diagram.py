@@ -3,8 +3,10 @@
 from collections import defaultdict
 from itertools import count
 
-from wfalearn.analysis.process import Link, Process, heavy_paths
+from wfalearn.analysis.anomalies import as_corpus
+from wfalearn.analysis.process import Link, Process, counted_paths, heavy_paths
 from wfalearn.automata.wfa import WFA
+from wfalearn.data.corpus import Sequences
 from wfalearn.data.tree import Tree
 from wfalearn.models.base import SequenceEstimator
 from wfalearn.report.picture import Picture, plot_package, visible
@@ -14,17 +16,47 @@ FONT = 'fontname="Helvetica,Arial,sans-serif"'
 TERMINAL = 'shape=box, style="rounded,filled", width=0.6, height=0.3, fillcolor="#3b6ea5"'
 
 
-def draw(obj: SequenceEstimator | WFA | Tree, max_edges: int = 36) -> Picture:
+def draw(
+    obj: SequenceEstimator | WFA | Tree,
+    max_edges: int = 36,
+    *,
+    data: Sequences | None = None,
+    finished: bool = True,
+) -> Picture:
     """Return the state diagram of a model or an automaton, as SVG, PNG, PDF or DOT.
 
-    Only the heavy paths are drawn, with at most `max_edges` arcs. A model that is not one
-    probabilistic automaton is drawn through a small one that is learned from its samples.
+    Only the heavy paths are drawn. A model that is not one probabilistic automaton is drawn through
+    a small one that is learned from its samples.
+
+    Args:
+        obj: A model, an automaton or a tree.
+        max_edges: The most arcs to draw.
+        data: Sequences to walk through a model's states. The arcs and their shares are then the
+            data's own.
+        finished: False if those sequences are still in progress, so that stopping is not an end.
+
+    Returns:
+        A picture that a notebook shows, and that `save` writes.
+
+    Examples:
+        >>> import wfalearn as wl
+        >>> model = wl.MergingModel().fit(["ab", "ac"] * 50)
+        >>> b"b (75%)" in wl.draw(model, data=["ab", "ab", "ab", "ac"]).render("dot")
+        True
     """
+    require(
+        data is None or isinstance(obj, SequenceEstimator),
+        f"Only a model of sequences is drawn with data, not a {type(obj).__name__}. For a WFA, "
+        "draw wl.as_model(wfa).",
+    )
     if isinstance(obj, Tree):
         svg = obj._repr_svg_()
         require(svg, "This tree is too large to draw.")
         return Picture(lambda _: str(svg).encode(), ("svg",))
-    dot = as_dot(heavy_paths(obj, max_edges))
+    if data is not None and isinstance(obj, SequenceEstimator):
+        dot = as_dot(counted_paths(obj, as_corpus(obj, data), finished, max_edges), is_counted=True)
+    else:
+        dot = as_dot(heavy_paths(obj, max_edges))
 
     def render(format: str) -> bytes:
         if format == "dot":
@@ -50,7 +82,7 @@ def _escaped(text: str) -> str:
     return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
 
 
-def as_dot(process: Process) -> str:
+def as_dot(process: Process, is_counted: bool = False) -> str:
     links = process.links
     starts = [link for link in links if link.source is None]
     # Where there is one way in, that state is the start itself.
@@ -72,9 +104,12 @@ def as_dot(process: Process) -> str:
         '      color="#3b6ea5", fillcolor="#e8f0fa", fontcolor="#3b6ea5"];',
         f'edge [{FONT}, fontsize=11, arrowsize=0.6, fontcolor="#1d2939"];',
     ]
+    captions = ["Shares are counted in the data"] if is_counted else []
     if process.coverage < 0.995:
         what = "events" if process.is_probabilistic else "weight"
-        lines.append(f'label="These arcs carry {process.coverage:.0%} of the {what}";')
+        captions.append(f"These arcs carry {process.coverage:.0%} of the {what}")
+    if captions:
+        lines.append(f'label="{". ".join(captions)}";')
     pending, named = ["start"], {"start"}
     for name in pending:  # breadth first, so that numbers rise down the page
         onward = [target for source, target in edges if source == name and target not in named]

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from wfalearn.analysis.anomalies import Anomaly, Judgement, Reference, as_corpus
+from wfalearn.automata.predictor import log_probabilities
 from wfalearn.data.alphabet import END
 from wfalearn.data.corpus import Corpus, Sequences, describe_reading
 from wfalearn.formats.files import PathLike, replacing
-from wfalearn.models.base import SequenceEstimator
+from wfalearn.models.base import SequenceEstimator, in_bits
 from wfalearn.report.diagram import draw, percent
 from wfalearn.report.picture import plot_package, visible
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.threads import threads
 
 BASELINES = ("Frequencies alone", "The last event", "The last two events")
 N_SYMBOLS, N_VARIANTS, N_ODD = 12, 5, 15
@@ -41,9 +43,10 @@ def html_report(
     page = template.render(
         title=title,
         data=_data(corpus),
+        bits_here=_bits_per_event(model, corpus, finished),
         quality=_quality(model),
         model=model.summary(),
-        diagram=draw(model)._repr_svg_(),
+        diagram=draw(model, data=corpus, finished=finished)._repr_svg_(),
         odd=_odd(model, corpus, finished),
     )
     if path is not None:
@@ -78,6 +81,17 @@ def _data(corpus: Corpus) -> dict[str, Any]:
             if copies[row] > 1
         ],
     }
+
+
+def _bits_per_event(model: SequenceEstimator, corpus: Corpus, finished: bool) -> float | None:
+    """Return the model's loss on this data, or None if it has nothing to predict."""
+    distinct, inverse = model.encoding_.prefixes(corpus).distinct()
+    batch, copies = model.encoding_.closed(distinct) if finished else distinct, np.bincount(inverse)
+    if not len(batch.tokens):
+        return None
+    with threads(model.n_jobs):
+        logs = log_probabilities(model.predictor_, batch)
+    return in_bits(float(-(copies @ logs) / (copies @ batch.lengths)))
 
 
 def _quality(model: SequenceEstimator) -> list[tuple[str, float]]:
