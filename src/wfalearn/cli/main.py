@@ -2,9 +2,11 @@
 
 import gc
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -21,6 +23,14 @@ from wfalearn.cli.report import report
 from wfalearn.cli.sample import sample
 from wfalearn.cli.score import score
 from wfalearn.cli.show import show
+from wfalearn.cli.signals import (
+    TERMINATED_STATUSES,
+    Terminated,
+    exit_at_once,
+    exit_status,
+    signals_as_exceptions,
+    start_watchdog,
+)
 from wfalearn.runtime.errors import InputError
 
 app = App(
@@ -52,16 +62,20 @@ for order, command in enumerate(COMMANDS):
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a mistake, which gets one line."""
     try:
-        with showing_progress(), warnings.catch_warnings():
+        with signals_as_exceptions(), showing_progress(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             app(arguments, exit_on_error=False, print_error=False)
-        sys.stdout.flush()
+            sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except KeyboardInterrupt:
         say("wfalearn: interrupted")
-        return 130
+        return exit_status(signal.SIGINT)
+    except Terminated as stop:
+        with suppress(OSError):  # after SIGHUP the terminal is gone
+            say(f"wfalearn: stopped by {stop}")
+        return stop.status
     except OSError as error:
         problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except MemoryError:
@@ -78,6 +92,9 @@ def main() -> None:
     # The libraries hold so many objects that looking for cycles among them slows a short command:
     # while they load, and again at exit.
     gc.set_threshold(200_000, 20, 20)
+    start_watchdog()
     status = run()
+    if status in TERMINATED_STATUSES:
+        exit_at_once(status)
     gc.freeze()
     sys.exit(status)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.scratch import temporary
 
 PathLike = str | os.PathLike[str]
 # Data tools leave such things as _SUCCESS and _temporary/ beside their shards.
@@ -25,19 +26,17 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(path).resolve()
-    temporary = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        with open(temporary, "xb") as stream:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        os.replace(temporary, target)
+        with temporary(target.with_name(f".{secrets.token_hex(8)}.partial")) as partial:
+            with open(partial, "xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, partial)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            os.replace(partial, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def find_files(source: PathLike) -> list[str]:

@@ -4,7 +4,6 @@ import codecs
 import io
 import os
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -32,6 +31,7 @@ from wfalearn.formats.tables.events import read_table
 from wfalearn.formats.tables.joined import JoinedTable
 from wfalearn.formats.tables.table import open_database
 from wfalearn.runtime.errors import InputError, require
+from wfalearn.runtime.scratch import ScratchFolder
 
 PART_BYTES = 1 << 22
 # What each format's records begin after.
@@ -98,7 +98,7 @@ class _Files(Stream):
     def __init__(self, reading: Mapping[str, Any], part_bytes: int) -> None:
         super().__init__([], reading)
         self.part_bytes = part_bytes
-        self.folder: tempfile.TemporaryDirectory | None = None
+        self.folder: ScratchFolder | None = None
 
     def add(self, source: Source, path: str) -> None:
         format, header, encoding = self.reading["format"], None, source.encoding
@@ -122,8 +122,8 @@ class _Files(Stream):
         self.parts += [replace(whole, start=start, stop=stop) for start, stop in pairwise(cuts)]
 
     def _copy(self, source: Source) -> str:
-        self.folder = self.folder or tempfile.TemporaryDirectory(prefix="wfalearn-")
-        path = os.path.join(self.folder.name, str(len(self.parts)))
+        self.folder = self.folder or ScratchFolder()
+        path = os.path.join(self.folder.path, str(len(self.parts)))
         with source.text() as reader, open(path, "w", encoding="utf-8", newline="") as copy:
             shutil.copyfileobj(reader, copy)
         return path

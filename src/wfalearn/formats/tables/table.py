@@ -1,10 +1,9 @@
 """What every kind of table offers, and the kind whose columns are already in memory."""
 
 import json
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ import numpy as np
 from wfalearn.data.alphabet import is_missing
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError
+from wfalearn.runtime.scratch import ScratchFolder
 
 PREVIEW_ROWS = 200
 MEMORY = "1200MB"  # past it, DuckDB works on disk
@@ -42,16 +42,16 @@ class Database(NamedTuple):
 def open_database() -> Iterator[Database]:
     settings: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     with (
-        tempfile.TemporaryDirectory(prefix="wfalearn-") as folder,
+        closing(ScratchFolder()) as folder,
         duckdb.connect(
-            config={**settings, "temp_directory": folder, "memory_limit": MEMORY}
+            config={**settings, "temp_directory": str(folder.path), "memory_limit": MEMORY}
         ) as connection,
     ):
         connection.execute(
             f"""SET TimeZone = 'UTC'; SET enable_progress_bar = false;
-            SET allowed_directories = [{quoted(folder)}]; SET enable_external_access = false"""
+            SET allowed_directories = [{quoted(folder.path)}]; SET enable_external_access = false"""
         )
-        yield Database(connection, Path(folder))
+        yield Database(connection, folder.path)
 
 
 def quoted(text: object) -> str:
