@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 import wfalearn as wl
+from wfalearn.cli.claims import claimed_output
 from wfalearn.cli.console import say, working
-from wfalearn.cli.options import OUTPUT, Model, check_model_output, unused_name
+from wfalearn.cli.options import OUTPUT, Model, check_model_output
 
 
 def compress(
@@ -23,17 +24,17 @@ def compress(
         states: The most states. Without it, an automaton is minimised exactly.
         queries: The most strings to ask about, for a model that is not one automaton.
     """
-    output = output or unused_name(model, ".small.wfa")
-    check_model_output(output, model)
-    original = wl.load(model)
-    with working("Compressing"):
-        small = wl.compress(original, states, max_queries=queries)
-    if small is not original and isinstance(small, wl.LearnedWFA):
-        quality = f"relative error {small.error:.2g} after {small.n_queries:,} queries"
-    elif states:
-        distance = small.distance(original)
-        quality = f"l2 distance {distance:.3g} from the original"
-    else:
-        quality = "exact"
-    wl.save(small, output)
-    say(f"Saved an automaton with {small.n_states:,} states to {output}: {quality}")
+    with claimed_output(output, model, ".small.wfa") as output:
+        check_model_output(output, model)
+        original = wl.load(model)
+        with working("Compressing"):
+            small = wl.compress(original, states, max_queries=queries)
+        if small is not original and isinstance(small, wl.LearnedWFA):
+            quality = f"relative error {small.error:.2g} after {small.n_queries:,} queries"
+        elif states:
+            distance = small.distance(original)
+            quality = f"l2 distance {distance:.3g} from the original"
+        else:
+            quality = "exact"
+        wl.save(small, output)
+        say(f"Saved an automaton with {small.n_states:,} states to {output}: {quality}")

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -111,14 +111,6 @@ def check_model_output(output: Path, *inputs: str | Path | None) -> None:
     check_output(output, *inputs)
     if output.is_file() and output.stat().st_size and output.suffix.lower() != ".wfa":
         require(is_model_file(output), f"{output} exists and is not a model; choose another name.")
-
-
-def unused_name(source: str | Path, suffix: str) -> Path:
-    """Return a name in this folder, after a source's, that no file has."""
-    stem = "sequences" if source == "-" else Path(Path(source).name.removesuffix(".gz")).stem
-    stem = "sequences" if not stem or glob.has_magic(stem) else stem
-    names = (Path(f"{stem}{suffix}" if n == 1 else f"{stem}-{n}{suffix}") for n in count(1))
-    return next(name for name in names if not name.exists())
 
 
 def load_any(path: Path, jobs: int = -1) -> Any:

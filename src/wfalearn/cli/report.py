@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import wfalearn as wl
+from wfalearn.cli.claims import claimed_output
 from wfalearn.cli.console import say, working
 from wfalearn.cli.options import (
     DEFAULT_READING,
@@ -15,7 +16,6 @@ from wfalearn.cli.options import (
     check_text_output,
     load_model,
     read_for,
-    unused_name,
 )
 from wfalearn.cli.tables import writing
 
@@ -38,17 +38,17 @@ def report(
         title: The page's title. By default the name of the data.
         unfinished: The cases are still in progress, so where they stop is not judged.
     """
-    output = output or unused_name(data, ".html")
-    check_text_output(output, model, data, usual=".html")
-    fitted = load_model(model, jobs)
-    corpus = read_for(fitted, data, reading)
-    with working("Writing the report"):
-        page = wl.html_report(
-            fitted,
-            corpus,
-            title=title or ("Sequences" if data == "-" else Path(data).name),
-            finished=not unfinished,
-        )
-    with writing(output) as stream:
-        stream.write(page)
-    say(f"Saved to {output}")
+    with claimed_output(output, data, ".html") as output:
+        check_text_output(output, model, data, usual=".html")
+        fitted = load_model(model, jobs)
+        corpus = read_for(fitted, data, reading)
+        with working("Writing the report"):
+            page = wl.html_report(
+                fitted,
+                corpus,
+                title=title or ("Sequences" if data == "-" else Path(data).name),
+                finished=not unfinished,
+            )
+        with writing(output) as stream:
+            stream.write(page)
+        say(f"Saved to {output}")
