@@ -243,7 +243,7 @@ def test_a_word_model_that_knows_a_letter_refuses_a_string(make):
 def test_measurements_are_refused_as_symbols(make):
     values = np.random.default_rng(0).normal(size=(100, 10))
     for fit in (make().fit, make().partial_fit):
-        with pytest.raises(wl.InputError, match="1,000 distinct symbols.*measurements.*alphabet="):
+        with pytest.raises(wl.InputError, match=r"1,000 distinct symbols.*measurements.*alphabet="):
             fit(values)
 
 

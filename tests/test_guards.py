@@ -1,5 +1,7 @@
 """Calls that cannot mean what they say are refused, by every estimator that they apply to."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +40,7 @@ def test_a_word_model_refuses_strings_though_it_knows_letters(text):
     calls = [model.score_samples, model.predict, model.surprise, model.unknown_symbols]
     calls += [labelled.predict, lambda X: wl.evaluate(model, X), lambda X: wl.outlook(model, X)]
     for call in calls:
-        with pytest.raises(wl.InputError, match="not characters.*as a list"):
+        with pytest.raises(wl.InputError, match=r"not characters.*as a list"):
             call(text)
 
 
@@ -108,9 +110,9 @@ def test_a_stream_of_identifiers_is_refused(monkeypatch):
 def test_a_tagger_refuses_measurements_but_reads_the_spelling_of_rare_words():
     tags = [[word[-1] for word in row] for row in IDS]
     assert wl.Tagger(max_epochs=3).fit(IDS, tags).score(IDS, tags) > 0.9
-    with pytest.raises(wl.InputError, match="distinct words.*measurements"):
+    with pytest.raises(wl.InputError, match=r"distinct words.*measurements"):
         wl.Tagger().fit(FLOATS, tags)
-    with pytest.raises(wl.InputError, match="distinct tags.*identifiers"):
+    with pytest.raises(wl.InputError, match=r"distinct tags.*identifiers"):
         wl.Tagger().fit(tags, IDS)
 
 
@@ -174,3 +176,17 @@ def test_numpy_seeds_are_taken_everywhere(seed):
     assert wl.example_tickets(9, seed(1)) != wl.example_tickets(9, seed(2))
     machine = wl.random_pfa(3, 2, random_state=seed(0))
     assert machine.sample(9, random_state=seed(1)) == machine.sample(9, random_state=seed(1))
+
+
+def test_fit_names_a_column_of_ids_and_can_be_overruled(cli):
+    rows = (f"{n // 5},{n * 7 % 1000},step{n % 5}\n" for n in range(1000))
+    Path("log.csv").write_text("Case,Row,Activity\n" + "".join(rows))
+    command = ["fit", "log.csv", "--symbol", "Row", "--order", 2]
+    for output in ("-o", "--update"):
+        error = cli(*command, output, "m.wfa").error
+        assert 'The column "Row" has 1,000 distinct symbols' in error
+        assert "--symbol" in error
+        assert "--keep-symbols" in error
+    for output in ("-o", "--update"):
+        assert cli(*command, output, "m.wfa", "--keep-symbols").status == 0
+        assert len(wl.load("m.wfa").symbols_) == 1002

@@ -56,8 +56,8 @@ def check_vocabulary(
         return
     counts = np.bincount(batch.tokens, minlength=len(symbols))[: len(symbols)]
     is_unique = _never_recur(batch, counts, weights)
-    if not column and len(symbols) >= FEWEST_IDENTIFIERS:
-        allow_identifiers = allow_identifiers or (is_unique.any() and _are_codes(batch, symbols))
+    if not column and is_unique.any():
+        allow_identifiers = allow_identifiers or _are_codes(batch, symbols)
     check_counts(symbols, counts, is_unique, what, column, override, allow_identifiers)
 
 
