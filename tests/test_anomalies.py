@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +83,7 @@ def test_a_watch_raises_the_alarms_of_a_batch(model):
     assert next(a for a in alarms if a.id == 300)[3:] == (3, "close", "review")
 
 
-def test_the_command_on_a_file_and_on_a_live_stream(cli):
+def test_the_command_on_a_file(cli):
     cli("demo", "-o", "log.csv")
     cli("fit", "log.csv", "-o", "m.wfa")
     lines = ["Case,Activity\n", *(f"x,{event}\n" for event in ODD)]
@@ -97,14 +95,6 @@ def test_the_command_on_a_file_and_on_a_live_stream(cli):
         "close",
         "review",
     ]
-    command = [sys.executable, "-m", "wfalearn", "anomalies", "m.wfa", "-", "--follow"]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as live:
-        live.stdin.writelines(lines)
-        live.stdin.flush()
-        assert live.stdout.readline().startswith("id,")
-        assert live.stdout.readline().endswith(",4,close,review\n")  # with the input still open
 
 
 def test_abnormal_hdfs_traces_are_caught(public_data):

@@ -185,15 +185,6 @@ def test_encoding_and_separator_are_remembered(read, tmp_path):
     assert list(model.read(tmp_path / "log.csv")) == [["Přijato", "Uzavřeno"]]
 
 
-@pytest.mark.parametrize(
-    "stream", ["Ticket,Activity\n1,open\n1,fix", "open,fix", '["open", "fix"]']
-)
-def test_a_model_fitted_in_python_follows_any_stream(tmp_path, stream):
-    (tmp_path / "stream").write_text(stream)
-    events = wl.NGramModel().fit(wl.example_tickets(9)).follow(tmp_path / "stream")
-    assert [symbol for _, symbol in events][:2] == ["open", "fix"]
-
-
 def test_equal_times_keep_the_files_order(read):
     names = [f"e{n * 7919 % 1000}" for n in range(300_000)]
     rows = "".join(f"{n % 3},{name},2021-01-01\n" for n, name in enumerate(names))

@@ -2,12 +2,13 @@
 
 import math
 from itertools import islice
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 import wfalearn as wl
 from wfalearn.cli.console import say
+from wfalearn.cli.follow import DEFAULT_FOLLOWING, FollowOptions, Monitor
 from wfalearn.cli.options import (
     DEFAULT_READING,
     Data,
@@ -15,14 +16,19 @@ from wfalearn.cli.options import (
     Model,
     Output,
     ReadOptions,
+    as_flags,
     check_text_output,
+    given,
     load_model,
     parts_for,
     read_for,
 )
-from wfalearn.cli.tables import stream_table, write_table
+from wfalearn.cli.tables import write_table
 from wfalearn.runtime.errors import check_count, require
 from wfalearn.runtime.spilling import merged
+
+if TYPE_CHECKING:
+    from wfalearn.analysis.anomalies import Anomaly
 
 COLUMNS = ["id", "score", "p_value", "position", "observed", "expected"]
 USUAL_RATE = 0.01
@@ -40,6 +46,7 @@ def anomalies(
     follow: bool = False,
     output: Output = None,
     jobs: Jobs = -1,
+    following: FollowOptions = DEFAULT_FOLLOWING,
     reading: ReadOptions = DEFAULT_READING,
 ) -> None:
     """Rank sequences, oddest first, and say where each went wrong.
@@ -53,15 +60,18 @@ def anomalies(
     """
     from wfalearn.analysis.anomalies import Judgement, Reference
 
+    live_options = given(**vars(following))
+    require(follow or not live_options, f"Use --follow with {as_flags(live_options)}.")
     check_text_output(output, model, data, normal)
     fitted = load_model(model, jobs)
     ordinary = read_for(fitted, normal, reading) if normal else None
     if follow:
         require(not (output or top), "--follow writes every alarm to standard output as it comes.")
-        watch = wl.Watch(fitted, USUAL_RATE if rate is None else rate, normal=ordinary)
-        events = fitted.follow(data, **reading.for_sequences())
-        alarms = (watch.step(*event) for event in events if not (unfinished and event[1] is wl.END))
-        stream_table(COLUMNS, (_row(*alarm) for alarm in alarms if alarm))
+        rate = USUAL_RATE if rate is None else rate
+        monitor = Monitor(
+            fitted, data, reading, following, rate=rate, normal=ordinary, unfinished=unfinished
+        )
+        monitor.run(COLUMNS, as_row)
         return
     most, counts = None if top is None else check_count("--top", top), [0, 0]
     reference = Reference(fitted, ordinary, rate)
@@ -76,6 +86,11 @@ def anomalies(
         if rate is not None:
             say(f"{counts[0]:,} of {counts[1]:,} are odd at a false-alarm rate of {rate:g}.")
         write_table(COLUMNS, islice(rows, most), output)
+
+
+def as_row(anomaly: "Anomaly") -> tuple[Any, ...]:
+    """Return an anomaly's cells, one for each of `COLUMNS`."""
+    return _row(*anomaly)
 
 
 def _row(key: Any, score: float, p_value: float, position: int, *symbols: Any) -> tuple[Any, ...]:
