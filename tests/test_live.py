@@ -286,6 +286,15 @@ def test_a_case_goes_idle_while_the_stream_is_silent(tmp_path):
         assert [hear(), hear()] == ["a:x", "a:<end>"]
 
 
+@needs_posix
+def test_a_time_that_the_next_row_belies_ends_no_case(tmp_path):
+    with open_stream(tmp_path, wait=0.5, idle="1h") as (send, hear):
+        send(HEADER + row("a", "x", 0) + row("b", "x", 600))
+        threading.Event().wait(0.15)
+        send(row("a", "y", 1))
+        assert {hear(), hear(), hear()} == {"a:x", "b:x", "a:y"}
+
+
 def test_a_closing_activity_judges_the_end_and_frees_the_id(watch):
     twice = b"".join(row("j", stage, i) for i, stage in enumerate(STAGES * 2))
     assert watch(HEADER + twice, "--end", "pack").rows == []

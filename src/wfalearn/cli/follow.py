@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -33,7 +33,7 @@ class FollowOptions:
     """
 
     wait: str | None = None
-    end: tuple[str, ...] = ()
+    end: Annotated[tuple[str, ...], Parameter(consume_multiple=False, show_default=False)] = ()
     idle: str | None = None
     max_open_cases: int | None = None
 

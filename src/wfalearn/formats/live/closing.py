@@ -30,10 +30,13 @@ class Closer:
         self._clock = StreamClock(self._idle)
         self._open: OrderedDict[Any, Sighting] = OrderedDict()  # the longest idle first
 
-    def push(self, events: Events, clock: float, has_times: bool) -> Events:
-        """Return a block in order of time with the ends that fall in it, or in a silence."""
+    def push(self, events: Events, clock: float, has_times: bool, next_time: float) -> Events:
+        """Return a block in order of time with the ends that fall in it, or in a silence.
+
+        `next_time` is that of the row which came after the block, or NaN.
+        """
         times = events.times if has_times else np.full(len(events), np.nan)
-        nows, own_times = self._clock.advance(times, events.lines, clock)
+        nows, own_times = self._clock.advance(times, events.lines, clock, next_time)
         if not len(events):
             return _ends_of(self._expire(self._clock.in_silence(clock)))
         open_cases, idle, closing = self._open, self._idle, self._ends
@@ -92,7 +95,9 @@ class StreamClock:
     def in_silence(self, clock: float) -> float:
         return self._now + clock - self._heard_at
 
-    def advance(self, times: Array, lines: Array, clock: float) -> tuple[Array, Array]:
+    def advance(
+        self, times: Array, lines: Array, clock: float, next_time: float
+    ) -> tuple[Array, Array]:
         """Return this clock's reading at each event, and each event's own time on its scale."""
         if not len(times):
             return times, times
@@ -105,17 +110,20 @@ class StreamClock:
         if math.isnan(self._origin) or is_back:
             self._origin = np.nanmin(times) - self._now
         times = times - self._origin
-        believed = np.where(times > self._last_credible(times, lines), np.nan, times)
+        last_credible = self._last_credible(times, lines, next_time - self._origin)
+        believed = np.where(times > last_credible, np.nan, times)
         nows = np.fmax(np.fmax.accumulate(believed), self._now)
         self._now, self._heard_at = float(nows[-1]), clock
         return nows, times
 
-    def _last_credible(self, times: Array, lines: Array) -> float:
+    def _last_credible(self, times: Array, lines: Array, next_time: float) -> float:
         """One row that is ahead of the lines around it must not end every open case."""
         arrived = times[np.argsort(lines, kind="stable")]
         arrived = arrived[~np.isnan(arrived)]
         before = np.append(self._now, arrived[:-1])
-        after = np.append(arrived[1:], before[-1] + LONGEST_LONE_LEAP)
+        after = np.append(
+            arrived[1:], before[-1] + LONGEST_LONE_LEAP if math.isnan(next_time) else next_time
+        )
         is_lone = arrived > np.maximum(before, after) + self._idle
         return arrived[~is_lone].max(initial=self._now) + self._idle
 

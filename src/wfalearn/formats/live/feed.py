@@ -115,7 +115,8 @@ class Feed:
             events = events.take(events.statuses == SOUND)
         if self._closer is None:
             return events
-        return self._closer.push(events, clock, has_times=not self._parser.has_steps)
+        has_times = not self._parser.has_steps
+        return self._closer.push(events, clock, has_times, self._reorderer.next_time())
 
 
 def follow(

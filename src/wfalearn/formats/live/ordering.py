@@ -38,6 +38,11 @@ class Reorderer:
     def finish(self) -> Events:
         return self._release(np.inf)
 
+    def next_time(self) -> float:
+        """Return the time of the first row that is still held, or NaN."""
+        known = (block.times[~np.isnan(block.times)] for _, block in self._held)
+        return next((float(times[0]) for times in known if len(times)), np.nan)
+
     def _release(self, clock: float) -> Events:
         blocks = []
         while self._held and (self._held[0][0] <= clock or self._n_held > MOST_HELD):

@@ -91,8 +91,8 @@ class Parser:
 
     def _no_header(self) -> InputError:
         return InputError(
-            f"{self._problems.name} has no header or JSON object that names the case and the "
-            "activity; use --case and --symbol."
+            f"{self._problems.name} has no header, and no line of JSON Lines, that names the case "
+            "and the activity; use --case and --symbol."
         )
 
     def _choose_kind(self, texts: list[str]) -> None:
