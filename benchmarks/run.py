@@ -10,7 +10,9 @@ import automata
 import commands
 import control
 import em
+import faults
 import labelled
+import live
 import logs
 import methods
 import mixture
@@ -31,6 +33,9 @@ SUITES = {
     "long": mixture.long_sequences,
     "logs": logs.event_logs,
     "hdfs": logs.hdfs,
+    "faults": faults.in_the_training_file,
+    "histories": faults.after_a_faulty_history,
+    "live": live.following,
     "reading": logs.reading,
     "hmmlearn": em.against_hmmlearn,
     "starts": em.starts,

@@ -328,7 +328,7 @@ def test_step_numbers_are_no_clock(followed):
 
 def test_forgotten_cases_raise_no_alarm(watch):
     rows = (row(n, stage, i) for i, stage in enumerate(STAGES) for n in range(12))
-    outcome = watch(HEADER + b"".join(rows), "--max-open-cases", 5, "--end", "pack")
+    outcome = watch(HEADER + b"".join(rows), "--max-open-cases", 5)
     assert outcome.rows == []
     assert "Cases forgotten" in outcome.err
 

@@ -1,5 +1,6 @@
-from .analysis.anomalies import Watch as Watch
-from .analysis.anomalies import anomalies as anomalies
+from .analysis.anomalies.judgement import Anomaly as Anomaly
+from .analysis.anomalies.judgement import anomalies as anomalies
+from .analysis.anomalies.watch import Watch as Watch
 from .analysis.forecasts import continuations as continuations
 from .analysis.forecasts import outlook as outlook
 from .analysis.metrics import evaluate as evaluate

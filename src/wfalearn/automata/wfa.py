@@ -24,6 +24,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Sequences, number_symbols, recode
 from wfalearn.runtime.arrays import Array, check_array, read_only
 from wfalearn.runtime.errors import InputError, check_count, check_memory, require
+from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.threads import threads
 
 MOST_DENSE_BYTES = 4e9
@@ -233,7 +234,7 @@ class WFA:
             "This automaton is not a process that never stops, so leave out the length.",
         )
         steps = None if length is None else check_count("length", length, 0)
-        n, rng = check_count("n", n, 0), np.random.default_rng(random_state)
+        n, rng = check_count("n", n, 0), as_generator(random_state)
         drawn = automata.walks.draw_strings(self, n, steps, rng)
         return drawn.split(self._alphabet.decode(drawn.tokens))
 

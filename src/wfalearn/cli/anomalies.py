@@ -28,9 +28,9 @@ from wfalearn.runtime.errors import check_count, require
 from wfalearn.runtime.spilling import merged
 
 if TYPE_CHECKING:
-    from wfalearn.analysis.anomalies import Anomaly
+    from wfalearn.analysis.anomalies.judgement import Anomaly
 
-COLUMNS = ["id", "score", "p_value", "position", "observed", "expected"]
+COLUMNS = ["id", "score", "p_value", "position", "observed", "expected", "view", "reason"]
 USUAL_RATE = 0.01
 
 
@@ -49,16 +49,16 @@ def anomalies(
     following: FollowOptions = DEFAULT_FOLLOWING,
     reading: ReadOptions = DEFAULT_READING,
 ) -> None:
-    """Rank sequences, oddest first, and say where each went wrong.
+    """Rank sequences, oddest first, and say where and how each went wrong.
 
     Args:
         rate: Flag only the oddest: this share of ordinary sequences, such as 0.01, is flagged too.
         top: Keep only this many.
-        normal: A file of ordinary sequences, not trained on, to calibrate the p-values with.
+        normal: A file of sequences known to be ordinary, to calibrate the p-values with.
         unfinished: The sequences are still in progress, so where they stop is not judged.
         follow: Report each case of a live stream as soon as it is odd, at rate 0.01 by default.
     """
-    from wfalearn.analysis.anomalies import Judgement, Reference
+    from wfalearn.analysis.anomalies.judgement import Judge, Judgement
 
     live_options = given(**vars(following))
     require(follow or not live_options, f"Use --follow with {as_flags(live_options)}.")
@@ -74,13 +74,13 @@ def anomalies(
         monitor.run(COLUMNS, as_row)
         return
     most, counts = None if top is None else check_count("--top", top), [0, 0]
-    reference = Reference(fitted, ordinary, rate)
+    judge = Judge(fitted, ordinary, rate)
 
     def ranked(part: "wl.Corpus") -> list[tuple[Any, ...]]:
-        judged = Judgement(fitted, part, reference, not unfinished)
+        judged = Judgement(judge, part, not unfinished)
         rows = judged.oddest(rate)
         counts[:] = counts[0] + len(rows), counts[1] + len(part)
-        return list(map(_row, *judged.columns(rows[:most])))
+        return list(map(as_row, judged.anomalies(rows[:most])))
 
     with merged(map(ranked, parts_for(fitted, data, reading)), lambda row: -row[1]) as rows:
         if rate is not None:
@@ -90,9 +90,6 @@ def anomalies(
 
 def as_row(anomaly: "Anomaly") -> tuple[Any, ...]:
     """Return an anomaly's cells, one for each of `COLUMNS`."""
-    return _row(*anomaly)
-
-
-def _row(key: Any, score: float, p_value: float, position: int, *symbols: Any) -> tuple[Any, ...]:
-    """People count positions from 1."""
-    return key, score, "" if math.isnan(p_value) else p_value, position + 1, *symbols
+    key, score, p_value, position, observed, expected = anomaly
+    blame = position + 1, observed, "" if expected is None else expected  # people count from 1
+    return key, score, "" if math.isnan(p_value) else p_value, *blame, anomaly.view, anomaly.reason

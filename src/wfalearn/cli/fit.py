@@ -41,6 +41,7 @@ def fit(
     balanced: bool = False,
     no_ends: bool = False,
     keep_symbols: bool = False,
+    no_history: bool = False,
     hankel: Annotated[
         Literal["string", "prefix", "substring", "trajectory"] | None, Spectral
     ] = None,
@@ -69,6 +70,7 @@ def fit(
         balanced: Give every class the same weight.
         no_ends: The sequences are stretches of a process that never stops.
         keep_symbols: Learn the symbols even if they look like measurements or identifiers.
+        no_history: Leave the training sequences out of the file. Updates and anomalies get worse.
         hankel: What the Hankel block counts.
         basis: Which strings index the block.
         basis_length: The longest string in the basis.
@@ -104,7 +106,7 @@ def fit(
         say(model.summary())
         if update and (share := model.history_.share) < 1:
             say(f"It learned from an even {share:.1%} of all its data; fit would use all.")
-        wl.save(model, output)
+        wl.save(model, output, history=not no_history)
     say(f"Learned in {perf_counter() - began:.1f} s and saved to {output}")
 
 

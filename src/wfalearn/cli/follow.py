@@ -13,7 +13,7 @@ from wfalearn.cli.options import ReadOptions, given
 from wfalearn.cli.tables import stream_table
 
 if TYPE_CHECKING:
-    from wfalearn.analysis.anomalies import Anomaly
+    from wfalearn.analysis.anomalies.judgement import Anomaly
     from wfalearn.formats.live.events import Events
     from wfalearn.models.base import SequenceEstimator
 

@@ -17,6 +17,7 @@ from wfalearn.automata.filtering import Filter
 from wfalearn.automata.predictor import Predictor, Reading, State
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Alphabet, Symbol
+from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.sample import Sample, Split
 from wfalearn.data.stream import Stream
@@ -94,14 +95,15 @@ class SequenceEstimator(SequenceReader):
             return self._fit_stream(X)
         encoding, sample = encode_sample(X, self.alphabet, bool(self.ends), sample_weight)
         reading = X.reading if isinstance(X, Corpus) else {}
-        return self._fit_sample(encoding, sample, reading, has_declared_alphabet(X))
+        self._check_symbols(X, sample.batch, encoding.coded, sample.weights)
+        return self._fit_sample(encoding, sample, reading)
 
-    def _fit_sample(
-        self, encoding: Encoding, sample: Sample, reading: dict[str, Any], is_declared: bool = False
-    ) -> Self:
-        if self.alphabet is None and not is_declared:
-            column = reading.get("symbol")
-            check_vocabulary(sample.batch, encoding.coded, sample.weights, column=column)
+    def _check_symbols(self, X: Sequences, batch: Batch, symbols: Alphabet, weights: Array) -> None:
+        if self.alphabet is None and not has_declared_alphabet(X):
+            column = getattr(X, "reading", {}).get("symbol")
+            check_vocabulary(batch, symbols, weights, column=column)
+
+    def _fit_sample(self, encoding: Encoding, sample: Sample, reading: dict[str, Any]) -> Self:
         rng = self._generator(self.random_state)
         with threads(self.n_jobs):
             learned = self._learn(sample, encoding, rng)
@@ -153,6 +155,7 @@ class SequenceEstimator(SequenceReader):
             X = Corpus.from_codes(batch, Alphabet(symbols))
         with threads(self.n_jobs):
             history = History.of(X, self.alphabet, sample_weight, rng)
+            self._check_symbols(X, history.batch, history.alphabet, history.weights)
             if hasattr(self, "encoding_"):
                 require(self.ends == self.encoding_.ends, "ends cannot change in an update.")
                 if getattr(X, "reading", None):
@@ -326,7 +329,8 @@ class AutomatonEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequ
     def automaton_(self) -> WFA:
         encoding, fitted = self._encoding(), self._filter()
         operators = fitted.operators.take(encoding.codes)
-        return WFA(fitted.initial, operators, self._final_weights(), encoding.alphabet)
+        final = self._final_weights()
+        return WFA(fitted.initial, operators, final, encoding.alphabet, not fitted.signed)
 
     def transform(self, X: Sequences) -> Array:
         """Return the state that each sequence reaches, as a row of features."""

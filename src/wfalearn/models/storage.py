@@ -127,7 +127,9 @@ KINDS = {
     "Alphabet": Kind(Alphabet, list, Alphabet),
     "History": Kind(History, _history_apart, _history_together),
     "WFA": Kind(
-        WFA, lambda wfa: [wfa.initial, wfa.operators, wfa.final, wfa.alphabet], lambda p: WFA(*p)
+        WFA,
+        lambda wfa: [wfa.initial, wfa.operators, wfa.final, wfa.alphabet, wfa.has_paths],
+        lambda parts: WFA(*parts),
     ),
     "IOWFA": Kind(IOWFA, lambda machine: machine.pairs, IOWFA.from_pairs),
     "WTA": Kind(

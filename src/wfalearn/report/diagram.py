@@ -3,7 +3,7 @@
 from collections import defaultdict
 from itertools import count
 
-from wfalearn.analysis.anomalies import as_corpus
+from wfalearn.analysis.anomalies.judgement import as_corpus
 from wfalearn.analysis.process import Link, Process, counted_paths, heavy_paths
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.corpus import Sequences

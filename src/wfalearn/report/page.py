@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wfalearn.analysis.anomalies import Anomaly, Judgement, Reference, as_corpus
+from wfalearn.analysis.anomalies.judgement import Judge, Judgement, as_corpus
 from wfalearn.automata.predictor import log_probabilities
 from wfalearn.data.alphabet import END
 from wfalearn.data.corpus import Corpus, Sequences, describe_reading
@@ -104,13 +104,13 @@ def _quality(model: SequenceEstimator) -> list[tuple[str, float]]:
 
 def _odd(model: SequenceEstimator, corpus: Corpus, finished: bool) -> dict[str, Any]:
     """Show each distinct odd sequence once."""
-    reference = Reference(model)
-    judged = Judgement(model, corpus, reference, finished)
+    judge = Judge(model)
+    judged = Judgement(judge, corpus, finished)
     ranked, copies = judged.oddest(), np.bincount(judged.variants)
     firsts = np.unique(judged.variants[ranked], return_index=True)[1]
     rows = ranked[np.sort(firsts)[:N_ODD]]
     cases = []
-    for row, anomaly in zip(rows, map(Anomaly, *judged.columns(rows)), strict=True):
+    for row, anomaly in zip(rows, judged.anomalies(rows), strict=True):
         sequence = corpus[row]
         (bits,) = model.surprise([sequence])
         n_events = min(len(sequence) + finished, len(bits))
@@ -126,6 +126,7 @@ def _odd(model: SequenceEstimator, corpus: Corpus, finished: bool) -> dict[str, 
                 "n_after": n_events - shown.stop,
             }
         )
-    rate = 0.01 if reference.size >= 99 else 0.05 if reference.size >= 19 else None
+    n_ordinary = judge.reference.size
+    rate = 0.01 if n_ordinary >= 99 else 0.05 if n_ordinary >= 19 else None
     n_flagged = len(judged.oddest(rate)) if rate else 0
     return {"cases": cases, "rate": rate, "n_flagged": n_flagged, "end": END}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -15,6 +16,9 @@ OPTIONS: Any = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+
+# In a kernel, int() leaves an int32 as it is, and each callee would be compiled once more for it.
+widened: Callable[[Any], int] = cast(Any, np.int64)
 
 
 def kernel(function: Function) -> Function:

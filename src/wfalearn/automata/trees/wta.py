@@ -15,6 +15,7 @@ from wfalearn.data.forest import Forest, as_trees
 from wfalearn.data.tree import Tree
 from wfalearn.runtime.arrays import Array, check_array, check_indices, read_only
 from wfalearn.runtime.errors import InputError, check_count, require
+from wfalearn.runtime.seeds import as_generator
 
 
 class WTA:
@@ -122,7 +123,7 @@ class WTA:
 
     def sample(self, n: int = 1, random_state: Any = 0) -> list[Tree]:
         """Draw trees in proportion to their weights, which must not be negative."""
-        return sums.sample(self, check_count("n", n, 0), np.random.default_rng(random_state))
+        return sums.sample(self, check_count("n", n, 0), as_generator(random_state))
 
     def inner(self, other: "WTA") -> float:
         """Return the sum of f(t) g(t) over all trees."""
