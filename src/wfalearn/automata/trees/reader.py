@@ -3,6 +3,7 @@
 A tree is read parents first, and each node's symbol is predicted from all that came before it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -11,7 +12,7 @@ import numpy as np
 from wfalearn.automata.backoff import BackoffAutomaton
 from wfalearn.automata.predictor import read
 from wfalearn.automata.trees import passes
-from wfalearn.automata.trees.tensors import Packed
+from wfalearn.automata.trees.tensors import Packed, Rules, Tensor
 from wfalearn.data.batch import Batch
 from wfalearn.data.forest import Forest
 from wfalearn.runtime.arrays import Array, check_array, sum_by
@@ -41,7 +42,7 @@ class TreeReader:
     """
 
     root: Array
-    tensors: list[Array]
+    tensors: Sequence[Tensor]
     totals: Array
     average: Array
     counts: BackoffAutomaton
@@ -63,11 +64,18 @@ class TreeReader:
         Rare symbols form one class, so that a node does not pay for the whole alphabet.
         """
         usual = self.counts.probabilities[: len(self.tensors)]
-        rows = [reduce(np.dot, [self.totals] * (t.ndim - 1), t) for t in self.tensors]
+        rows = [self._summed_over_children(tensor) for tensor in self.tensors]
         classes = np.minimum(np.argsort(np.argsort(-usual, kind="stable")), MOST_CLASSES)
         readout = np.zeros((classes.max() + 1, len(self.root)))
         np.add.at(readout, classes, np.array(rows))
         return classes, usual / sum_by(classes, usual, 0)[classes], readout
+
+    def _summed_over_children(self, tensor: Tensor) -> Array:
+        """Return the sum of the inside vectors of all trees that have this tensor at the top."""
+        if not isinstance(tensor, Rules):
+            return reduce(np.dot, [self.totals] * (tensor.ndim - 1), tensor)
+        weights = tensor.weights * self.totals[tensor.states[1:]].prod(axis=0)
+        return sum_by(tensor.states[0], weights, len(self.root))
 
     def chances(self, forest: Forest) -> Array:
         """Return each node's probability by the automaton, and by the counts."""

@@ -1,27 +1,17 @@
 """Spectral learning of a distribution over binary trees."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from wfalearn.automata.backoff import BackoffAutomaton
-from wfalearn.automata.trees.reader import TreeReader, surroundings
-from wfalearn.automata.trees.tensors import moment
+from wfalearn.automata.trees.reader import TreeReader
+from wfalearn.automata.trees.tensors import as_dense, moment
 from wfalearn.data.forest import Forest, grouped
 from wfalearn.data.keys import keys_of
-from wfalearn.data.sample import Sample
-from wfalearn.data.substrings import SubstringTrie
-from wfalearn.hankel.trees import Projections, project_nodes
-from wfalearn.learning.mixing import constant_weights
-from wfalearn.learning.ngram import kneser_ney
+from wfalearn.hankel.trees import project_nodes
 from wfalearn.runtime.arrays import Array, at, sum_rows_by
-from wfalearn.runtime.errors import check_memory
-from wfalearn.runtime.progress import track
 
-RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 DAMPING = 10.0
-FEWEST_TREES, HELD_SHARE, MOST_HELD_NODES = 10, 0.15, 20_000
-LEAST_SHARE, USUAL_SHARE = 1e-4, 0.5
+USUAL_SHARE = 0.5
 
 
 def _fragments(forest: Forest) -> tuple[Array, Array]:
@@ -52,15 +42,12 @@ def _fragments(forest: Forest) -> tuple[Array, Array]:
     return contexts, subtrees
 
 
-def _counts(forest: Forest, n_symbols: int) -> BackoffAutomaton:
-    batch, copy = surroundings(forest, n_symbols).distinct()
-    sample = Sample(batch, np.bincount(copy).astype(float), n_symbols, False, True)
-    return kneser_ney(SubstringTrie(sample), 5).predictor
-
-
-def _reader(forest: Forest, arities: Array, found: Projections) -> TreeReader:
+def spectral_reader(
+    forest: Forest, arities: Array, rank: int, counts: BackoffAutomaton, rng: np.random.Generator
+) -> TreeReader:
     """A symbol's tensor is the sum, over its nodes, of context ⊗ child ⊗ child."""
-    n, (contexts, _, subtrees) = len(found.singular_values), found
+    contexts, singular_values, subtrees = project_nodes(*_fragments(forest), rank, DAMPING, rng)
+    n = len(singular_values)
     # Leaves are most of a large alphabet, and need only a sum each.
     sums = sum_rows_by(forest.symbols, contexts, len(arities))
     tensors = [np.zeros((n,) * (k + 1)) if k else row for k, row in zip(arities, sums, strict=True)]
@@ -69,45 +56,20 @@ def _reader(forest: Forest, arities: Array, found: Projections) -> TreeReader:
         symbol = forest.symbols[nodes[0]]
         below = (subtrees[child] for child in forest.children(nodes, arities[symbol]))
         tensors[symbol] = moment([contexts[nodes], *below], np.ones(len(nodes)))
-    root, counts = subtrees[forest.roots].mean(axis=0), _counts(forest, len(arities))
+    root = subtrees[forest.roots].mean(axis=0)
     return TreeReader(
         root, tensors, contexts.sum(axis=0), subtrees.mean(axis=0), counts, USUAL_SHARE
     )
 
 
-def _leading(reader: TreeReader, rank: int) -> TreeReader:
-    tensors = [np.ascontiguousarray(t[(slice(rank),) * t.ndim]) for t in reader.tensors]
+def leading_states(reader: TreeReader, rank: int) -> TreeReader:
+    """Return the spectral automaton of a lower rank, which is the first states of a higher one."""
+    dense = (as_dense(tensor, len(reader.root)) for tensor in reader.tensors)
+    tensors = [np.ascontiguousarray(t[(slice(rank),) * t.ndim]) for t in dense]
     root, totals, average = (v[:rank].copy() for v in (reader.root, reader.totals, reader.average))
     return TreeReader(root, tensors, totals, average, reader.counts, reader.share)
 
 
-def fit_trees(
-    forest: Forest, arities: Array, rank: int | None, rng: np.random.Generator
-) -> tuple[TreeReader, float | None]:
-    """Choose the rank and the counts' share on held-out trees. Also return their loss a node."""
-
-    def learn(part: Forest, rank: int) -> TreeReader:
-        return _reader(part, arities, project_nodes(*_fragments(part), rank, DAMPING, rng))
-
-    def needed(rank: int) -> float:
-        return float(
-            (16.0 * float(rank) ** (arities + 1)).sum() + 100.0 * rank * len(forest.symbols)
-        )
-
-    ranks = [rank] if rank else [r for r in RANKS if r == 1 or needed(r) < 1e9]
-    check_memory(needed(ranks[-1]), 8e9, f"A tree automaton of {ranks[-1]} states", "use fewer")
-    if forest.batch.size < FEWEST_TREES:
-        return learn(forest, rank or 2), None
-    order = rng.permutation(forest.batch.size)
-    n_held = int(len(order) * min(HELD_SHARE, MOST_HELD_NODES / len(forest.symbols))) or 1
-    held, whole = forest.take(order[:n_held]), learn(forest.take(order[n_held:]), ranks[-1])
-    tried: list[tuple[float, int, float, float]] = []
-    for each in track(ranks, "Comparing ranks", len(ranks)):
-        chances = _leading(whole, each).chances(held)
-        share = max(constant_weights(chances + 1e-300, np.ones(chances.shape[1]))[1], LEAST_SHARE)
-        loss = float(-np.log([1 - share, share] @ chances).mean())
-        tried.append((loss * (1 + 1e-4 * each), each, float(share), loss))
-        if each >= len(whole.root) or (len(tried) > 4 and min(tried) not in tried[-3:]):
-            break
-    _, rank, share, loss = min(tried)
-    return replace(learn(forest, rank), share=share), loss
+def spectral_bytes(forest: Forest, arities: Array, rank: int) -> float:
+    """Return about how much memory `spectral_reader` takes at its peak."""
+    return float((16.0 * float(rank) ** (arities + 1)).sum() + 100.0 * rank * len(forest.symbols))
