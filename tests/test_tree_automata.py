@@ -235,3 +235,89 @@ def test_inside_times_outside_is_the_weight_at_any_arity():
         machine = wl.WTA(root, stored)
         products = (machine.inside(tree) * machine.outside(tree)).sum(axis=1)
         np.testing.assert_allclose(products, root @ inside(tree))
+
+
+CHAINS = [wl.Tree.flat([("g", 1)] * depth + [("a", 0)]) for depth in range(250)]
+ARITHMETIC = [
+    ("E", "E+T", 0.3), ("E", "T", 0.7), ("T", "T*F", 0.3), ("T", "F", 0.7),
+    ("F", "(E)", 0.1), ("F", "x", 0.5), ("F", "y", 0.3), ("F", "-F", 0.1),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("of_depth", "others", "n_states"),
+    [
+        (lambda n: n % 10, [], 10),
+        (lambda n: min(n, 10), [], 11),
+        (lambda n: min(n, 70), [], 71),
+        (lambda n: min(n, 10), [("f", 2)], 11),
+    ],
+)
+def test_a_function_that_only_deep_trees_show_is_learned(of_depth, others, n_states):
+    learned = wl.learn_tree_function(
+        lambda trees: [of_depth(tree.labels.count("g")) for tree in trees],
+        [("g", 1), ("a", 0), *others],
+    )
+    assert (learned.n_states, learned.is_exact) == (n_states, True)
+    np.testing.assert_allclose(learned.weights(CHAINS), list(map(of_depth, range(250))), atol=1e-6)
+
+
+def test_rounded_values_of_trees_give_the_true_number_of_states():
+    truth = wl.WTA(*random_parts(5, 0, 0.6))
+    learned = wl.learn_tree_function(
+        lambda trees: truth.weights(trees).astype(np.float32), truth.alphabet
+    )
+    assert (learned.n_states, learned.is_exact) == (5, True)
+    np.testing.assert_allclose(learned.weights(SMALL), truth.weights(SMALL), atol=1e-5)
+
+
+def test_an_approximate_tree_automaton_reports_its_error(tmp_path):
+    truth = wl.WTA(*random_parts(5, 0))
+    wl.save(wl.learn_tree_function(truth.weights, truth.alphabet, 2), tmp_path / "f.wfa")
+    learned, expected = wl.load(tmp_path / "f.wfa"), truth.weights(SMALL)
+    error = np.linalg.norm(learned.weights(SMALL) - expected) / np.linalg.norm(expected)
+    assert (learned.n_states, learned.is_exact) == (2, False)
+    assert learned.error == pytest.approx(error, rel=0.1)
+
+
+def test_a_grammar_is_exact_only_with_evidence():
+    truth = wl.WTA.from_grammar(ARITHMETIC)
+    drawn = truth.sample(100)
+
+    def counterexample(wta):
+        agrees = np.isclose(wta.weights(drawn), truth.weights(drawn), atol=1e-15)
+        return None if agrees.all() else drawn[agrees.argmin()]
+
+    assert not wl.learn_tree_function(truth.weights, truth.alphabet, max_queries=20_000).is_exact
+    taught = wl.learn_tree_function(truth.weights, truth.alphabet, counterexample=counterexample)
+    assert taught.is_exact
+    assert taught.distance(truth) < 1e-6
+    with pytest.raises(wl.InputError, match="zero on all"):
+        wl.learn_tree_function(lambda trees: [0] * len(trees), truth.alphabet, max_queries=2000)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        [("E", "E+E", 0.3), ("E", "x", 0.7)],
+        ARITHMETIC,
+        [("S", "aSSb", 0.15), ("S", "bSSa", 0.15), ("S", "T", 0.7), ("T", "a", 1)],
+    ],
+    ids=["sums", "arithmetic", "rules alike in the middle"],
+)
+def test_the_default_model_finds_a_grammar(rules, tmp_path):
+    truth = wl.WTA.from_grammar(rules)
+    wl.save(wl.TreeModel().fit(truth.sample(1500)), tmp_path / "m.wfa")
+    found, fresh = wl.load(tmp_path / "m.wfa").automaton_, truth.sample(200, 1)
+    logs = found.log_weights([tree.binarised(collapse=False) for tree in fresh]).logs
+    assert np.abs(logs - truth.log_weights(fresh).logs).mean() < 0.1
+    assert found.total() == pytest.approx(1)
+    assert (truth.weights([tree.unbinarised() for tree in found.sample(50)]) > 0).all()
+
+
+def test_a_grammar_with_too_many_labels_pools_the_rarest():
+    rare = [("S", (f"A{n}", "x"), "y") for n in range(300)]
+    model = wl.TreeModel().fit(rare + [("S", ("B", "x"), "z")] * 300)
+    assert model.n_states_ <= 200
+    assert model.automaton_(("S", ("B", "x"), "z")) == pytest.approx(0.5, abs=0.02)
+    assert model.automaton_.total() == pytest.approx(1, abs=0.02)

@@ -56,10 +56,11 @@ from .formats.tagged import read_tagged as read_tagged
 from .hankel.exact import HankelBlock as HankelBlock
 from .hankel.exact import hankel_block as hankel_block
 from .hankel.exact import reconstruct as reconstruct
-from .hankel.trees import learn_tree_function as learn_tree_function
 from .hankel.trees import tree_hankel as tree_hankel
 from .learning.queries import LearnedWFA as LearnedWFA
+from .learning.queries import LearnedWTA as LearnedWTA
 from .learning.queries import learn_function as learn_function
+from .learning.queries import learn_tree_function as learn_tree_function
 from .models.classifier import SequenceClassifier as SequenceClassifier
 from .models.completed import complete_hankel as complete_hankel
 from .models.exchange import from_hmmlearn as from_hmmlearn

@@ -42,7 +42,7 @@ from wfalearn.formats.model_file import Kind, read_model, write_model
 from wfalearn.learning.judging import Calibration
 from wfalearn.learning.pairs.spectral import PairTagger
 from wfalearn.learning.pairs.transduction import Transduction
-from wfalearn.learning.queries import LearnedWFA
+from wfalearn.learning.queries import LearnedWFA, LearnedWTA
 from wfalearn.models.classifier import SequenceClassifier
 from wfalearn.models.em import EMModel
 from wfalearn.models.encoding import Encoding
@@ -124,8 +124,13 @@ KINDS = {
     ),
     "LearnedWFA": Kind(
         LearnedWFA,
-        lambda wfa: [wfa * 1, wfa.error, wfa.is_exact, wfa.n_queries],
+        lambda wfa: [wfa * 1, *wfa.report],
         lambda parts: LearnedWFA.of(*parts),
+    ),
+    "LearnedWTA": Kind(
+        LearnedWTA,
+        lambda wta: [wta.without_report(), *wta.report],
+        lambda parts: LearnedWTA.of(*parts),
     ),
     **{cls.__name__: _record(cls) for cls in RECORDS},
     **{cls.__name__: _estimator(cls) for cls in ESTIMATORS},
