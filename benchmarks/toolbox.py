@@ -53,14 +53,21 @@ def against_splearn():
     ]
 
 
+def answering_in(dtype, wfa):
+    return lambda strings: wfa.weights(strings).astype(dtype)
+
+
 def queries():
     yield ["machine", "exact", "queries", "of 3·k·n²"]
-    for name, target in {
-        "signed": signed(50, 5, 7),
-        "sparse PFA": wl.random_pfa(50, 5, random_state=7),
-    }.items():
-        learned = wl.learn_function(target.weights, target.alphabet)
-        is_exact = "yes" if learned.equivalent(target, 1e-6) else "no"
+    for name, target, dtype in [
+        ("signed", signed(50, 5, 7), np.float64),
+        ("sparse PFA", wl.random_pfa(50, 5, random_state=7), np.float64),
+        ("signed, in float32", signed(50, 5, 7), np.float32),
+    ]:
+        learned = wl.learn_function(answering_in(dtype, target), target.alphabet)
+        is_close = learned.distance(target) < 1e-5 * target.norm()
+        is_right = learned.equivalent(target, 1e-6) if dtype is np.float64 else is_close
+        is_exact = "yes" if is_right and learned.n_states == target.n_states else "no"
         yield [name, is_exact, f"{learned.n_queries:,}", f"{learned.n_queries / 37_500:.0%}"]
 
 
