@@ -12,7 +12,7 @@ from wfalearn.runtime.arrays import Array
 String = tuple[int, ...]
 
 INDEPENDENCE = 1e-9
-GROWTH = 0.2
+GROWTH, DENSE_SHARE = 0.2, 0.9
 EVENING_POWERS = (0.25, 0.5)  # of a row's size; 1 suits an exact automaton, 0 its heaviest strings
 
 
@@ -55,7 +55,7 @@ class StringTable:
         return WFA(self.values[0] @ right, left @ self.shifted @ right, left @ self.values[:, 0])
 
     def extend(self, reserve: int) -> bool:
-        """Add the one-symbol extensions that say most, if any lies outside the block's span."""
+        """Add the one-symbol extensions that say most, if they can raise the rank."""
         codes, before = range(self.n_symbols), self.spectrum
         n_new = max(2, int(GROWTH * len(self.prefixes)))
         longer_prefixes = [(*prefix, code) for code in codes for prefix in self.prefixes]
@@ -70,7 +70,10 @@ class StringTable:
         # Noise puts every row outside the span, or none. More rows average it out either way.
         if before.noise:
             return self._add(rows, columns, reserve) and self.spectrum.rank > before.rank
-        return (has_new_row or has_new_column) and self._add(rows, columns, reserve)
+        # Nothing lies outside a block of full rank. If it is dense, heavy rows will raise the rank,
+        # and serve an approximation better than the parts of a counterexample would.
+        is_full = before.rank == min(self.values.shape) and (self.values != 0).mean() > DENSE_SHARE
+        return (has_new_row or has_new_column or is_full) and self._add(rows, columns, reserve)
 
     def add_counterexample(self, witness: String, reserve: int) -> bool:
         """Add the prefixes and suffixes of a string that raise the rank, or else all of them."""

@@ -70,7 +70,10 @@ class StringTester:
         """Return strings that leave the block by a few symbols, where a missed state would show."""
         middles = self.rng.integers(self.n_symbols, size=(n, LONGEST_DETOUR)).tolist()
         lengths = self.rng.integers(2, LONGEST_DETOUR + 1, n).tolist()
-        starts, ends = self._pick(self.table.prefixes, n), self._pick(self.table.suffixes, n)
+        # A suffix that has a value after many states is likely to have one after a new state.
+        reach = (self.table.values != 0).sum(axis=0) + 0.1
+        columns = self.rng.choice(len(reach), n, p=reach / reach.sum())
+        starts, ends = self._pick(self.table.prefixes, n), [self.table.suffixes[j] for j in columns]
         parts = zip(starts, middles, lengths, ends, strict=True)
         return [(*start, *middle[:length], *end) for start, middle, length, end in parts]
 
