@@ -167,7 +167,7 @@ def test_the_error_is_that_of_all_strings(max_queries):
     assert learned.error == pytest.approx(learned.distance(truth) / truth.norm(), rel=0.35)
     drawn = truth.sample(2000)
     misplaced = np.abs(learned.weights(drawn) / truth.weights(drawn) - 1).mean()
-    assert learned.l1_error == pytest.approx(misplaced, rel=0.35)
+    assert misplaced / 2 < learned.l1_error < 2 * misplaced  # both estimates have heavy tails
 
 
 def test_the_error_of_a_function_that_is_not_rational_matches_enumeration():

@@ -14,6 +14,7 @@ from wfalearn.runtime.errors import InputError, require
 
 N_CHECKS, CLEAN_ROUNDS, FEWEST_CHECKS = 1000, 10, 100
 SPARSE_SHARE = 0.01  # of random inputs with a value, below which they say nothing of the rest
+MOSTLY_ZERO_SHARE, STATES_A_ROUND = 0.25, 2
 VARIED_SUPPORT = 100
 NEGLIGIBLE = 1e-13
 SEARCH_SHARE, SWEEP_SHARE = 1 / 3, 1 / 10  # of the budget
@@ -198,7 +199,7 @@ class Learner:
         nonzero = [each for each in self.checks if self.oracle.answers[each]]
         n_round = self.n_checks // 3 + 2
         n_variants = n_round // (3 if self.is_sparse else 8) if nonzero else 0
-        for _ in range(1 if self.teacher else CLEAN_ROUNDS):
+        for _ in range(1 if self.teacher else self._n_rounds(len(nonzero), hypothesis.n_states)):
             fresh = self.tester.guided(hypothesis, n_round - n_variants)
             fresh += self.tester.variants(nonzero, n_variants)
             yield self.oracle.affordable(fresh, self.error_reserve)
@@ -208,6 +209,11 @@ class Learner:
             yield from self._every_small_input(hypothesis)
         yield self.oracle.affordable(self.sweep, self.error_reserve)
         yield self.oracle.affordable(self.tester.far(hypothesis), self.error_reserve)
+
+    def _n_rounds(self, n_nonzero: int, n_states: int) -> int:
+        """Where most values are zero a check seldom tells anything, so each state needs more."""
+        is_mostly_zero = n_nonzero < MOSTLY_ZERO_SHARE * len(self.checks)
+        return CLEAN_ROUNDS + (n_states // STATES_A_ROUND if is_mostly_zero else 0)
 
     def _every_small_input(self, hypothesis: Any) -> Iterator[list[Any]]:
         n_spare, enough = self._share_of_budget(SEARCH_SHARE), self._conclusive_size(hypothesis)

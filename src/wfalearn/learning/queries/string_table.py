@@ -57,7 +57,9 @@ class StringTable:
     def extend(self, reserve: int) -> bool:
         """Add the one-symbol extensions that say most, if they can raise the rank."""
         codes, before = range(self.n_symbols), self.spectrum
-        n_new = max(2, int(GROWTH * len(self.prefixes)))
+        # The more rows there already are beyond the rank, the fewer are added on speculation.
+        n_idle = 0 if before.noise else min(self.values.shape) - before.rank
+        n_new = max(2, int(GROWTH * len(self.prefixes)) - n_idle)
         longer_prefixes = [(*prefix, code) for code in codes for prefix in self.prefixes]
         longer_suffixes = [(code, *suffix) for code in codes for suffix in self.suffixes]
         rows, has_new_row = _most_telling(
