@@ -111,7 +111,7 @@ class System:
             )
         return coded
 
-    def _encode(self, actions: Sequences, observations: Sequences) -> Batch:
+    def encode_steps(self, actions: Sequences, observations: Sequences) -> Batch:
         done, (seen, symbols) = self.encode_actions(actions), number_symbols(observations)
         check_steps(done, seen.lengths, "observations")
         width = self.chances.shape[1]
@@ -126,14 +126,16 @@ class System:
 
     def score_samples(self, actions: Sequences, observations: Sequences) -> Array:
         """Return the natural log of P(observations | actions) for each episode."""
-        batch = self._encode(actions, observations)
+        batch = self.encode_steps(actions, observations)
         logs = self._run(batch, lambda _, r: np.where(r.states.any(axis=1), r.log_scales, -np.inf))
         with threads():
             return gather(logs, np.empty(batch.size))
 
     def filter(self, actions: Sequences, observations: Sequences) -> Array:
         """Return the chance of each state after each episode."""
-        batch = self._encode(actions, observations)
+        return self.filter_steps(self.encode_steps(actions, observations))
+
+    def filter_steps(self, batch: Batch) -> Array:
         with threads():
             states = self._run(batch, lambda _, reached: reached.states)
             beliefs = gather(states, np.empty((batch.size, self.n_states)))
@@ -146,7 +148,7 @@ class System:
 
     def expected_rewards(self, actions: Sequences, observations: Sequences) -> list[Array]:
         """Return each step's expected reward, given its action and the steps before it."""
-        batch = self._encode(actions, observations)
+        batch = self.encode_steps(actions, observations)
 
         def expect(chunk: Batch, reached: Any) -> Array:
             places, out = by_position(chunk), np.empty(len(chunk.tokens))
@@ -195,3 +197,20 @@ class System:
         """Return a `Policy` with a high discounted return, by point-based value iteration."""
         rate = self.discount if discount is None else discount
         return automata.planning.plan(self, rate, random_state)
+
+
+def absorb_endings(
+    initial: Array, chances: Array, payoffs: Array, endings: Array
+) -> tuple[Array, Array, Array]:
+    """Send the steps that end an episode to one more state, which stays and pays nothing."""
+    if not endings.any():
+        return initial, chances, payoffs
+    growth = (0, 0), (0, 0), (0, 1), (0, 1)
+    chances, paid = np.pad(chances, growth), np.pad(chances * payoffs, growth)
+    actions, observations = np.nonzero(endings)
+    for table in (chances, paid):
+        totals = table[actions, observations].sum(axis=2)
+        table[actions, observations] = 0
+        table[actions, observations, :, -1] = totals
+    chances[:, :, -1, -1] = 1 / chances.shape[1]
+    return np.append(initial, 0), chances, paid / np.maximum(chances, 1e-300)

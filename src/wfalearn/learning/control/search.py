@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wfalearn.automata.predictor import states_before
+from wfalearn.automata.system import absorb_endings
 from wfalearn.learning.control.logs import Logs
 from wfalearn.learning.control.refinement import Counts, Fitted, Refiner
 from wfalearn.learning.control.spectral import SpectralPSR, spectral_psr
@@ -24,13 +25,14 @@ SHAKE, BLUR, STICKINESS = 0.7, 0.01, 0.97
 
 
 class LearnedSystem(NamedTuple):
-    """The parts of a `System`, with the count of each action in each state."""
+    """The parts of a `System`, the count of each action in each state, and EM's counts."""
 
     initial: Array
     chances: Array
     payoffs: Array
     tries: Array
     spectral: SpectralPSR
+    counts: Counts
 
 
 class _Search(Refiner):
@@ -184,25 +186,8 @@ def fit_system(logs: Logs, n_states: int | None, rng: np.random.Generator) -> Le
         if work > WORK or n_failures == MOST_FAILURES:
             break
     best, search = fits[0]
-    parts = search.parts(search.settle(best.counts, 12, DISCOUNT).counts)
-    return _with_ending(LearnedSystem(*parts, spectral), logs.endings())
-
-
-def _with_ending(learned: LearnedSystem, endings: Array) -> LearnedSystem:
-    """Send the steps that end an episode to one more state, which stays and pays nothing."""
-    if not endings.any():
-        return learned
-    growth = (0, 0), (0, 0), (0, 1), (0, 1)
-    chances, paid = (
-        np.pad(t, growth) for t in (learned.chances, learned.chances * learned.payoffs)
-    )
-    actions, observations = np.nonzero(endings)
-    for table in (chances, paid):
-        totals = table[actions, observations].sum(axis=2)
-        table[actions, observations] = 0
-        table[actions, observations, :, -1] = totals
-    chances[:, :, -1, -1] = 1 / chances.shape[1]
-    initial, tries = np.append(learned.initial, 0), np.pad(learned.tries, growth[1:3])
-    return LearnedSystem(
-        initial, chances, paid / np.maximum(chances, 1e-300), tries, learned.spectral
-    )
+    counts = search.settle(best.counts, 12, DISCOUNT).counts
+    initial, chances, payoffs, tries = search.parts(counts)
+    initial, chances, payoffs = absorb_endings(initial, chances, payoffs, logs.endings())
+    tries = np.pad(tries, ((0, 0), (0, len(initial) - counts.n_states)))
+    return LearnedSystem(initial, chances, payoffs, tries, spectral, counts)
