@@ -21,9 +21,22 @@ def mean_return(system: System, policy: Policy, n: int) -> float:
 def compare_systems(model: PSR, truth: System, n_episodes: int = N_PLAYED) -> dict[str, float]:
     """Measure a model against the system that made its logs.
 
-    Returns `excess_nats` a step under uniform actions and, if it has rewards, the `return` of its
-    policy on the true system, beside the `return_knowing_truth` of a policy planned on that. Each
-    is the mean of `n_episodes`.
+    Args:
+        model: A fitted `PSR`.
+        truth: The true system.
+        n_episodes: How many episodes each return is the mean of.
+
+    Returns:
+        `excess_nats` a step under uniform actions. With rewards, also the `return` of the model's
+        policy on the true system, the `return_knowing_truth` of a policy planned on that, and what
+        the model's policy `promised`, with its interval from `promised_low` to `promised_high`.
+
+    Examples:
+        >>> import wfalearn as wl
+        >>> truth = wl.PSR().fit(["abba"] * 30, ["xyyx"] * 30, [[0, 1, 1, 0]] * 30).system_
+        >>> model = wl.PSR().fit(*truth.simulate(30, 10))
+        >>> wl.compare_systems(model, truth, 100)["excess_nats"] < 0.1
+        True
     """
     actions, observations, _ = truth.simulate(N_SCORED, LENGTH, random_state=12345)
     best = truth.score_samples(actions, observations).sum() / (N_SCORED * LENGTH)
@@ -33,6 +46,17 @@ def compare_systems(model: PSR, truth: System, n_episodes: int = N_PLAYED) -> di
     measures = {"excess_nats": float(best - ours)}
     if model.has_rewards_:
         discount = truth.discount if truth.discount < 1 else 0.95
-        measures["return"] = mean_return(truth, model.plan(discount), n_episodes)
+        policy = model.plan(discount)
+        measures["return"] = mean_return(truth, policy, n_episodes)
         measures["return_knowing_truth"] = mean_return(truth, truth.plan(discount), n_episodes)
+        measures |= _promise(policy)
     return measures
+
+
+def _promise(policy: Policy) -> dict[str, float]:
+    """Return what a policy expects of a new episode."""
+    if policy.evaluation is None:
+        return {"promised": float(policy.values().max())}
+    interval = policy.value_intervals()
+    value, low, high = (float(part[0, interval.value.argmax()]) for part in interval)
+    return {"promised": value, "promised_low": low, "promised_high": high}

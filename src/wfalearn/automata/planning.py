@@ -18,7 +18,9 @@ MOST_BACKUPS, TOLERANCE = 500, 1e-3
 WORK_A_ROUND = 1e11
 
 
-def plan(system: System, discount: float, random_state: Any) -> Policy:
+def plan(
+    system: System, discount: float, random_state: Any, most_work: float = WORK_A_ROUND
+) -> Policy:
     """Improve a lower bound at the beliefs that are met, first at random and then under itself."""
     check_positive("discount", discount, 1)
     rng, identity = np.random.default_rng(random_state), np.eye(system.n_states)
@@ -29,17 +31,17 @@ def plan(system: System, discount: float, random_state: Any) -> Policy:
     with threads():
         for exploring in track(EXPLORING, "Planning", len(EXPLORING)):
             walks = islice(steps(system, N_WALKS, policy, rng, exploring), WALK_LENGTH)
-            beliefs = _spread_out(beliefs, np.vstack([step.beliefs for step in walks]))
+            beliefs = spread_out(beliefs, np.vstack([step.beliefs for step in walks]))
             work = 0.0
             for _ in range(MOST_BACKUPS):
                 work += 2.0 * system.chances[:, :, 0].size * len(beliefs) * len(policy.vectors)
                 policy, gain = _backed_up(policy, beliefs)
-                if gain <= slack or work > WORK_A_ROUND:
+                if gain <= slack or work > most_work:
                     break
     return policy
 
 
-def _spread_out(kept: Array, met: Array) -> Array:
+def spread_out(kept: Array, met: Array) -> Array:
     """Add the beliefs that are met most often, as they stand to two decimals."""
     _, first, counts = np.unique(np.vstack([kept, met]).round(2), True, False, True, axis=0)
     fresh = first[np.lexsort((first, -counts))] - len(kept)

@@ -5,6 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from wfalearn.automata.ensemble import Ensemble
+from wfalearn.automata.hedging import plan_hedged
 from wfalearn.automata.iowfa import IOWFA
 from wfalearn.automata.simulation import Policy
 from wfalearn.automata.system import Forecast, System
@@ -14,6 +16,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols, recode
 from wfalearn.data.episodes import Episodes, check_steps, flat_rewards
 from wfalearn.learning.control.logs import Logs
+from wfalearn.learning.control.posterior import sample_ensemble
 from wfalearn.learning.control.search import fit_system
 from wfalearn.learning.control.spectral import SpectralPSR
 from wfalearn.models.estimator import Estimator
@@ -36,12 +39,14 @@ class PSR(Estimator):
 
     Attributes:
         system_: The `System` that was learned.
+        ensemble_: Other systems that could have made the logs, for `plan`. None without rewards.
         spectral_automaton_: The signed spectral estimate, from which that was refined.
         tries_: How often each action was taken in each state.
     """
 
     task = "control"
     system_: System
+    ensemble_: Ensemble | None
     tries_: Array
 
     def __init__(
@@ -64,14 +69,22 @@ class PSR(Estimator):
         job = f"{len(action_names):,} actions with {len(names):,} observations"
         check_memory(n_pairs * (2e4 + 200.0 * (n_states or 2) ** 2), 8e9, job, "bin the numbers")
         logs = Logs.of(done, seen.tokens, paid)
+        rng, ensemble = self._generator(self.random_state), None
         with threads(self.n_jobs):
-            learned = fit_system(logs, n_states, self._generator(self.random_state))
+            learned = fit_system(logs, n_states, rng)
+            if rewards is not None:
+                ensemble = sample_ensemble(logs, learned.counts, n_states is None, rng)
         chances, payoffs = map(np.ascontiguousarray, (learned.chances, learned.payoffs))
         self.system_ = System(learned.initial, chances, payoffs, action_names, names)
         self.spectral_automaton_ = _without_rewards(learned.spectral, logs, self.system_)
+        self.ensemble_ = ensemble
         self.tries_, self.has_rewards_ = learned.tries, rewards is not None
         self.reading_ = actions.reading if isinstance(actions, Corpus) else {}
         return self
+
+    def _check_loaded(self) -> None:
+        if self.ensemble_ is not None:
+            self.ensemble_.check_matches(self.system_)
 
     def _system(self) -> System:
         check_is_fitted(self)
@@ -124,8 +137,24 @@ class PSR(Estimator):
         return episodes if self.has_rewards_ else episodes._replace(rewards=None)
 
     def plan(self, discount: float = 0.95) -> Policy:
-        """Return a policy with a high discounted return on the learned system."""
-        return self._rewarded().plan(discount)
+        """Find a policy with a high discounted return, hedged against what the logs leave open.
+
+        Args:
+            discount: The worth of a reward one step later, between 0 and 1.
+
+        Returns:
+            A `Policy`. Its `value_intervals` say what it should earn, and how sure that is.
+
+        Examples:
+            >>> actions = ["ab" * 20, "ba" * 20, "aabb" * 10] * 5
+            >>> rewards = [[float(action == "b") for action in episode] for episode in actions]
+            >>> PSR().fit(actions, ["x" * 40] * 15, rewards).plan().act()
+            ['b']
+        """
+        system = self._rewarded()
+        if self.ensemble_ is None:
+            return system.plan(discount)
+        return plan_hedged(system, self.ensemble_, discount, random_state=0)
 
     def summary(self) -> str:
         system = self._system()

@@ -10,8 +10,9 @@ import wfalearn as wl
 from wfalearn.cli.console import say
 from wfalearn.cli.tables import write_table
 from wfalearn.cli.tasks import Job
-from wfalearn.data.corpus import describe_reading
+from wfalearn.data.corpus import Sequences, describe_reading
 from wfalearn.data.episodes import Episodes
+from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import require
 
 OPTIONS = ["action", "symbol", "reward", "case", "time", "separator", "sheet", "encoding"]
@@ -44,6 +45,13 @@ def _read(job: Job, fitted: Any) -> Episodes:
     return Episodes(actions.spelled_as(system.actions), observations, rewards)
 
 
+def _value_columns(policy: Any, actions: Sequences, observations: Sequences) -> dict[str, Array]:
+    if policy.evaluation is None:
+        return {"value": policy.values(actions, observations)}
+    value, low, high = policy.value_intervals(actions, observations)
+    return {"value": value, "value_low": low, "value_high": high}
+
+
 def predict(job: Job, fitted: Any, top: int | None = None, plan: str | None = None) -> None:
     require(not (top and plan), "--top ranks the next actions, and --plan gives its own.")
     actions, observations, _ = _read(job, fitted)
@@ -51,20 +59,18 @@ def predict(job: Job, fitted: Any, top: int | None = None, plan: str | None = No
     if plan:
         steps = wl.Corpus([list(map(str.strip, plan.split(",")))]).spelled_as(system.actions)[0]
         chances, rewards = fitted.forecast(steps, actions, observations)
-        order, values = np.tile(np.arange(len(steps)), (len(ids), 1)), None
+        order, worth = np.tile(np.arange(len(steps)), (len(ids), 1)), {}
     else:
         steps = list(system.actions)
         each = [fitted.forecast([action], actions, observations) for action in steps]
         chances, rewards = (np.concatenate(parts, axis=1) for parts in zip(*each, strict=True))
-        values = fitted.plan().values(actions, observations) if fitted.has_rewards_ else None
-        order = np.argsort(0 * rewards if values is None else -values, axis=1, kind="stable")[
-            :, :top
-        ]
+        worth = _value_columns(fitted.plan(), actions, observations) if fitted.has_rewards_ else {}
+        order = np.argsort(-worth.get("value", 0 * rewards), axis=1, kind="stable")[:, :top]
     table = {
         "observation": np.fromiter(system.observations, object)[chances.argmax(axis=2)],
         "probability": chances.max(axis=2),
         **({"reward": rewards} if fitted.has_rewards_ else {}),
-        **({} if values is None else {"value": values}),
+        **worth,
     }
     cells = [column.tolist() for column in table.values()]
     rows = (
