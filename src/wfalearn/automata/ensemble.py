@@ -82,7 +82,7 @@ class Ensemble:
         """The emissions, with zero for those that end the episode."""
         return self.emissions * ~self.endings[:, :, None]
 
-    def mean_system(self, like: System, penalties: Array) -> System:
+    def mean_system(self, like: System, penalties: Array | float = 0.0) -> System:
         """Average the members of one chain, and take `penalties[action, from]` off the rewards."""
         unknown = np.full_like(self.emissions[0, :, :1], UNKNOWN_PROBABILITY)
         emissions = np.hstack([self.emissions.mean(axis=0), unknown]).astype(float)

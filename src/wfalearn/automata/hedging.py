@@ -16,38 +16,58 @@ from wfalearn.automata.simulation import Policy
 from wfalearn.automata.system import System
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_positive
-from wfalearn.runtime.progress import track
-from wfalearn.runtime.threads import threads
+from wfalearn.runtime.threads import slices, threads
 
-PESSIMISM = 0.75  # standard deviations taken off each step
-N_RIVALS, RIVAL_WORK = 6, 3e9
+PESSIMISM = 0.6  # standard deviations taken off each step
+N_RIVALS, RIVAL_WORK, CAUTIOUS_WORK = 6, 2e9, 1e10
+CLEAR_MAJORITY = 0.9
 MOST_OPTIMISM = 1.5
+MOST_CELLS = 4e6
 N_BACKUPS = 200
 
 
 def plan_hedged(system: System, ensemble: Ensemble, discount: float, random_state: int) -> Policy:
-    """Return the policy that does best on the ensemble: a chain's cautious one, or the system's."""
+    """Plan cautiously for all the chains at once, and value that policy on every member.
+
+    The plain plan for the fitted `system` is the alternative. It is the one to beat where the
+    ensemble was only drawn around that system, as it is on long logs.
+    """
     check_positive("discount", discount, 1)
-    rng, chains = np.random.default_rng(random_state), ensemble.chains()
-    models = [(system, WORK_A_ROUND)]
-    for chain in chains:
-        penalties = PESSIMISM * _backup_deviations(chain, discount)
-        models.append((chain.mean_system(system, penalties), WORK_A_ROUND / len(chains)))
-    n_candidates = len(models)
-    # Rivals are what other logs might have led to. They serve only to measure the optimism.
-    for member in np.linspace(0, ensemble.size - 1, N_RIVALS).astype(int):
-        alone = ensemble.take(slice(member, member + 1))
-        models.append((alone.mean_system(system, np.zeros(1)), RIVAL_WORK))
-    policies: list[Policy] = []
-    evaluations: list[Evaluation] = []
+    rng = np.random.default_rng(random_state)
+
+    def evaluated(model: System, most_work: float) -> tuple[Policy, Evaluation]:
+        policy = plan(model, discount, random_state, most_work)
+        return policy, evaluate(policy, ensemble, rng)
+
     with threads():
-        for model, work in track(models, "Weighing plans", len(models)):
-            policies.append(plan(model, discount, random_state, work))
-            evaluations.append(evaluate(policies[-1], ensemble, rng))
-    returns = np.array([evaluation.from_start for evaluation in evaluations])
-    best = int(returns[:n_candidates].mean(axis=1).argmax())
-    evaluation = replace(evaluations[best], optimism=_optimism(returns, best))
-    return replace(policies[best], evaluation=evaluation)
+        chain_means = [
+            chain.mean_system(system, PESSIMISM * _backup_deviations(chain, discount))
+            for chain in ensemble.chains()
+        ]
+        cautious = evaluated(_mixture(chain_means), CAUTIOUS_WORK)
+        plain = evaluated(system, WORK_A_ROUND)
+        returns = [cautious[1].from_start, plain[1].from_start]
+        # Rivals are what other logs might have led to. They serve only to measure the optimism.
+        for member in np.linspace(0, ensemble.size - 1, N_RIVALS).astype(int):
+            alone = ensemble.take(slice(member, member + 1)).mean_system(system)
+            returns.append(evaluated(alone, RIVAL_WORK)[1].from_start)
+    plain_wins = np.mean(returns[1] >= returns[0])
+    is_plain = plain_wins > (CLEAR_MAJORITY if ensemble.n_chains > 1 else 1 - CLEAR_MAJORITY)
+    policy, evaluation = plain if is_plain else cautious
+    optimism = _optimism(np.array(returns), evaluation.from_start)
+    return replace(policy, evaluation=replace(evaluation, optimism=optimism))
+
+
+def _mixture(systems: list[System]) -> System:
+    """Return a system that is one of these, chosen at the start. It takes as many as fit."""
+    first = systems[0]
+    count = int(np.clip((MOST_CELLS / first.chances.size) ** 0.5, 1, len(systems)))
+    n = first.n_states
+    chances, payoffs = np.zeros((2, *first.chances.shape[:2], count * n, count * n))
+    for system, block in zip(systems, slices(count * n, n), strict=False):
+        chances[:, :, block, block], payoffs[:, :, block, block] = system.chances, system.payoffs
+    initial = np.concatenate([system.initial for system in systems[:count]]) / count
+    return System(initial, chances, payoffs, first.actions, first.observations)
 
 
 def _backup_deviations(chain: Ensemble, discount: float) -> Array:
@@ -63,11 +83,11 @@ def _backup_deviations(chain: Ensemble, discount: float) -> Array:
     return (chain.rewards + discount * moves @ values).std(axis=0)
 
 
-def _optimism(returns: Array, chosen: int) -> float:
-    """Estimate the winner's curse from `returns[policy, member]`, in deviations of the chosen one.
+def _optimism(returns: Array, chosen: Array) -> float:
+    """Estimate the winner's curse from `returns[policy, member]`, in deviations of `chosen`.
 
     This is the bootstrap's estimate of optimism. A member differs from the ensemble as the ensemble
     does from the truth, so each member picks its best policy, and is compared with the ensemble.
     """
     excess = returns.max(axis=0) - returns.mean(axis=1)[returns.argmax(axis=0)]
-    return float(np.clip(excess.mean() / (returns[chosen].std() + 1e-30), 0, MOST_OPTIMISM))
+    return float(np.clip(excess.mean() / (chosen.std() + 1e-30), 0, MOST_OPTIMISM))

@@ -46,6 +46,12 @@ class Tables(NamedTuple):
     rewards: Array
     emissions: Array
 
+    @property
+    def sizes(self) -> tuple[int, int, int, int]:
+        """The numbers of actions, rewards, states and observations."""
+        n_actions, n_rewards, n_states, _ = self.rewards.shape
+        return n_actions, n_rewards, n_states, self.emissions.shape[1]
+
 
 def count_paths(
     steps: Steps, states: Array, n_actions: int, n_rewards: int, n_states: int, n_observations: int

@@ -97,7 +97,7 @@ def _draw_states(steps: Steps, expected: Tables, rng: np.random.Generator) -> Ar
     """Draw paths under the fitted weights. Later passes mend where the blocks of the first met."""
     fixed = Tables._make(CERTAINTY * (table + 1e-9) for table in expected)
     states = np.zeros(len(steps.actions) + len(steps.offsets) - 1, np.int64)
-    counts = count_paths(steps, states, *expected.rewards.shape[:3], expected.emissions.shape[1])
+    counts = count_paths(steps, states, *expected.sizes)
     for _ in range(3):
         redraw_paths(steps, states, counts, fixed, rng, block_length=256)
     return states
@@ -163,7 +163,7 @@ def _around_counts(
 ) -> list[tuple[Array, ...]]:
     """Draw around EM's counts, more widely than if its states had been seen."""
     counts = Tables._make(table.round() for table in expected)
-    prior = SystemPrior(*counts.rewards.shape[:3], counts.emissions.shape[1])
+    prior = SystemPrior(*counts.sizes)
     for _ in range(N_PRIOR_SWEEPS):
         shapes = prior.resample(counts, rng)
     counts, shapes = (Tables._make(INFORMATION * t for t in part) for part in (counts, shapes))

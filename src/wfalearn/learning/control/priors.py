@@ -103,7 +103,7 @@ class SharedPrior:
             draw_tables(part, strength * self.overall, rng).sum(axis=0)
             for part, strength in zip(parents, strengths, strict=True)
         )
-        self.overall = draw_dirichlet(inherited + JEFFREYS, rng)
+        self.overall = draw_dirichlet(np.add(inherited, JEFFREYS), rng)
         self.by_state, self.by_action = (
             draw_dirichlet(part + strength * self.overall, rng)
             for part, strength in zip(parents, strengths, strict=True)
