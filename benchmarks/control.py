@@ -57,3 +57,33 @@ def other_policies():
                 earned.append(found["return"] / found["return_knowing_truth"])
             row += [f"{max(excess):.4f}", f"{min(earned):.0%}"]
         yield row
+
+
+def thin_logs():
+    yield ["system", "episodes", "promised", "earned", "worst", "true", "interval", "holds", "fit"]
+    for name, n_logged in [*((name, 50) for name in SMALL), ("network", 200)]:
+        truth, n_episodes = true_system(name)
+        results, times = [], []
+        for seed in range(10):
+            model, seconds = timed(wl.PSR().fit, *truth.simulate(n_logged, 30, None, seed))
+            results.append(wl.compare_systems(model, truth, n_episodes // 10))
+            times.append(seconds)
+        promised, earned, best, low, high = (
+            np.array([each[key] for each in results])
+            for key in (
+                "promised",
+                "return",
+                "return_knowing_truth",
+                "promised_low",
+                "promised_high",
+            )
+        )
+        returns = promised.mean(), earned.mean(), earned.min(), best.mean()
+        yield [
+            name,
+            n_logged,
+            *(f"{value:.1f}" for value in returns),
+            f"{low.mean():.1f} to {high.mean():.1f}",
+            f"{((low <= earned) & (earned <= high)).sum()} of 10",
+            f"{np.median(times):.1f} s",
+        ]

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import wfalearn as wl
+from wfalearn.analysis.control import mean_return
+from wfalearn.learning.control.paths import Steps, Tables, count_paths, redraw_paths
 
 TIGER = """# the classic problem
 discount: 0.95  values: reward
@@ -190,6 +192,7 @@ def test_the_command_line_advises(cli, tmp_path, learned):
     (tmp_path / "now.csv").write_text("action,observation\n" + "listen,1\n" * 3)
     ranked = cli("predict", "m.wfa", "now.csv").rows
     assert [row["action"] for row in ranked] == ["west", "listen", "east"]
+    assert all(float(r["value_low"]) < float(r["value"]) < float(r["value_high"]) for r in ranked)
     planned = cli("predict", "m.wfa", "now.csv", "--plan", "listen, east").rows
     assert planned[0]["observation"] == "1"
     assert float(planned[1]["reward"]) < -90
@@ -205,6 +208,7 @@ def test_an_episode_that_is_over_earns_nothing_more():
     seen = [["ok"] * (len(x) - 1) + ["end"] for x in actions]
     policy = wl.PSR().fit(actions, seen, [[1] * (len(x) - 1) + [2] for x in actions]).plan()
     np.testing.assert_allclose(policy.values(), [[2, 20]], rtol=0.05)
+    np.testing.assert_allclose(policy.value_intervals([["quit"]], [["end"]]), 0, atol=1e-6)
 
 
 def test_a_table_of_transitions_is_cut_where_it_is_done():
@@ -223,3 +227,97 @@ def test_an_episode_also_ends_where_it_is_truncated():
 
 def test_short_logs_do_not_invent_states(tiger):
     assert wl.PSR().fit(*tiger.simulate(100, 30)).n_states_ <= 4
+
+
+# Pushing pays more and more, until the machine breaks for good. Thin logs hold few breakages.
+MACHINE = """discount: 0.9
+states: cool warm hot broken
+actions: push rest
+observations: quiet loud
+start: cool
+T: push  0.5 0.5 0 0   0.1 0.5 0.35 0.05   0 0.1 0.65 0.25   0 0 0 1
+T: rest  1 0 0 0       0.9 0.1 0 0         0.5 0.4 0.05 0.05  0 0 0 1
+O: *  1 0   0.8 0.2   0.4 0.6   0 1
+R: push : cool : * : * 1
+R: push : warm : * : * 3
+R: push : hot : * : * 6
+R: * : broken : * : * -5
+"""
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    path = tmp_path_factory.mktemp("pomdp") / "machine.pomdp"
+    path.write_text(MACHINE)
+    return wl.read_pomdp(path)
+
+
+@pytest.fixture(scope="module")
+def thinly_learned(machine):
+    return [wl.PSR(n_jobs=1).fit(*machine.simulate(30, 20, None, seed)) for seed in range(3)]
+
+
+def test_thin_logs_promise_what_they_earn(machine, thinly_learned):
+    best, gaps, naive_gaps = machine.plan().values().max(), [], []
+    for model in thinly_learned:
+        policy, naive = model.plan(0.9), model.system_.plan(0.9)
+        earned = mean_return(machine, policy, 2000)
+        value, low, high = policy.value_intervals()
+        assert policy.system.actions[value.argmax()] == policy.act()[0]
+        assert low[0, value.argmax()] < earned < high[0, value.argmax()]
+        assert earned > 0.85 * best
+        gaps.append(value.max() - earned)
+        naive_gaps.append(naive.values().max() - mean_return(machine, naive, 2000))
+    assert abs(np.mean(gaps)) < 3 < np.mean(naive_gaps)
+
+
+def test_a_policy_is_valued_on_each_member_as_simulation_values_it(thinly_learned):
+    model = thinly_learned[0]
+    policy = model.plan(0.9)
+    for index in (0, 50):
+        member = model.ensemble_.take(slice(index, index + 1))
+        simulated = mean_return(member.mean_system(model.system_), policy, 5000)
+        assert policy.evaluation.from_start[index] == pytest.approx(simulated, abs=0.8)
+
+
+def test_long_logs_narrow_the_interval(learned):
+    value, low, high = (part.max() for part in learned.plan().value_intervals())
+    assert 15 < low < 19.37 < high < 24
+    assert value == pytest.approx(19.37, abs=1.5)
+
+
+def test_intervals_survive_threads_and_files(machine, thinly_learned, tmp_path):
+    episodes = [["push"] * 3, [], ["rest"]], [["quiet", "loud", "loud"], [], ["never seen"]]
+    policy = thinly_learned[0].plan()
+    wl.save(wl.PSR(n_jobs=2).fit(*machine.simulate(30, 20, None, 0)), tmp_path / "m.wfa")
+    wl.save(wl.load(tmp_path / "m.wfa").plan(), tmp_path / "p.wfa")
+    np.testing.assert_array_equal(
+        wl.load(tmp_path / "p.wfa").value_intervals(*episodes), policy.value_intervals(*episodes)
+    )
+
+
+def test_a_known_system_has_no_interval(tiger):
+    with pytest.raises(wl.InputError, match="takes its system as true"):
+        tiger.plan().value_intervals()
+
+
+def test_paths_are_drawn_from_their_posterior():
+    """Two steps and two states, under a prior so strong that it fixes the weights."""
+    rng, n_copies = np.random.default_rng(0), 4000
+    tables = [rng.random(shape) + 0.1 for shape in [(2,), (1, 2, 2), (1, 2, 2, 2), (1, 2, 2)]]
+    starts, moves, paid, shown = (
+        table / table.sum(axis, keepdims=True)
+        for table, axis in zip(tables, (0, 2, 1, 1), strict=True)
+    )
+    exact = np.einsum(
+        "i,ij,ij,j,jk,jk,k->ijk",
+        *(starts, moves[0], paid[0, 0], shown[0, 1], moves[0], paid[0, 1], shown[0, 0]),
+    )
+    codes = (np.tile(column, n_copies) for column in ([0, 0], [0, 1], [1, 0]))
+    steps, states = Steps(2 * np.arange(n_copies + 1), *codes), np.zeros(3 * n_copies, np.int64)
+    counts = count_paths(steps, states, 1, 2, 2, 2)
+    for _ in range(10):
+        redraw_paths(steps, states, counts, Tables(*(1e9 * t for t in tables)), rng, block_length=2)
+    drawn = np.bincount(states.reshape(-1, 3) @ [4, 2, 1], minlength=8) / n_copies
+    np.testing.assert_allclose(drawn, exact.ravel() / exact.sum(), atol=0.025)
+    np.testing.assert_array_equal(counts.rewards, count_paths(steps, states, 1, 2, 2, 2).rewards)
