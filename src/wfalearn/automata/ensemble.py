@@ -177,8 +177,9 @@ class Evaluation:
         is itself uncertain, so it lowers the interval's foot and leaves its head.
         """
         correction = self.optimism * member_values.std(axis=0)
-        promised = np.median(member_values, axis=0) - correction
+        low, high = np.quantile(member_values, INTERVAL_QUANTILES, axis=0)
+        # Where a few hopeful members make all the spread, the correction would overshoot the rest.
+        promised = np.maximum(np.median(member_values, axis=0) - correction, low)
         best = planned.argmax(axis=1)[:, None]
         value = planned + np.take_along_axis(promised - planned, best, axis=1)
-        low, high = np.quantile(member_values, INTERVAL_QUANTILES, axis=0)
         return ValueInterval(value, np.minimum(low - correction, value), np.maximum(high, value))
