@@ -58,6 +58,7 @@ SUITES = {
     "spelling": pairs.spelling,
     "control": control.known_systems,
     "policies": control.other_policies,
+    "thin-logs": control.thin_logs,
     "parsing": trees.parsing,
     "parser-training": trees.spectral_against_em,
     "nltk": trees.against_nltk,

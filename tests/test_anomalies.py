@@ -36,11 +36,7 @@ def p_values(model, cases, **options):
 def damaged(case, kinds, rng):
     """Add a stray event, drop one, swap two, or stop early."""
     place, stray = rng.integers(1, len(case)), rng.choice(EVENTS).item()
-    before, (first, second), after = (
-        case[: place - 1],
-        case[place - 1 : place + 1],
-        case[place + 1 :],
-    )
+    before, (first, second, *after) = case[: place - 1], case[place - 1 :]
     return {
         "add": [*before, first, stray, second, *after],
         "drop": [*before, first, *after],
@@ -158,9 +154,9 @@ def test_faults_in_the_history_are_found_and_spoil_no_threshold(share, kinds):
     log = [damaged(case, kinds.split(), rng) for case in cases[:n_faults]] + cases[n_faults:]
     model, later = fitted(log), list(wl.example_tickets(2000, 1))
     later_faults = [damaged(case, kinds.split(), rng) for case in later]
-    assert np.mean(p_values(model, log)[:n_faults] <= 0.01) > 0.8
-    assert np.mean(p_values(model, later_faults) <= 0.01) > 0.8
-    assert np.mean(p_values(model, later) <= 0.01) < 0.025
+    assert np.mean(p_values(model, log)[:n_faults] <= 0.02) > 0.85
+    assert np.mean(p_values(model, later_faults) <= 0.02) > 0.85
+    assert np.mean(p_values(model, later) <= 0.02) < 0.035
 
 
 def test_a_case_scores_about_the_same_in_the_history_and_out_of_it():

@@ -65,7 +65,7 @@ def test_more_states_than_the_data_can_use_are_capped_and_shown():
 
 def test_too_many_dense_weights_are_refused_before_allocating():
     with pytest.raises(wl.LimitError, match="factored"):
-        wl.EMModel(200, "dense").fit(np.arange(50_000).reshape(-1, 10))
+        wl.EMModel(200, "dense", alphabet=range(50_000)).fit(np.arange(50_000).reshape(-1, 10))
 
 
 @pytest.mark.parametrize("name", ["operators", "init", "optimizer", "max_epochs", "n_init"])

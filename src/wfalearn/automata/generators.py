@@ -8,6 +8,7 @@ import numpy as np
 from wfalearn.automata.wfa import WFA
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_count, require
+from wfalearn.runtime.seeds import as_generator
 
 
 def random_pfa(
@@ -69,7 +70,7 @@ def random_hmm(
 def _generator(n_states: int, n_symbols: int, seed: Any) -> np.random.Generator:
     check_count("n_states", n_states)
     check_count("n_symbols", n_symbols)
-    return np.random.default_rng(seed)
+    return as_generator(seed)
 
 
 def _sparse_rows(

@@ -16,6 +16,7 @@ from wfalearn.automata.simulation import Policy
 from wfalearn.automata.system import System
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_positive
+from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.threads import slices, threads
 
 PESSIMISM = 0.6  # standard deviations taken off each step
@@ -33,7 +34,7 @@ def plan_hedged(system: System, ensemble: Ensemble, discount: float, random_stat
     ensemble was only drawn around that system, as it is on long logs.
     """
     check_positive("discount", discount, 1)
-    rng = np.random.default_rng(random_state)
+    rng = as_generator(random_state)
 
     def evaluated(model: System, most_work: float) -> tuple[Policy, Evaluation]:
         policy = plan(model, discount, random_state, most_work)

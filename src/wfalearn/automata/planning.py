@@ -10,6 +10,7 @@ from wfalearn.automata.system import System
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_positive
 from wfalearn.runtime.progress import track
+from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.threads import parallel_map, threads
 
 EXPLORING = (1.0, 0.3, 0.1)
@@ -23,7 +24,7 @@ def plan(
 ) -> Policy:
     """Improve a lower bound at the beliefs that are met, first at random and then under itself."""
     check_positive("discount", discount, 1)
-    rng, identity = np.random.default_rng(random_state), np.eye(system.n_states)
+    rng, identity = as_generator(random_state), np.eye(system.n_states)
     forever = identity - discount * system.chances.sum(axis=1)  # each action, repeated
     vectors = np.linalg.solve(forever, system.mean_rewards[:, :, None])[:, :, 0]
     policy = Policy(system, vectors, np.arange(len(vectors), dtype=np.int32), discount)

@@ -16,6 +16,7 @@ from wfalearn.data.corpus import Sequences
 from wfalearn.data.episodes import Episodes
 from wfalearn.runtime.arrays import Array, check_array, check_indices
 from wfalearn.runtime.errors import InputError, check_count, check_memory, require
+from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.threads import slices
 
 EPISODES_AT_ONCE = 500
@@ -210,7 +211,7 @@ def steps(
 def simulate(system: System, n: int, length: int, policy: Any, random_state: Any) -> Episodes:
     n, length = check_count("n", n), check_count("length", length)
     check_memory(100.0 * n * length, 16e9, "The simulation", "ask for fewer steps")
-    taken = islice(steps(system, n, policy, np.random.default_rng(random_state)), length)
+    taken = islice(steps(system, n, policy, as_generator(random_state)), length)
     actions, seen, rewards = (
         np.transpose(part) for part in zip(*(s[:3] for s in taken), strict=True)
     )

@@ -35,7 +35,12 @@ def _flatten_batch(memory: dict[str, Any]) -> dict[str, Any]:
 
 MIGRATIONS = {
     1: Migration(
-        changes={**dict.fromkeys(SEQUENCE_MODELS, _add_history), "Memory": _flatten_batch},
+        changes={
+            **dict.fromkeys(SEQUENCE_MODELS, _add_history),
+            "Memory": _flatten_batch,
+            "PSR": lambda stored: stored | {"fitted": stored["fitted"] | {"ensemble_": None}},
+            "Policy": lambda fields: fields | {"evaluation": None},
+        },
         tags={"Memory": "History"},
     ),
 }

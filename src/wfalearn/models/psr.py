@@ -15,6 +15,7 @@ from wfalearn.data.alphabet import Alphabet, in_natural_order
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols, recode
 from wfalearn.data.episodes import Episodes, check_steps, flat_rewards
+from wfalearn.data.vocabulary import DECLARE_CORPUS, check_vocabulary, has_declared_alphabet
 from wfalearn.learning.control.logs import Logs
 from wfalearn.learning.control.posterior import sample_ensemble
 from wfalearn.learning.control.search import fit_system
@@ -64,6 +65,14 @@ class PSR(Estimator):
         (done, action_names), (seen, names) = _numbered(actions), _numbered(observations)
         check_steps(done, seen.lengths, "observations")
         require(len(done.tokens), "There are no steps to learn from.")
+        sides = {
+            "actions": (actions, done, action_names),
+            "observations": (observations, seen, names),
+        }
+        for what, (given, batch, symbols) in sides.items():
+            if not has_declared_alphabet(given):
+                ones = np.ones(batch.size)
+                check_vocabulary(batch, symbols, ones, what=what, override=DECLARE_CORPUS)
         paid = np.zeros(len(done.tokens)) if rewards is None else flat_rewards(done, rewards)
         n_pairs = len(action_names) * (len(names) + 1)
         job = f"{len(action_names):,} actions with {len(names):,} observations"
@@ -188,4 +197,5 @@ def _without_rewards(spectral: SpectralPSR, logs: Logs, system: System) -> IOWFA
     pairs = [(a, o) for a in system.actions for o in system.observations]
     initial, final = whole.initial[:rank], whole.normaliser[:rank]
     initial = initial / (initial @ final or 1)
-    return IOWFA.from_pairs(WFA(initial, matrices.reshape(-1, rank, rank), final, pairs))
+    operators = matrices.reshape(-1, rank, rank)
+    return IOWFA.from_pairs(WFA(initial, operators, final, pairs, has_paths=False))

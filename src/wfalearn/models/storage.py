@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from wfalearn.automata.backoff import BackoffAutomaton
 from wfalearn.automata.chain import Chain
 from wfalearn.automata.channel import Channel
+from wfalearn.automata.ensemble import Ensemble, Evaluation
 from wfalearn.automata.filtering import Filter
 from wfalearn.automata.iowfa import IOWFA
 from wfalearn.automata.mixture import Gate, Mixture
@@ -118,6 +119,7 @@ RECORDS = (
     ClassModels, OutputAutomaton, Patterns, PatternScorer, ScorerSum,
     Batch, Chain, Channel, KeyIndex, PairTagger, Rewriter, Transduction, Policy, System,
     Grammar, Joined, LatentRules, Leaves, Part, PlainRules, Rules, TreeReader,
+    Ensemble, Evaluation,
 )  # fmt: skip
 ESTIMATORS = (
     EMModel, GivenModel, MergingModel, NGramModel, SequenceModel, SpectralModel, WindowModel,

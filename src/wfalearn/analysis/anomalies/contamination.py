@@ -17,6 +17,7 @@ MOST_FAULTY = 0.125  # a tenth of the history, and room for the estimate's error
 LEAST_OF_ONE_KIND = 0.015  # clean logs have nearly this many cases that look like one kind of fault
 FEWEST_PLANTED = 100
 LEVELS = np.linspace(0.1, 0.9, 17)  # quantiles of the planted faults' scores
+MEDIAN = len(LEVELS) // 2
 
 
 def chances_of_fault(scores: Array, share: float) -> Array:
@@ -33,7 +34,7 @@ def faulty_share(scores: Array, copies: Array, planted: Array, kinds: Array) -> 
         planted, kinds: The score and kind of each planted fault.
     """
     history, likeliest = Reference.of(scores, copies), _likeliest_share(scores, copies)
-    mixed = _of_every_kind(float(_ratios(history, planted).min()), likeliest)
+    mixed = _of_every_kind(_bound(_ratios(history, planted)), likeliest)
     single = [_of_one_kind(history, planted[kinds == kind]) for kind in KINDS]
     # Faults of one kind vouch for each other, so EM finds fewer of them than the bound does.
     if max(single) > 2 * mixed and likeliest <= min(1.2 * max(single), MOST_FAULTY):
@@ -44,6 +45,16 @@ def faulty_share(scores: Array, copies: Array, planted: Array, kinds: Array) -> 
 def _ratios(history: Reference, planted: Array) -> Array:
     levels = np.quantile(planted, LEVELS)
     return history.shares(levels) / Reference.of(planted, np.ones(len(planted))).shares(levels)
+
+
+def _bound(ratios: Array) -> float:
+    """Where a gap parts the odd cases from the rest, the ratio is level over the milder faults.
+
+    The worst faults are then passed over: a history whose faults repeat has none so bad.
+    """
+    milder = ratios[: MEDIAN + 1]
+    has_gap = milder.max() <= min(2 * milder.min(), MOST_FAULTY)
+    return float(milder.min() if has_gap else ratios.min())
 
 
 def _likeliest_share(scores: Array, copies: Array) -> float:
@@ -70,6 +81,6 @@ def _of_one_kind(history: Reference, planted: Array) -> float:
     if len(planted) < FEWEST_PLANTED:
         return 0.0
     ratios = _ratios(history, planted)
-    bound, at_median = float(ratios.min()), ratios[len(LEVELS) // 2]
+    bound, at_median = _bound(ratios), ratios[MEDIAN]
     is_level = at_median <= 1.5 * bound <= 2 * MOST_FAULTY
     return bound if is_level and bound >= LEAST_OF_ONE_KIND else 0.0

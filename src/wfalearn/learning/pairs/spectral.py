@@ -79,4 +79,5 @@ def fit_pair_tagger(
     operators = (1 - RESTART_SHARE) * learned.operators.dense() + RESTART_SHARE * chance
     final = learned.readout[-1] + RESTART_SHARE * sample.frequencies[-1] * learned.normaliser
     names = zip(*(side.tolist() for side in np.divmod(pairs, n_tags)), strict=True)
-    return PairTagger(classes, IOWFA.from_pairs(WFA(learned.initial, operators, final, names)))
+    joint = WFA(learned.initial, operators, final, names, has_paths=False)
+    return PairTagger(classes, IOWFA.from_pairs(joint))

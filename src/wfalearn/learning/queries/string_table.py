@@ -52,7 +52,8 @@ class StringTable:
         roots = np.sqrt(spectrum.singular_values[:rank])
         left = (spectrum.left[:, :rank] / roots).T * spectrum.row_scales
         right = spectrum.right[:, :rank] / roots * spectrum.column_scales[:, None]
-        return WFA(self.values[0] @ right, left @ self.shifted @ right, left @ self.values[:, 0])
+        parts = self.values[0] @ right, left @ self.shifted @ right, left @ self.values[:, 0]
+        return WFA(*parts, has_paths=False)
 
     def extend(self, reserve: int) -> bool:
         """Add the one-symbol extensions that say most, if they can raise the rank."""

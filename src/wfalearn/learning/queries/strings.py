@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable
 from numbers import Number
 from typing import Any, cast
 
-import numpy as np
-
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.learning.queries.arguments import check_evidence
@@ -15,6 +13,7 @@ from wfalearn.learning.queries.report import Learned, Report
 from wfalearn.learning.queries.string_table import String, StringTable
 from wfalearn.learning.queries.string_tester import StringTester
 from wfalearn.runtime.errors import InputError, check_count, count_or_auto, require
+from wfalearn.runtime.seeds import as_generator
 
 ROWS_A_STATE, SPARE_ROWS = 8, 40  # the largest basis for a given number of states
 
@@ -37,7 +36,7 @@ class LearnedWFA(WFA, Learned):
     @classmethod
     def of(cls, wfa: WFA, *report: Any) -> "LearnedWFA":
         """Return the automaton with a report: its error, `is_exact`, `n_queries` and so on."""
-        learned = cls(wfa.initial, wfa.operators, wfa.final, wfa.alphabet)
+        learned = cls(wfa.initial, wfa.operators, wfa.final, wfa.alphabet, wfa.has_paths)
         learned._set_report(Report(*report))
         return learned
 
@@ -93,7 +92,7 @@ def learn_function(
     names = tuple(symbols)
 
     def named(wfa: WFA) -> WFA:
-        return WFA(wfa.initial, wfa.operators, wfa.final, symbols)
+        return WFA(wfa.initial, wfa.operators, wfa.final, symbols, wfa.has_paths)
 
     def ask_teacher(hypothesis: WFA) -> String | None:
         witness = counterexample(named(hypothesis)) if counterexample else None
@@ -103,7 +102,7 @@ def learn_function(
     oracle = Oracle[String](f, max_queries, len, lambda string: [names[code] for code in string])
     most_rows = max_queries if wanted is None else ROWS_A_STATE * wanted + SPARE_ROWS
     table = StringTable(oracle, len(symbols), most_rows)
-    tester = StringTester(table, np.random.default_rng(random_state))
+    tester = StringTester(table, as_generator(random_state))
     learner = Learner(oracle, table, tester, strings, ask_teacher if counterexample else None)
     wfa, report = learner.learn(wanted)
     return LearnedWFA.of(named(wfa), *report)

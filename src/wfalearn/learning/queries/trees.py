@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from wfalearn.automata.trees.wta import WTA
 from wfalearn.data.forest import as_trees
 from wfalearn.learning.queries.arguments import check_evidence
@@ -15,6 +13,7 @@ from wfalearn.learning.queries.tree_codes import Nodes, RankedAlphabet
 from wfalearn.learning.queries.tree_table import TreeTable
 from wfalearn.learning.queries.tree_tester import TreeTester
 from wfalearn.runtime.errors import check_count, count_or_auto
+from wfalearn.runtime.seeds import as_generator
 
 MOST_STATES = 200
 SPARE_STATES = 8  # learned beyond `n_states`, so that the best of them can be kept
@@ -95,7 +94,7 @@ def learn_tree_function(
 
     trees = [symbols.encode(tree, "An example") for tree in as_trees(examples)]
     oracle = Oracle[Nodes](f, max_queries, len, symbols.decode)
-    rng = np.random.default_rng(random_state)
+    rng = as_generator(random_state)
     most_states = MOST_STATES if wanted is None else wanted + SPARE_STATES
     table = TreeTable(oracle, symbols, trees, most_states, rng)
     teacher = ask_teacher if counterexample else None
