@@ -15,8 +15,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 import wfalearn as wl
-from wfalearn.learning.alergia import alergia
-from wfalearn.models.encoding import encode_sample
+from wfalearn.data.encoding import encode_sample
+from wfalearn.tasks.sequences.merging.alergia import alergia
 
 
 def load(name, part):

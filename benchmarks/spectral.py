@@ -7,9 +7,9 @@ import numpy as np
 from harness import PROBLEMS, isolated, peak_megabytes, spice_file, splearn_python, timed
 
 import wfalearn as wl
+from wfalearn.data.encoding import encode_sample
 from wfalearn.data.substrings import SubstringTrie
-from wfalearn.learning.ngram import kneser_ney
-from wfalearn.models.encoding import encode_sample
+from wfalearn.tasks.sequences.ngram.learner import kneser_ney
 
 BLOCKS = ((1, 3), (2, 3), (2, 4), (9, 4), (11, 2))
 

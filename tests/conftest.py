@@ -9,8 +9,8 @@ from hypothesis import settings
 
 import wfalearn as wl
 from wfalearn.cli.main import run
-from wfalearn.learning import ensemble
-from wfalearn.learning.em import search
+from wfalearn.tasks.sequences.em import search
+from wfalearn.tasks.sequences.mixture import learner as ensemble
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

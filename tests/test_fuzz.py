@@ -15,8 +15,8 @@ import pytest
 from uses import USES
 
 import wfalearn as wl
-from wfalearn.formats.pairs import read_lexicon
-from wfalearn.formats.penn import read_sentences
+from wfalearn.tasks.parsing.files import read_sentences
+from wfalearn.tasks.transduction.files import read_lexicon
 
 ROUNDS = int(os.environ.get("WFALEARN_FUZZ", "10"))
 SPARE_PARTS = [

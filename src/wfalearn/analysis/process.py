@@ -16,10 +16,10 @@ from wfalearn.automata.sums import is_probabilistic, summed_transitions
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Alphabet
 from wfalearn.data.corpus import Corpus
-from wfalearn.models.base import SequenceEstimator
-from wfalearn.models.supervised import SupervisedEstimator
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_count, require
+from wfalearn.tasks.labels.estimator import SupervisedEstimator
+from wfalearn.tasks.sequences.estimator import SequenceEstimator
 
 FAINTEST_SHARE = 0.01
 

@@ -5,12 +5,12 @@ from typing import Any, cast
 
 import numpy as np
 
+from wfalearn.analysis.compression import draw_tokens
 from wfalearn.automata.operators import SparseOperators
 from wfalearn.automata.wfa import WFA
-from wfalearn.models.base import SequenceEstimator
-from wfalearn.models.em import EMModel
-from wfalearn.models.given import draw_tokens
-from wfalearn.models.merging import MergingModel
+from wfalearn.tasks.sequences.em.estimator import EMModel
+from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.sequences.merging.estimator import MergingModel
 
 MOST_STATES, MOST_SYMBOLS = 20, 60
 COUNTED_TOKENS = 100_000

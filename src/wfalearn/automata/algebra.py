@@ -9,10 +9,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
 from wfalearn.automata.operators import Arcs, HMMOperators, SparseOperators
-from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA
+from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order
 from wfalearn.runtime.arrays import Array, spans
-from wfalearn.runtime.errors import InputError, check_memory, require
+from wfalearn.runtime.errors import InputError, require
+from wfalearn.runtime.limits import check_memory
 
 BYTES_PER_ARC = 80
 DENSE_SHARE = 0.1
@@ -101,7 +102,7 @@ def _shifted(arcs: Arcs, offset: int) -> Arcs:
 
 
 def _check_arcs(n_arcs: float, job: str) -> None:
-    check_memory(BYTES_PER_ARC * float(n_arcs), MOST_DENSE_BYTES, job, "minimize or truncate first")
+    check_memory(BYTES_PER_ARC * float(n_arcs), job, "minimize or truncate first")
 
 
 def add(first: WFA, second: WFA) -> WFA:

@@ -14,21 +14,21 @@ from wfalearn.automata.epsilons import closure, without_epsilons
 from wfalearn.automata.lockstep import by_position, map_chunks
 from wfalearn.automata.operators import Arcs, Operators, step
 from wfalearn.automata.paths import heaviest_strings
-from wfalearn.automata.predictor import one_each
 from wfalearn.automata.recursions import backward, forward
-from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA, LogWeights
+from wfalearn.automata.wfa import WFA, LogWeights
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Sequences, number_symbols, recode
+from wfalearn.predictors.protocol import one_each
 from wfalearn.runtime.arrays import Array, spans
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import (
     DivergenceError,
     check_choice,
     check_count,
-    check_memory,
     require,
 )
+from wfalearn.runtime.limits import check_memory
 
 SIDES = ("input", "output")
 Pair = tuple[Symbol | None, Symbol | None]
@@ -115,7 +115,7 @@ class IOWFA:
             inputs.size == outputs.size, f"There are {inputs.size} inputs, {outputs.size} outputs."
         )
         shape = len(self.input_alphabet) + 1, len(self.output_alphabet) + 1
-        check_memory(4.0 * shape[0] * shape[1], MOST_DENSE_BYTES, "The table of pairs", "trim it")
+        check_memory(4.0 * shape[0] * shape[1], "The table of pairs", "trim it")
         table = np.full(shape, len(self._labels), np.int32)
         table[tuple(self.codes)] = np.arange(len(self._labels))
         states, scales = np.zeros((inputs.size, self.n_states)), np.zeros(inputs.size)
@@ -147,7 +147,7 @@ class IOWFA:
         epsilon, still = len(self._alphabets[which]), np.arange(n)
         theirs = joined(theirs, Arcs(np.full(n, epsilon), still, still, np.ones(n)))
         ours, job = self.pairs.arcs(), "The composition"
-        check_memory(50.0 * n * self.n_states, MOST_DENSE_BYTES, job, "use smaller automata")
+        check_memory(50.0 * n * self.n_states, job, "use smaller automata")
         arcs = paired(ours, self.codes[which][ours.symbols] % (epsilon + 1), theirs, n, job)
         initial = np.kron(self.pairs.initial, acceptor.initial)
         final = np.kron(self.pairs.final, acceptor.final)

@@ -10,11 +10,12 @@ from wfalearn.automata.algebra import absolute, trim
 from wfalearn.automata.operators import HMMOperators, SparseOperators
 from wfalearn.automata.recursions import after_each_symbol
 from wfalearn.automata.semirings import evaluate
-from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA
+from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import DivergenceError, LimitError, check_memory
+from wfalearn.runtime.errors import DivergenceError, LimitError
+from wfalearn.runtime.limits import check_memory
 
 MOST_PREFIXES, MOST_PREFIX_BYTES = 500_000, 1e9
 MOST_BOUND_ROUNDS = 2000
@@ -30,7 +31,7 @@ class Path(NamedTuple):
 
 def best_path(wfa: WFA, sequence: Batch) -> Path | None:
     shape = len(sequence.tokens) + 1, wfa.n_states + 1
-    check_memory(4.0 * shape[0] * shape[1], MOST_DENSE_BYTES, "The best path", "cut the sequence")
+    check_memory(4.0 * shape[0] * shape[1], "The best path", "cut the sequence")
     trail = np.zeros(shape, np.int32)
     (cost,) = evaluate(wfa, sequence, "tropical", trail)
     if cost == np.inf:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from wfalearn.automata.as_predictor import filter_of
 from wfalearn.automata.operators import DenseOperators, SparseOperators
-from wfalearn.automata.predictor import draw_sequences
 from wfalearn.automata.sums import Series
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.batch import Batch
+from wfalearn.predictors.given import filter_of
+from wfalearn.predictors.protocol import draw_sequences
 from wfalearn.runtime.arrays import Array, offsets_of
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require

@@ -23,11 +23,11 @@ from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Sequences, number_symbols, recode
 from wfalearn.runtime.arrays import Array, check_array, read_only
-from wfalearn.runtime.errors import InputError, check_count, check_memory, require
+from wfalearn.runtime.errors import InputError, check_count, require
+from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.threads import threads
 
-MOST_DENSE_BYTES = 4e9
 MOST_SWEPT_STATES = 200
 
 
@@ -165,7 +165,7 @@ class WFA:
         """The dense array `(symbols, states, states)`, built if it is not what is stored."""
         if not isinstance(self._operators, DenseOperators):
             needed = 8.0 * len(self._alphabet) * self.n_states**2
-            check_memory(needed, MOST_DENSE_BYTES, "The dense array", "use .operators")
+            check_memory(needed, "The dense array", "use .operators")
         return read_only(self._operators.dense())
 
     def __repr__(self) -> str:

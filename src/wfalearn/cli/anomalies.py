@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import wfalearn as wl
-from wfalearn.cli.console import say
 from wfalearn.cli.follow import DEFAULT_FOLLOWING, FollowOptions, Monitor
-from wfalearn.cli.options import (
+from wfalearn.runtime.errors import check_count, require
+from wfalearn.runtime.spilling import merged
+from wfalearn.terminal.console import say
+from wfalearn.terminal.options import (
     DEFAULT_READING,
     Data,
     Jobs,
@@ -23,9 +25,7 @@ from wfalearn.cli.options import (
     parts_for,
     read_for,
 )
-from wfalearn.cli.tables import write_table
-from wfalearn.runtime.errors import check_count, require
-from wfalearn.runtime.spilling import merged
+from wfalearn.terminal.tables import write_table
 
 if TYPE_CHECKING:
     from wfalearn.analysis.anomalies.judgement import Anomaly

@@ -8,9 +8,9 @@ from itertools import count
 from pathlib import Path
 from zlib import crc32
 
-from wfalearn.cli.console import say
 from wfalearn.runtime.errors import InputError
 from wfalearn.runtime.scratch import temporary
+from wfalearn.terminal.console import say
 
 NAME_KEPT = 48  # characters of the output's name in its lock's, which must not be too long
 

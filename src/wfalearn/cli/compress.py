@@ -5,8 +5,8 @@ from typing import Annotated
 
 import wfalearn as wl
 from wfalearn.cli.claims import claimed_output
-from wfalearn.cli.console import say, working
-from wfalearn.cli.options import OUTPUT, Model, check_model_output
+from wfalearn.terminal.console import say, working
+from wfalearn.terminal.options import OUTPUT, Model, check_model_output
 
 
 def compress(

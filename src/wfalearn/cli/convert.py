@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import wfalearn as wl
-from wfalearn.cli.console import say
-from wfalearn.cli.options import check_output
+from wfalearn.terminal.console import say
+from wfalearn.terminal.options import check_output
 
 
 def convert(
@@ -33,8 +33,8 @@ def convert(
         symbols: An OpenFst symbol table for the source.
         side: Which side of an OpenFst transducer to keep, or both, or that it is an acceptor.
     """
+    from wfalearn.analysis.exchange import automaton_of, format_for
     from wfalearn.formats.automata.names import keeps_its_numbers
-    from wfalearn.models.exchange import automaton_of, format_for
 
     check_output(target, source, symbols)
     is_ours = source_format is None and (source.suffix == ".wfa" or zipfile.is_zipfile(source))

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 import wfalearn as wl
-from wfalearn.cli.console import say, working
-from wfalearn.cli.options import OUTPUT, check_text_output
-from wfalearn.cli.tables import show_table, writing
 from wfalearn.data.examples import as_event_log
+from wfalearn.terminal.console import say, working
+from wfalearn.terminal.options import OUTPUT, check_text_output
+from wfalearn.terminal.tables import show_table, writing
 
 OPEN_TICKETS = [
     "open",

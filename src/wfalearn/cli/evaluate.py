@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from wfalearn.cli.options import (
+from wfalearn.tasks.job import Job
+from wfalearn.terminal.options import (
     DEFAULT_READING,
     Data,
     Jobs,
@@ -13,8 +14,7 @@ from wfalearn.cli.options import (
     given,
     load_any,
 )
-from wfalearn.cli.tables import write_table
-from wfalearn.cli.tasks import Job
+from wfalearn.terminal.tables import write_table
 
 
 def evaluate(

@@ -9,8 +9,10 @@ from cyclopts import Parameter
 
 import wfalearn as wl
 from wfalearn.cli.claims import claimed_output
-from wfalearn.cli.console import say, working
-from wfalearn.cli.options import (
+from wfalearn.runtime.errors import require
+from wfalearn.tasks.job import Job, Task
+from wfalearn.terminal.console import say, working
+from wfalearn.terminal.options import (
     DEFAULT_READING,
     OUTPUT,
     Data,
@@ -22,8 +24,6 @@ from wfalearn.cli.options import (
     given,
     load_model,
 )
-from wfalearn.cli.tasks import Job, Task
-from wfalearn.runtime.errors import require
 
 Spectral = Parameter(group="Spectral method")
 

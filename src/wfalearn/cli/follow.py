@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import wfalearn as wl
-from wfalearn.cli.console import say
-from wfalearn.cli.options import ReadOptions, given
-from wfalearn.cli.tables import stream_table
+from wfalearn.terminal.console import say
+from wfalearn.terminal.options import ReadOptions, given
+from wfalearn.terminal.tables import stream_table
 
 if TYPE_CHECKING:
     from wfalearn.analysis.anomalies.judgement import Anomaly
     from wfalearn.formats.live.events import Events
-    from wfalearn.models.base import SequenceEstimator
+    from wfalearn.tasks.sequences.estimator import SequenceEstimator
 
 WAKING_SECONDS = 0.2
 

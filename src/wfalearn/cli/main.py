@@ -13,7 +13,6 @@ from cyclopts import App, CycloptsError, Parameter
 from wfalearn import __version__
 from wfalearn.cli.anomalies import anomalies
 from wfalearn.cli.compress import compress
-from wfalearn.cli.console import say, showing_progress
 from wfalearn.cli.convert import convert
 from wfalearn.cli.demo import demo
 from wfalearn.cli.evaluate import evaluate
@@ -32,6 +31,7 @@ from wfalearn.cli.signals import (
     start_watchdog,
 )
 from wfalearn.runtime.errors import InputError
+from wfalearn.terminal.console import say, showing_progress
 
 app = App(
     name="wfalearn",

@@ -5,7 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from wfalearn.cli.options import (
+from wfalearn.runtime.errors import check_count
+from wfalearn.tasks.job import Job
+from wfalearn.terminal.options import (
     DEFAULT_READING,
     Data,
     Jobs,
@@ -16,8 +18,6 @@ from wfalearn.cli.options import (
     given,
     load_any,
 )
-from wfalearn.cli.tasks import Job
-from wfalearn.runtime.errors import check_count
 
 Ahead = Parameter(group="Looking further ahead")
 

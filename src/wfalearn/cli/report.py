@@ -5,8 +5,8 @@ from typing import Annotated
 
 import wfalearn as wl
 from wfalearn.cli.claims import claimed_output
-from wfalearn.cli.console import say, working
-from wfalearn.cli.options import (
+from wfalearn.terminal.console import say, working
+from wfalearn.terminal.options import (
     DEFAULT_READING,
     OUTPUT,
     Data,
@@ -17,7 +17,7 @@ from wfalearn.cli.options import (
     load_model,
     read_for,
 )
-from wfalearn.cli.tables import writing
+from wfalearn.terminal.tables import writing
 
 
 def report(

@@ -6,9 +6,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import wfalearn as wl
-from wfalearn.cli.options import Output, check_text_output, load_any, of_sequences
-from wfalearn.cli.tables import write_table
 from wfalearn.runtime.errors import require
+from wfalearn.terminal.options import Output, check_text_output, load_any, of_sequences
+from wfalearn.terminal.tables import write_table
 
 
 def sample(
@@ -34,7 +34,7 @@ def sample(
     check_text_output(output, model)
     fitted = wl.read_pomdp(model) if model.suffix.lower() == ".pomdp" else load_any(model)
     if isinstance(fitted, wl.System | wl.PSR):
-        from wfalearn.cli.tasks.control import write_episodes
+        from wfalearn.tasks.control.commands import write_episodes
 
         require(not prefix, "Episodes cannot begin with a --prefix.")
         write_episodes(fitted.simulate(count, max_length or 100, None, seed), output)

@@ -2,7 +2,8 @@
 
 import math
 
-from wfalearn.cli.options import (
+from wfalearn.tasks.job import Job
+from wfalearn.terminal.options import (
     DEFAULT_READING,
     Data,
     Jobs,
@@ -14,8 +15,7 @@ from wfalearn.cli.options import (
     of_sequences,
     parts_for,
 )
-from wfalearn.cli.tables import write_table
-from wfalearn.cli.tasks import Job
+from wfalearn.terminal.tables import write_table
 
 
 def score(

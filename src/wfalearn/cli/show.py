@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 import wfalearn as wl
 from wfalearn.cli.claims import claimed_output
-from wfalearn.cli.console import say, working
-from wfalearn.cli.options import (
+from wfalearn.runtime.errors import InputError
+from wfalearn.terminal.console import say, working
+from wfalearn.terminal.options import (
     DEFAULT_READING,
     OUTPUT,
     Model,
@@ -15,8 +16,7 @@ from wfalearn.cli.options import (
     load_model,
     read_for,
 )
-from wfalearn.cli.tables import writing
-from wfalearn.runtime.errors import InputError
+from wfalearn.terminal.tables import writing
 
 
 def show(

@@ -1,13 +1,10 @@
 """Trees in Penn brackets."""
 
 import re
-from collections.abc import Collection
-from typing import Any
 
-from wfalearn.data.tree import ESCAPES, TOPS, Tree
+from wfalearn.data.tree import TOPS, Tree
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.source import open_source
-from wfalearn.formats.tagged import parse_tagged
 from wfalearn.runtime.errors import InputError, require
 
 TOKEN = re.compile(r"[()]|[^\s()]+")
@@ -88,29 +85,3 @@ def _parse(text: str, labelled: bool, name: str) -> list[Tree]:
     if stack:
         raise unclosed()
     return trees
-
-
-def read_sentences(
-    path: PathLike, tags: Collection[str], label: str | None = None, encoding: str | None = None
-) -> tuple[list[list[Any]], list[list[Any]] | None]:
-    """Read words to parse from trees, from tagged words or from plain lines.
-
-    The file's tags come too, if most of them are among `tags`.
-    """
-    with open_source(path, encoding) as source:
-        first = next((x for x in map(str.strip, source.opening) if x and x[0] not in COMMENTS), "")
-        has_aside = first.count("(") == first.count(")") and not first.endswith(")")
-        if re.match(r"\([^\s)]|\(\s*(\(|$)", first) and not has_aside:
-            given = parse_trees(source.read(), name=source.name)
-            trees = [tree for tree in map(Tree.cleaned, given) if tree]
-            return [tree.words for tree in trees], [tree.tags for tree in trees]
-        like = {"tags": tags, "label": "xpos"}
-        words = parse_tagged(source, label, bool(label), like).words
-        words = [[ESCAPES.get(word, word) for word in sentence] for sentence in words]
-        try:
-            found = parse_tagged(source, label, True, like).tags or []
-        except InputError:  # there is no column of tags
-            return words, None
-    is_known = [tag in tags for sentence in found for tag in sentence]
-    fits = list(map(len, found)) == list(map(len, words)) and 2 * sum(is_known) > len(is_known)
-    return words, found if fits else None

@@ -7,7 +7,8 @@ import numpy as np
 
 from wfalearn.data.substrings import BYTES_PER_NODE, SubstringTrie
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import check_memory, require
+from wfalearn.runtime.errors import require
+from wfalearn.runtime.limits import check_memory
 
 STATISTICS = ("string", "prefix", "substring", "trajectory")
 SMALLER_BASIS = 'use a shorter basis_length, the "frequent" basis or fewer states'
@@ -66,7 +67,7 @@ class Candidates:
         if not least_count:
             needed = BYTES_PER_NODE * (len(self.trie) + self.trie.most_new_nodes)
             job = f"A basis of strings of length {self.trie.depth} or more"
-            check_memory(needed, self.memory_limit, job, SMALLER_BASIS)
+            check_memory(needed, job, SMALLER_BASIS, self.memory_limit)
         self.trie.grow(least_count)
 
     def _allowed(self, lengths: tuple[int, int]) -> Basis:

@@ -8,14 +8,15 @@ import numpy as np
 
 from wfalearn.automata.lockstep import map_chunks
 from wfalearn.automata.recursions import forward
-from wfalearn.automata.wfa import MOST_DENSE_BYTES, WFA
+from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.corpus import Sequences
 from wfalearn.hankel.factorisation import RANK_TOLERANCE
 from wfalearn.hankel.refinement import can_refine, refined
 from wfalearn.hankel.shifts import Strings, shifts_within
 from wfalearn.runtime.arrays import Array, check_array
-from wfalearn.runtime.errors import check_count, check_memory, require
+from wfalearn.runtime.errors import check_count, require
+from wfalearn.runtime.limits import check_memory
 
 MOST_TRIED_RANKS = 24
 NOISE_SHARE = 5e-3  # of a noisy block's norm; a state that explains less is left out
@@ -54,7 +55,7 @@ def hankel_block(
         for s in given
     ]
     needed = 8.0 * (k + 1) * sizes[0] * sizes[1] + 200.0 * sum(sizes)
-    check_memory(needed, MOST_DENSE_BYTES, "The block", "use shorter strings")
+    check_memory(needed, "The block", "use shorter strings")
     rows, columns = (
         [x for n in range(side + 1) for x in product(wfa.alphabet, repeat=n)]
         if isinstance(side, int)

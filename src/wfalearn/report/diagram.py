@@ -8,9 +8,9 @@ from wfalearn.analysis.process import Link, Process, counted_paths, heavy_paths
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.corpus import Sequences
 from wfalearn.data.tree import Tree
-from wfalearn.models.base import SequenceEstimator
 from wfalearn.report.picture import Picture, plot_package, visible
 from wfalearn.runtime.errors import require
+from wfalearn.tasks.sequences.estimator import SequenceEstimator
 
 FONT = 'fontname="Helvetica,Arial,sans-serif"'
 TERMINAL = 'shape=box, style="rounded,filled", width=0.6, height=0.3, fillcolor="#3b6ea5"'

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from wfalearn.analysis.anomalies.judgement import Judge, Judgement, as_corpus
-from wfalearn.automata.predictor import log_probabilities
 from wfalearn.data.alphabet import END
 from wfalearn.data.corpus import Corpus, Sequences, describe_reading
 from wfalearn.formats.files import PathLike, replacing
-from wfalearn.models.base import SequenceEstimator, in_bits
+from wfalearn.predictors.protocol import log_probabilities
 from wfalearn.report.diagram import draw, percent
 from wfalearn.report.picture import plot_package, visible
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.threads import threads
+from wfalearn.tasks.sequences.estimator import SequenceEstimator, in_bits
 
 BASELINES = ("Frequencies alone", "The last event", "The last two events")
 N_SYMBOLS, N_VARIANTS, N_ODD = 12, 5, 15

@@ -7,6 +7,7 @@ from typing import Any
 
 from wfalearn.formats.files import PathLike, replacing
 from wfalearn.runtime.errors import InputError, require
+from wfalearn.terminal.console import printable
 
 
 def plot_package(name: str) -> Any:
@@ -18,13 +19,6 @@ def plot_package(name: str) -> Any:
             f"This needs {name.split('.')[0]}, from wfalearn's plot extra. In the checkout, run: "
             'pip install ".[plot]"'
         ) from None
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a symbol cannot drive a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def visible(symbol: Any, longest: int = 40) -> str:

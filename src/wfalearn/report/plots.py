@@ -9,13 +9,13 @@ import numpy as np
 from wfalearn.automata.trees.wta import WTA
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.corpus import Sequences
+from wfalearn.data.encoding import encode_sample
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.hankel.basis import STATISTICS, Candidates
 from wfalearn.hankel.blocks import count_blocks
-from wfalearn.models.base import SequenceEstimator
-from wfalearn.models.encoding import encode_sample
 from wfalearn.report.picture import Picture, plot_package, visible
 from wfalearn.runtime.errors import check_choice, check_count, require
+from wfalearn.tasks.sequences.estimator import SequenceEstimator
 
 LOSS = "held-out loss, bits a symbol"
 

@@ -48,15 +48,6 @@ def count_or_auto(name: str, value: object, least: int = 1) -> int | None:
     return None if isinstance(value, str) and value == "auto" else check_count(name, value, least)
 
 
-def check_memory(needed: float, limit: float, job: str, remedy: str) -> None:
-    """Refuse a job, before it allocates, if its estimate in bytes is over the limit."""
-    if needed > limit:
-        raise LimitError(
-            f"{job} needs about {needed / 1e9:.3g} GB of memory, "
-            f"over the limit of {limit / 1e9:.3g} GB; {remedy}."
-        )
-
-
 def check_positive(name: str, value: Any, most: float = math.inf) -> float | None:
     """Return an option that is a positive number, or None where it is "auto" or None."""
     if value is None or (isinstance(value, str) and value == "auto"):

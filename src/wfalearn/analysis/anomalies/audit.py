@@ -21,11 +21,11 @@ from wfalearn.analysis.anomalies.scanning import Profile, Weighing
 from wfalearn.analysis.anomalies.tiers import find_tiers
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import recode
+from wfalearn.data.encoding import Encoding
 from wfalearn.data.keys import KeyIndex, keys_of
 from wfalearn.data.sample import FEWEST_STARTS
-from wfalearn.models.encoding import Encoding
-from wfalearn.models.history import History
 from wfalearn.runtime.arrays import Array, spans, sum_by
+from wfalearn.tasks.sequences.history import History
 
 # These were chosen on the logs of the `faults` benchmark, and on generated ones.
 ORDER_LEADS = Weighing(order=1.0, numbers=0.25, handicap=6.0, adds_rare_events=True)

@@ -14,11 +14,11 @@ from wfalearn.analysis.anomalies.surprise import Surprise, held_out_reference
 from wfalearn.data.alphabet import END, UNKNOWN, Alphabet
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
-from wfalearn.models.base import SequenceEstimator
-from wfalearn.models.history import History
-from wfalearn.models.streams import whole
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.threads import threads
+from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.sequences.history import History
+from wfalearn.tasks.sequences.streams import whole
 
 ORDINARY = 0.2  # a case with a higher p-value has nothing to explain
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from wfalearn.analysis.anomalies.findings import Fault, no_findings
 from wfalearn.analysis.anomalies.reference import Reference
-from wfalearn.automata import predictor as protocol
-from wfalearn.automata.predictor import Predictor, State
 from wfalearn.data.batch import Batch
-from wfalearn.learning.judging import Calibration
+from wfalearn.predictors import protocol
+from wfalearn.predictors.protocol import Predictor, State
 from wfalearn.runtime.arrays import Array, at, offsets_of, spans
+from wfalearn.training.validation import Calibration
 
 RUNNER_UP_SHARE = 0.5
 

@@ -13,9 +13,9 @@ from wfalearn.analysis.anomalies.open_cases import UNJUDGED, OpenCases
 from wfalearn.analysis.anomalies.reference import is_odd
 from wfalearn.data.alphabet import END, Symbol, is_missing
 from wfalearn.data.corpus import Sequences
-from wfalearn.models.base import SequenceEstimator
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_count, require
+from wfalearn.tasks.sequences.estimator import SequenceEstimator
 
 WORSE_BITS = 1.0  # by which an event must pass the last one reported for its case
 

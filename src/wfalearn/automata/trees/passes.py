@@ -10,7 +10,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.forest import Forest
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
-from wfalearn.runtime.errors import check_memory
+from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.threads import parallel_do
 
 NODES_AT_ONCE, LARGEST_GROUP, CELLS_AT_ONCE = 10_000, 128, 1 << 20
@@ -24,7 +24,7 @@ class Scaled(NamedTuple):
 
     @classmethod
     def blank(cls, n_nodes: int, n_states: int) -> "Scaled":
-        check_memory(8.0 * n_nodes * n_states, 8e9, "A vector for each node", "give fewer trees")
+        check_memory(8.0 * n_nodes * n_states, "A vector for each node", "give fewer trees")
         return cls(np.zeros((n_nodes, n_states)), np.zeros(n_nodes))
 
     def plain(self) -> Array:

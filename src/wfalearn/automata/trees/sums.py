@@ -14,7 +14,8 @@ from wfalearn.automata.trees.tensors import Rules, as_rules
 from wfalearn.automata.wfa import LogWeights
 from wfalearn.data.tree import Tree
 from wfalearn.runtime.arrays import Array, sum_by
-from wfalearn.runtime.errors import DivergenceError, LimitError, check_memory, require
+from wfalearn.runtime.errors import DivergenceError, LimitError, require
+from wfalearn.runtime.limits import check_memory
 
 MOST_NEWTON_STEPS = 200
 MOST_NODES = 1_000_000
@@ -58,7 +59,7 @@ def string_weight(wta: Any, words: list[Any]) -> LogWeights:
     ).T
     wide = [rules for arity, rules in groups.items() if arity > 1]
     needed = 8.0 * (size + 1) ** 2 * (n + sum(rules.states.size for rules in wide))
-    check_memory(needed, 4e9, "The chart", "use a shorter string or a Parser")
+    check_memory(needed, "The chart", "use a shorter string or a Parser")
     chart, log_scale = np.zeros((size + 1, size + 1, n)), 0.0
     partials = [np.zeros((r.ndim - 1, size + 1, size + 1, len(r.weights))) for r in wide]
     for length in range(1, size + 1):

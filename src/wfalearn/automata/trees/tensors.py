@@ -8,7 +8,7 @@ import numpy as np
 
 from wfalearn.runtime.arrays import Array, row_offsets
 from wfalearn.runtime.compiled import kernel
-from wfalearn.runtime.errors import check_memory
+from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.threads import slices
 
 CELLS_AT_ONCE = 1 << 21
@@ -37,7 +37,7 @@ def as_rules(tensor: Tensor) -> Rules:
 def as_dense(tensor: Tensor, n_states: int) -> Array:
     if not isinstance(tensor, Rules):
         return tensor
-    check_memory(8.0 * n_states**tensor.ndim, 2e9, "A dense tensor", "binarise the grammar")
+    check_memory(8.0 * n_states**tensor.ndim, "A dense tensor", "binarise the grammar")
     dense = np.zeros((n_states,) * tensor.ndim)
     np.add.at(dense, tuple(tensor.states), tensor.weights)
     return dense

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from wfalearn.automata.backoff import BackoffAutomaton
 from wfalearn.data.alphabet import Alphabet
 from wfalearn.formats.automata.names import words_for
+from wfalearn.predictors.backoff import BackoffAutomaton
 
 UNKNOWN, START, END = "<unk>", "<s>", "</s>"
 NEVER = -99

@@ -1,0 +1,77 @@
+"""A model as one small automaton."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from wfalearn.analysis.exchange import automaton_of
+from wfalearn.automata.conversions import convert
+from wfalearn.automata.wfa import WFA
+from wfalearn.hankel.queries import LearnedWFA, learn_function
+from wfalearn.predictors.protocol import log_probabilities
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import InputError, check_count, require
+from wfalearn.runtime.threads import threads
+from wfalearn.tasks.sequences.em.estimator import EMModel
+from wfalearn.tasks.sequences.estimator import (
+    AutomatonEstimator,
+    SequenceEstimator,
+)
+from wfalearn.tasks.sequences.given import as_model
+
+DRAWN_TOKENS, LONGEST_DRAWN = 300_000, 2000
+
+
+def compress(
+    obj: SequenceEstimator | WFA, n_states: int | None = None, *, max_queries: int = 300_000
+) -> WFA:
+    """Return one automaton for a model: minimal and exact, or with at most `n_states`.
+
+    A `WFA` is truncated. A model's automaton is truncated too, and any other model is queried by
+    `learn_function`. EM also learns from a model's samples; whichever predicts fresh samples better
+    is returned, with its relative l2 `error` on them.
+    """
+    if n_states is None:
+        return automaton_of(obj).minimize()
+    if isinstance(obj, WFA):
+        return obj.truncate(n_states)
+    require(isinstance(obj, SequenceEstimator), f"A {type(obj).__name__} cannot be compressed.")
+    check_is_fitted(obj)
+
+    model, alphabet = obj, obj.encoding_.alphabet
+    check_count("The number of states", n_states)
+
+    def prefix_probabilities(prefixes: list[list[Any]]) -> Array:
+        with threads(model.n_jobs):
+            return np.exp(log_probabilities(model.predictor_, model.encoding_.prefixes(prefixes)))
+
+    drawn = draw_tokens(model, DRAWN_TOKENS)
+    test, train = drawn[: len(drawn) // 5], drawn[len(drawn) // 5 :]
+    student = EMModel(max_states=n_states, alphabet=alphabet, ends=model.ends, n_jobs=model.n_jobs)
+    candidates, n_queries = [student.fit(train).automaton_], 0
+    if isinstance(model, AutomatonEstimator):
+        with suppress(InputError):
+            candidates.append(model.automaton_.truncate(n_states))
+    elif max_queries >= 100 * len(alphabet) > 0:
+        learned = learn_function(prefix_probabilities, alphabet, n_states, max_queries=max_queries)
+        candidates.append(convert(learned, "prefix", "string") if model.ends else learned)
+        n_queries = learned.n_queries
+
+    def score(wfa: WFA) -> float:
+        try:
+            return as_model(wfa, model.ends).score(test)
+        except InputError:  # an approximation's weights may not sum at all
+            return -np.inf
+
+    best, truth = max(candidates, key=score), np.exp(model.score_samples(test))
+    error = float(np.linalg.norm(best.weights(test) - truth) / (np.linalg.norm(truth) or 1))
+    return LearnedWFA.of(best, error, False, n_queries)
+
+
+def draw_tokens(model: SequenceEstimator, n_tokens: int) -> list[list[Any]]:
+    """Return samples with about this many symbols in all."""
+    longest = LONGEST_DRAWN if model.ends else LONGEST_DRAWN // 10
+    mean_length = 1 + sum(map(len, model.sample(20, max_length=longest))) / 20
+    return model.sample(int(n_tokens / max(mean_length, 10)), max_length=longest)

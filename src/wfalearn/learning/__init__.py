@@ -1,1 +1,0 @@
-"""Functions from encoded data to automata and predictors."""

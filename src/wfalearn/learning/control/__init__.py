@@ -1,1 +1,0 @@
-"""Learning what a system shows and pays in answer to actions."""

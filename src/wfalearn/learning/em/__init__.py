@@ -1,1 +1,0 @@
-"""Probabilistic automata by expectation-maximisation."""

@@ -1,1 +1,0 @@
-"""Learning from pairs of sequences: tags, and rewritings of any length."""

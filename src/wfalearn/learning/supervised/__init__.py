@@ -1,1 +1,0 @@
-"""Learning a score or a class for each sequence."""

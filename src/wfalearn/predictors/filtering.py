@@ -1,0 +1,191 @@
+"""Proper next-symbol probabilities from a weighted automaton, whatever the signs of its weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from wfalearn.automata.lockstep import read_column
+from wfalearn.automata.operators import Operators, multiply, step
+from wfalearn.data.batch import Batch
+from wfalearn.predictors.classes import class_of, frequency_classes, two_level_distribution
+from wfalearn.predictors.protocol import Predictor, Reading, State
+from wfalearn.runtime.arrays import Array, check_array
+from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.errors import require
+
+LOST_SIZE = 1e8
+
+
+class _Tables(NamedTuple):
+    readout: Array
+    floors: Array
+    class_readout: Array
+    class_floors: Array
+    classes: Array
+    bounds: Array
+    normaliser: Array
+    restarts: Array
+    doubts: Array
+    signed: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Predictor):
+    """An automaton read as a predictor.
+
+    The state is kept so that the weights `readout @ state` of the outcomes sum to one. Negative
+    weights are clipped, first among classes of outcomes and then within the class, and every
+    outcome gets a floor. A symbol of tiny or negative weight says that the state was wrong: the
+    next state then leans on `restarts[symbol]`, the average state after that symbol.
+
+    Attributes:
+        frequencies: The overall distribution of outcomes.
+        floor: An outcome's floor is this share of its frequency.
+        doubt: A symbol whose weight is this share of its frequency restarts the state halfway.
+        signed: False promises that no weight is negative, which spares the clipping.
+    """
+
+    initial: Array
+    operators: Operators
+    readout: Array
+    restarts: Array
+    frequencies: Array
+    floor: float
+    doubt: float
+    signed: bool
+
+    def __post_init__(self) -> None:
+        check_array("initial", self.initial, np.float64, None)
+        check_array("frequencies", self.frequencies, np.float64, None)
+        check_array("readout", self.readout, np.float64, self.n_outcomes, self.n_states)
+        check_array("restarts", self.restarts, np.float64, self.n_outcomes, self.n_states)
+        self.operators.check(self.n_states)
+        require(
+            self.frequencies.min(initial=1) > 0 and self.floor > 0 and self.doubt > 0,
+            "frequencies, floor and doubt must be positive.",
+        )
+
+    @property
+    def n_outcomes(self) -> int:
+        return len(self.frequencies)
+
+    @property
+    def n_states(self) -> int:
+        return len(self.initial)
+
+    @cached_property
+    def normaliser(self) -> Array:
+        """The final weights of the automaton for the probability of a prefix."""
+        return self.readout.sum(axis=0)
+
+    @cached_property
+    def _tables(self) -> tuple:
+        bounds, floors = frequency_classes(self.frequencies), self.floor * self.frequencies
+        tables = _Tables(
+            readout=self.readout,
+            floors=floors,
+            class_readout=np.add.reduceat(self.readout, bounds[:-1]).T.copy(),
+            class_floors=np.add.reduceat(floors, bounds[:-1]),
+            classes=class_of(bounds),
+            bounds=bounds,
+            normaliser=self.normaliser,
+            restarts=self._normalised(self.restarts),
+            doubts=(self.doubt * self.frequencies) ** 2,
+            signed=bool(self.signed),
+        )
+        return tuple(tables)  # a plain tuple is quicker to pass to a kernel
+
+    def _normalised(self, states: Array) -> Array:
+        masses = (states @ self.normaliser)[:, None]
+        return np.divide(states, masses, out=np.zeros_like(states), where=masses > 1e-12)
+
+    def start(self, n: int) -> State:
+        return (np.repeat(self._normalised(self.initial[None]), n, axis=0),)
+
+    def advance(self, state: State, batch: Batch) -> Reading:
+        reading = Reading.blank(len(batch.tokens))
+        _filter(self.operators, self._tables, *batch, state[0], *reading)
+        return reading
+
+    def distribution(self, state: State) -> Array:
+        tables = _Tables(*self._tables)
+        weights = None
+        if len(tables.class_floors) < self.n_outcomes:
+            weights = state[0] @ self.readout.T
+            np.add(np.maximum(weights, 0, out=weights), tables.floors, out=weights)
+        class_weights = np.maximum(state[0] @ tables.class_readout, 0) + tables.class_floors
+        return two_level_distribution(class_weights, weights, tables.bounds)
+
+
+@kernel
+def _filter(
+    operators: Operators,
+    tables: tuple,
+    tokens: Array,
+    offsets: Array,
+    states: Array,
+    probabilities: Array,
+    cues: Array,
+) -> None:
+    readout, floors, class_readout, class_floors, classes, bounds = tables[:6]
+    normaliser, restarts, doubts, signed = tables[6:]
+    n_rows, n_states = states.shape
+    symbols, stepped = np.empty(n_rows, np.int32), np.empty_like(states)
+    class_weights = np.empty((n_rows, len(class_floors)))
+    all_floors = 0.0
+    for floor in class_floors:
+        all_floors += floor
+    for position in range(offsets[1] - offsets[0]):
+        width = read_column(tokens, offsets, position, symbols)
+        step(operators, symbols[:width], states[:width], stepped[:width], 0.0 if signed else 1e-30)
+        if signed:
+            multiply(states[:width], class_readout, class_weights[:width])
+        for i in range(width):
+            symbol, place = symbols[i], offsets[i] + position
+            if signed:
+                group = classes[symbol]
+                positive = negative = squares = 0.0
+                for other in range(len(class_floors)):
+                    weight = max(class_weights[i, other], 0.0)
+                    positive += weight
+                    negative += max(
+                        -class_weights[i, other], 0.0
+                    )  # a difference could round below 0
+                    squares += weight * weight
+                total = positive + all_floors
+                probability = (max(class_weights[i, group], 0.0) + class_floors[group]) / total
+                if bounds[group + 1] - bounds[group] > 1:
+                    own = within = 0.0
+                    for other in range(bounds[group], bounds[group + 1]):
+                        weight = 0.0
+                        for j in range(n_states):
+                            weight += states[i, j] * readout[other, j]
+                        weight = max(weight, 0.0) + floors[other]
+                        within += weight
+                        if other == symbol:
+                            own = weight
+                    probability *= own / within
+                cues[place, 0] = np.sqrt(negative / (negative + total))
+                cues[place, 1] = squares / (total * total)
+            else:
+                weight = total = squares = 0.0
+                for j in range(n_states):
+                    weight += states[i, j] * readout[symbol, j]
+                    total += states[i, j] * normaliser[j]
+                    squares += states[i, j] * states[i, j]
+                probability = (weight + floors[symbol]) / (total + all_floors)
+                cues[place, 1] = squares
+            probabilities[place] = probability
+
+            mass = size = 0.0
+            for j in range(n_states):
+                mass += stepped[i, j] * normaliser[j]
+                size += abs(stepped[i, j] * normaliser[j])
+            if not size < LOST_SIZE * mass:
+                mass = 0.0
+            scale = 1.0 / (mass * mass + doubts[symbol])
+            kept, restarted = mass * scale, doubts[symbol] * scale
+            for j in range(n_states):
+                states[i, j] = kept * stepped[i, j] + restarted * restarts[symbol, j]

@@ -1,0 +1,47 @@
+"""Reading a given automaton as a distribution, to predict or sample with."""
+
+import numpy as np
+
+from wfalearn.automata.recursions import after_each_symbol
+from wfalearn.automata.sums import Series
+from wfalearn.automata.wfa import WFA
+from wfalearn.predictors.filtering import Filter
+from wfalearn.runtime.errors import require
+
+SETTLING_STEPS = 50
+
+
+def is_endless(wfa: WFA) -> bool:
+    """Tell whether f(x) is the sum of f(xs), as for the prefixes of a process that never stops."""
+    onward = wfa.operators.times(wfa.final).sum(axis=0)
+    # Signed weights were estimated, and meet the condition only roughly.
+    gap, size = np.linalg.norm(onward - wfa.final), np.linalg.norm(wfa.final)
+    return bool(size > 0 and gap <= (1e-2 if wfa.is_signed else 1e-6) * size)
+
+
+def filter_of(wfa: WFA, ends: bool, floor: float) -> Filter:
+    """Return the predictor for a distribution over strings or, without `ends`, over prefixes."""
+    if ends:
+        series = Series(wfa)
+        wfa, ahead, average = series.wfa, series.after, series.before
+    else:
+        ahead, average = wfa.final, wfa.initial
+        for _ in range(SETTLING_STEPS):
+            average = average + after_each_symbol(wfa.operators, average).sum(axis=0)
+            average = average / (np.abs(average).sum() or 1)
+    total = wfa.initial @ ahead
+    require(total > 0, f"The weights sum to {total:g}, so they are not a distribution.")
+    readout = np.vstack([wfa.operators.times(ahead), 0 * ahead, wfa.final][: 2 + ends])
+    average = average / (average @ ahead or 1)
+    restarts = np.vstack([after_each_symbol(wfa.operators, average), *[average] * (1 + ends)])
+    frequencies = np.maximum(readout @ average, 1e-3 / len(readout))
+    return Filter(
+        initial=wfa.initial / total,
+        operators=wfa.operators,
+        readout=readout,
+        restarts=restarts + 1e-9 * average,
+        frequencies=frequencies / frequencies.sum(),
+        floor=floor,
+        doubt=floor,
+        signed=wfa.is_signed,
+    )

@@ -1,0 +1,190 @@
+"""A mixture of predictors whose weights depend on the context."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wfalearn.data.batch import Batch
+from wfalearn.predictors.protocol import N_CUES, Foresight, Predictor, Reading, State
+from wfalearn.runtime.arrays import Array, check_array
+from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.errors import require
+
+# How fast each of a member's two running records of success forgets.
+SHORT_MEMORY, LONG_MEMORY = 0.5, 0.9
+
+
+def history_size(n_members: int) -> int:
+    """Two records for each member, how early it is in the sequence, and the last surprise."""
+    return 2 * n_members + 2
+
+
+def feature_size(n_members: int) -> int:
+    """The history, each member's cues, and a constant."""
+    return history_size(n_members) + N_CUES * n_members + 1
+
+
+class Gate(NamedTuple):
+    """Weights from features z: `softmax(direct @ z + output @ relu(hidden @ z))`."""
+
+    direct: Array
+    hidden: Array
+    output: Array
+
+    @classmethod
+    def constant(cls, weights: Sequence[float] | Array) -> "Gate":
+        n_members = len(weights)
+        direct = np.zeros((n_members, feature_size(n_members)))
+        direct[:, -1] = np.log(weights)
+        return cls(direct, np.zeros((0, direct.shape[1])), np.zeros((n_members, 0)))
+
+
+class Blend(NamedTuple):
+    """For each token: its mixed probability, the members' weights, and the gate's features."""
+
+    probabilities: Array
+    weights: Array
+    features: Array
+
+
+def blend(
+    gate: Gate, readings: Sequence[Reading], offsets: Array, history: Array, keep: bool = False
+) -> Blend:
+    """Mix the members' readings, updating `history`. Weights and features are kept on request."""
+    n_tokens = len(readings[0].probabilities)
+    n_kept = n_tokens if keep else 1
+    result = Blend(
+        np.empty(n_tokens),
+        np.empty((n_kept, len(readings))),
+        np.empty((n_kept, len(gate.direct.T))),
+    )
+    probabilities, cues = zip(*readings, strict=True)
+    _blend(*gate, np.array(probabilities), np.array(cues), offsets, history, *result)
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Predictor):
+    """A weighted mean of its members' distributions. It is not itself a weighted automaton."""
+
+    members: tuple[Predictor, ...]
+    gate: Gate
+
+    def __post_init__(self) -> None:
+        n_members = len(self.members)
+        require(
+            len({member.n_outcomes for member in self.members}) == 1
+            and all(len(member.start(1)) == 1 for member in self.members),
+            "A mixture's members must share their outcomes, and cannot be mixtures.",
+        )
+        check_array("direct", self.gate.direct, np.float64, n_members, feature_size(n_members))
+        check_array("hidden", self.gate.hidden, np.float64, None, feature_size(n_members))
+        check_array("output", self.gate.output, np.float64, n_members, len(self.gate.hidden))
+
+    @property
+    def n_outcomes(self) -> int:
+        return self.members[0].n_outcomes
+
+    def start(self, n: int) -> State:
+        history = np.zeros((n, history_size(len(self.members))))
+        return (*(member.start(n)[0] for member in self.members), history)
+
+    def advance(self, state: State, batch: Batch) -> Reading:
+        readings = [
+            member.advance(state[i : i + 1], batch) for i, member in enumerate(self.members)
+        ]
+        probabilities = blend(self.gate, readings, batch.offsets, state[-1]).probabilities
+        return Reading(probabilities, np.zeros((len(probabilities), N_CUES)))
+
+    def distribution(self, state: State) -> Array:
+        return self.foresee(state).distribution
+
+    def foresee(self, state: State) -> Foresight:
+        sights = [member.foresee(state[i : i + 1]) for i, member in enumerate(self.members)]
+        cues, rows = [sight.cues() for sight in sights], np.arange(len(state[0]))
+
+        def read(tokens: Array, history: Array) -> Blend:
+            chances = (sight.distribution[rows, tokens] for sight in sights)
+            readings = list(map(Reading, chances, cues))
+            return blend(self.gate, readings, np.arange(len(rows) + 1), history, keep=True)
+
+        def move(tokens: Array) -> None:
+            read(tokens, state[-1])
+            for sight in sights:
+                sight.move(tokens)
+
+        # Weights do not depend on the token read, so any token, on a copy, reveals them.
+        weights, mixed = (
+            read(0 * rows, state[-1].copy()).weights,
+            np.zeros((len(rows), self.n_outcomes)),
+        )
+        for member, sight in enumerate(sights):
+            _add_scaled(weights, member, sight.distribution, mixed)
+        return Foresight(mixed, lambda: 0 * cues[0], move)
+
+
+@kernel
+def _add_scaled(weights: Array, member: int, distribution: Array, mixed: Array) -> None:
+    for i in range(len(mixed)):
+        weight = weights[i, member]
+        for j in range(mixed.shape[1]):
+            mixed[i, j] += weight * distribution[i, j]
+
+
+@kernel
+def _blend(
+    direct: Array,
+    hidden: Array,
+    output: Array,
+    probabilities: Array,
+    cues: Array,
+    offsets: Array,
+    history: Array,
+    mixed: Array,
+    weights: Array,
+    features: Array,
+) -> None:
+    n_members, n_features = direct.shape
+    n_history = history.shape[1]
+    for i in range(len(history)):
+        for place in range(offsets[i], offsets[i + 1]):
+            row = min(place, len(features) - 1)
+            for j in range(n_history):
+                features[row, j] = history[i, j]
+            for member in range(n_members):
+                for cue in range(N_CUES):
+                    features[row, n_history + N_CUES * member + cue] = cues[member, place, cue]
+            features[row, n_features - 1] = 1.0
+
+            for member in range(n_members):
+                logit = 0.0
+                for j in range(n_features):
+                    logit += direct[member, j] * features[row, j]
+                weights[row, member] = logit
+            for unit in range(len(hidden)):
+                activity = 0.0
+                for j in range(n_features):
+                    activity += hidden[unit, j] * features[row, j]
+                for member in range(n_members):
+                    weights[row, member] += output[member, unit] * max(activity, 0.0)
+            largest, total, mean, probability = weights[row, 0], 0.0, 0.0, 0.0
+            for member in range(n_members):
+                largest = max(largest, weights[row, member])
+            for member in range(n_members):
+                weights[row, member] = np.exp(weights[row, member] - largest)
+                total += weights[row, member]
+            for member in range(n_members):
+                weights[row, member] /= total
+                probability += weights[row, member] * probabilities[member, place]
+                mean += probabilities[member, place] / n_members
+            mixed[place] = probability
+
+            for member in range(n_members):
+                success = np.log(probabilities[member, place] / mean + 0.02)
+                short, long = history[i, 2 * member], history[i, 2 * member + 1]
+                history[i, 2 * member] = SHORT_MEMORY * short + success
+                history[i, 2 * member + 1] = LONG_MEMORY * long + success
+            history[i, n_history - 2] = 0.7 * history[i, n_history - 2] + 0.3
+            history[i, n_history - 1] = np.sqrt(mean)

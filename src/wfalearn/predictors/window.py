@@ -1,0 +1,218 @@
+"""A deterministic automaton whose state is the last few symbols, with weights that are computed.
+
+It is an n-gram model too large to store: a small network gives each state's distribution, so
+contexts that were never seen borrow from those that resemble them (Bengio et al. 2003).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from wfalearn.data.batch import Batch
+from wfalearn.predictors.classes import class_of, two_level_distribution
+from wfalearn.predictors.protocol import Foresight, Predictor, Reading, State, one_each
+from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets
+from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.errors import require
+from wfalearn.runtime.threads import slices
+
+TOKENS_AT_ONCE = 1024
+LEAST_LOGIT = -30.0
+
+
+class Layers(NamedTuple):
+    """The network. Each matrix has its bias as a last row or, for `within`, a last column.
+
+    Attributes:
+        embeddings: A vector for each input.
+        first, second: Rectified layers; the second adds to the first.
+        classes: The logits of the classes of outcomes.
+        within: A row per outcome, for its logit in its class. Empty if every class is one outcome.
+    """
+
+    embeddings: Array
+    first: Array
+    second: Array
+    classes: Array
+    within: Array
+
+
+class Activity(NamedTuple):
+    inputs: Array
+    first: Array
+    second: Array
+    hidden: Array
+    class_weights: Array
+
+
+def activate(layers: Layers, windows: Array, masks: Array | None = None) -> Activity:
+    """Run the network on rows of inputs. In training, two `masks` may thin its layers."""
+    inputs = layers.embeddings.take(windows, axis=0).reshape(len(windows), -1)
+    first = np.maximum(_affine(inputs, layers.first), 0)
+    if masks is not None:
+        first *= masks[0]
+    second = np.maximum(_affine(first, layers.second), 0)
+    if masks is not None:
+        second *= masks[1]
+    hidden = first + second
+    return Activity(inputs, first, second, hidden, _exponentiated(_affine(hidden, layers.classes)))
+
+
+def _affine(rows: Array, matrix: Array) -> Array:
+    if len(rows) == 1 and rows.dtype != matrix.dtype:
+        return _affine_row(rows[0], matrix)
+    product = rows @ matrix[:-1]
+    product += matrix[-1]
+    return product
+
+
+@kernel
+def _affine_row(row: Array, matrix: Array) -> Array:
+    """One row is bound by reading the matrix, so that is narrow, and idle units are skipped."""
+    out = np.empty((1, matrix.shape[1]))
+    for j in range(matrix.shape[1]):
+        out[0, j] = matrix[len(row), j]
+    for k, weight in enumerate(row):
+        for j in range(matrix.shape[1] if weight else 0):
+            out[0, j] += weight * matrix[k, j]
+    return out
+
+
+def _exponentiated(logits: Array) -> Array:
+    logits -= np.maximum.reduce(logits, axis=1, keepdims=True)
+    return np.exp(np.maximum(logits, LEAST_LOGIT, out=logits), out=logits)
+
+
+@dataclass(frozen=True, eq=False)
+class WindowAutomaton(Predictor):
+    """`inputs` gives each outcome's embedding; embedding 0 stands before the start."""
+
+    layers: Layers
+    inputs: Array
+    bounds: Array
+
+    def __post_init__(self) -> None:
+        embeddings, first, second, classes, within = self.layers
+        check_array("embeddings", embeddings, np.float64, None, None)
+        check_array("first", first, np.float64, None, None)
+        n_hidden = first.shape[1]
+        check_array("second", second, np.float64, n_hidden + 1, n_hidden)
+        check_indices("inputs", self.inputs, None, len(embeddings))
+        check_offsets("bounds", self.bounds, None, self.n_outcomes)
+        check_array("classes", classes, np.float64, n_hidden + 1, len(self.bounds) - 1)
+        grouped = np.diff(self.bounds).max() > 1
+        check_array("within", within, np.float64, self.n_outcomes * grouped, n_hidden + 1)
+        require(
+            self.width and self.width * embeddings.shape[1] + 1 == len(first),
+            "The window does not fit.",
+        )
+
+    @property
+    def n_outcomes(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def width(self) -> int:
+        """How many symbols the state holds."""
+        return (len(self.layers.first) - 1) // self.layers.embeddings.shape[1]
+
+    @cached_property
+    def _classes(self) -> Array:
+        return class_of(self.bounds)
+
+    @cached_property
+    def _narrow(self) -> Layers:
+        """Training was in single precision, so this loses nothing."""
+        embeddings, *matrices, within = self.layers
+        return Layers._make([embeddings, *(m.astype(np.float32) for m in matrices), within])
+
+    def _activate(self, windows: Array) -> Activity:
+        return activate(self._narrow if len(windows) == 1 else self.layers, windows)
+
+    def start(self, n: int) -> State:
+        return (np.zeros((n, self.width), np.int32),)
+
+    def advance(self, state: State, batch: Batch) -> Reading:
+        reading, windows = Reading.blank(len(batch.tokens)), slide(self.inputs, batch, state[0])
+        for part in slices(len(windows), TOKENS_AT_ONCE):
+            activity = self._activate(windows[part])
+            self._read(
+                activity, batch.tokens[part], reading.probabilities[part], reading.cues[part]
+            )
+        return reading
+
+    def _read(self, activity: Activity, tokens: Array, *reading: Array) -> None:
+        tables = self.layers.within, self.bounds, self._classes
+        _read(activity.class_weights, activity.hidden, *tables, tokens, *reading)
+
+    def distribution(self, state: State) -> Array:
+        return self.foresee(state).distribution
+
+    def foresee(self, state: State) -> Foresight:
+        activity, size = self._activate(state[0]), len(state[0])
+        weights, trial = None, Reading.blank(size)
+        if len(self.layers.within):
+            weights = _affine(activity.hidden, self.layers.within.T)
+            np.exp(np.clip(weights, LEAST_LOGIT, -LEAST_LOGIT, out=weights), out=weights)
+        self._read(activity, np.zeros(size, np.int32), *trial)
+        return Foresight(
+            two_level_distribution(activity.class_weights, weights, self.bounds),
+            lambda: trial.cues,
+            lambda tokens: slide(self.inputs, one_each(tokens), state[0]),
+        )
+
+
+def slide(inputs: Array, batch: Batch, states: Array) -> Array:
+    """Return the window before each token, newest input first, and move the states on."""
+    windows = np.empty((len(batch.tokens), states.shape[1]), np.int32)
+    _slide(inputs, *batch, states, windows)
+    return windows
+
+
+@kernel
+def _slide(inputs: Array, tokens: Array, offsets: Array, states: Array, windows: Array) -> None:
+    for i in range(len(states)):
+        for place in range(offsets[i], offsets[i + 1]):
+            newer = inputs[tokens[place]]
+            for j in range(states.shape[1]):
+                windows[place, j] = states[i, j]
+                states[i, j], newer = newer, states[i, j]
+
+
+@kernel
+def weigh_class(hidden: Array, row: int, within: Array, start: int, stop: int, out: Array) -> float:
+    """Put the weights of the outcomes start..stop-1 in `out`, and return their sum."""
+    total = 0.0
+    for outcome in range(np.uint64(start), np.uint64(stop)):
+        logit = within[outcome, -1]
+        for j in range(hidden.shape[1]):
+            logit += hidden[row, j] * within[outcome, j]
+        out[outcome] = np.exp(min(max(logit, LEAST_LOGIT), -LEAST_LOGIT))
+        total += out[outcome]
+    return total
+
+
+@kernel
+def _read(
+    class_weights: Array,
+    hidden: Array,
+    within: Array,
+    bounds: Array,
+    classes: Array,
+    tokens: Array,
+    probabilities: Array,
+    cues: Array,
+) -> None:
+    weights = np.empty(len(within))
+    for i in range(len(tokens)):
+        group, total, squares = classes[tokens[i]], 0.0, 0.0
+        for other in range(class_weights.shape[1]):
+            total += class_weights[i, other]
+            squares += class_weights[i, other] ** 2
+        probabilities[i] = class_weights[i, group] / total
+        cues[i, 0], cues[i, 1] = 1 / total, squares / total**2
+        if bounds[group + 1] - bounds[group] > 1:
+            total = weigh_class(hidden, i, within, bounds[group], bounds[group + 1], weights)
+            probabilities[i] *= weights[tokens[i]] / total

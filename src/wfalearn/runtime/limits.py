@@ -1,0 +1,30 @@
+"""The one limit on a job's memory."""
+
+import os
+
+from wfalearn.runtime.errors import InputError, LimitError
+
+USUAL_GIGABYTES = 8.0
+VARIABLE = "WFALEARN_MAX_MEMORY"
+
+
+def memory_limit() -> float:
+    """Return the most bytes that one job may need."""
+    given = os.environ.get(VARIABLE, USUAL_GIGABYTES)
+    try:
+        return float(given) * 1e9
+    except ValueError:
+        raise InputError(f"{VARIABLE} must be a number of gigabytes; got {given!r}.") from None
+
+
+def check_memory(needed: float, job: str, remedy: str, limit: float | None = None) -> None:
+    """Refuse a job, before it allocates, if its estimate in bytes is over the limit.
+
+    `limit` is for a caller who was given one by the user.
+    """
+    limit = memory_limit() if limit is None else limit
+    if needed > limit:
+        raise LimitError(
+            f"{job} needs about {needed / 1e9:.3g} GB of memory, "
+            f"over the limit of {limit / 1e9:.3g} GB; {remedy}."
+        )

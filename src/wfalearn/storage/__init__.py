@@ -1,0 +1,1 @@
+"""The model file: its tags, its versions and their migrations."""

@@ -1,0 +1,1 @@
+"""Controlled systems: what actions bring, and which to take."""

@@ -1,0 +1,62 @@
+"""How near a learned system is to the true one, in what it predicts and in what it earns."""
+
+from itertools import islice
+
+import numpy as np
+
+from wfalearn.data.corpus import Corpus
+from wfalearn.tasks.control.estimator import PSR
+from wfalearn.tasks.control.simulation import Policy, steps
+from wfalearn.tasks.control.system import System
+
+N_SCORED, N_PLAYED, LENGTH = 2000, 50_000, 100
+
+
+def mean_return(system: System, policy: Policy, n: int) -> float:
+    """Return the mean discounted return of a policy over 100 steps, always with the same luck."""
+    taken = islice(steps(system, n, policy, np.random.default_rng(0)), LENGTH)
+    return float(sum(policy.discount**t * step.rewards.mean() for t, step in enumerate(taken)))
+
+
+def compare_systems(model: PSR, truth: System, n_episodes: int = N_PLAYED) -> dict[str, float]:
+    """Measure a model against the system that made its logs.
+
+    Args:
+        model: A fitted `PSR`.
+        truth: The true system.
+        n_episodes: How many episodes each return is the mean of.
+
+    Returns:
+        `excess_nats` a step under uniform actions. With rewards, also the `return` of the model's
+        policy on the true system, the `return_knowing_truth` of a policy planned on that, and what
+        the model's policy `promised`, with its interval from `promised_low` to `promised_high`.
+
+    Examples:
+        >>> import wfalearn as wl
+        >>> truth = wl.PSR().fit(["abba"] * 30, ["xyyx"] * 30, [[0, 1, 1, 0]] * 30).system_
+        >>> model = wl.PSR().fit(*truth.simulate(30, 10))
+        >>> wl.compare_systems(model, truth, 100)["excess_nats"] < 0.1
+        True
+    """
+    actions, observations, _ = truth.simulate(N_SCORED, LENGTH, random_state=12345)
+    best = truth.score_samples(actions, observations).sum() / (N_SCORED * LENGTH)
+    learned = model.system_
+    named = Corpus(actions).spelled_as(learned.actions)
+    ours = model.score(named, Corpus(observations).spelled_as(learned.observations))
+    measures = {"excess_nats": float(best - ours)}
+    if model.has_rewards_:
+        discount = truth.discount if truth.discount < 1 else 0.95
+        policy = model.plan(discount)
+        measures["return"] = mean_return(truth, policy, n_episodes)
+        measures["return_knowing_truth"] = mean_return(truth, truth.plan(discount), n_episodes)
+        measures |= _promise(policy)
+    return measures
+
+
+def _promise(policy: Policy) -> dict[str, float]:
+    """Return what a policy expects of a new episode."""
+    if policy.evaluation is None:
+        return {"promised": float(policy.values().max())}
+    interval = policy.value_intervals()
+    value, low, high = (float(part[0, interval.value.argmax()]) for part in interval)
+    return {"promised": value, "promised_low": low, "promised_high": high}

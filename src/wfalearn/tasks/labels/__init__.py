@@ -1,0 +1,1 @@
+"""A class or a value for each sequence."""

@@ -1,0 +1,53 @@
+"""Units in which the values of strings of every length are of like size."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wfalearn.automata.operators import DenseOperators
+from wfalearn.runtime.arrays import Array, sum_by
+from wfalearn.tasks.labels.sample import Labelled
+from wfalearn.tasks.labels.scorers import OutputAutomaton
+
+LEAST_SPREAD = 8.0
+
+
+class Units(NamedTuple):
+    """A value is `scale * growth ** length` units. Dividing so keeps an automaton's size."""
+
+    scale: float = 1.0
+    growth: float = 1.0
+
+    @classmethod
+    def of(cls, data: Labelled, may_grow: bool = True) -> "Units":
+        if data.n_classes or not data.labels.any():
+            return cls()
+        largest = float(np.abs(data.labels).max())
+        lengths, group = np.unique(data.batch.lengths, return_inverse=True)
+        sizes = np.bincount(group)
+        means = sum_by(group, (data.labels / largest) ** 2, len(sizes)) / sizes
+        lengths, sizes, means = lengths[means > 0], sizes[means > 0], means[means > 0]
+        growth = 1.0
+        if may_grow and len(lengths) > 2:
+            slope = np.polyfit(lengths, np.log(means) / 2, 1, w=np.sqrt(sizes))[0]
+            if (
+                abs(slope) * np.ptp(lengths) > np.log(LEAST_SPREAD)
+                and abs(slope) * lengths[-1] < 99
+            ):
+                growth = float(np.exp(slope))
+        values = data.labels / cls(largest, growth).sizes(data)
+        return cls(largest * float(np.sqrt(data.mean(values**2))), growth)
+
+    def sizes(self, data: Labelled) -> Array:
+        return self.scale * self.growth ** data.batch.lengths.astype(float)
+
+    def applied(self, data: Labelled) -> Labelled:
+        return data if data.n_classes else replace(data, labels=data.labels / self.sizes(data))
+
+    def undone(self, model: OutputAutomaton) -> OutputAutomaton:
+        operators = DenseOperators(model.operators.dense() * self.growth)
+        return OutputAutomaton(model.initial, operators, model.finals * self.scale)
+
+    def inverse(self) -> "Units":
+        return Units(1 / self.scale, 1 / self.growth)

@@ -1,0 +1,1 @@
+"""Models of sequences: what comes next, and how likely a sequence is."""

@@ -1,0 +1,114 @@
+"""The estimator of probabilistic automata."""
+
+from collections.abc import Iterable
+from typing import Any, cast
+
+import numpy as np
+
+from wfalearn.automata.operators import HMMOperators, weights_of
+from wfalearn.data.alphabet import Symbol
+from wfalearn.data.encoding import Encoding
+from wfalearn.data.sample import Sample
+from wfalearn.predictors.filtering import Filter
+from wfalearn.runtime.errors import check_choice, check_count, count_or_auto
+from wfalearn.tasks.sequences.em.search import EMFit, EMSettings, fit_em
+from wfalearn.tasks.sequences.estimator import AutomatonEstimator, in_bits, shared_attributes
+from wfalearn.training.em.updates import UPDATES
+
+FAMILIES = {"auto": None, "dense": True, "factored": False}
+
+
+class EMModel(AutomatonEstimator):
+    """A probabilistic automaton, learned by stepwise expectation-maximisation.
+
+    Args:
+        n_states: The number of states, less any that go unused. `"auto"` splits and merges states
+            while the held-out loss falls.
+        operators: `"dense"` trains a matrix per symbol, and keeps the arcs that are used;
+            `"factored"` is a hidden Markov model.
+        max_epochs: The most passes over the data in a run.
+        early_stopping: Whether a run ends when its held-out loss stalls.
+        n_init: The number of independent runs for each kind of operators.
+        max_states: The most states that `"auto"` may use.
+        init: `"spectral"` or `"random"`. `"auto"` is spectral for dense operators.
+        optimizer: `"em"`, or `"gradient"` for Adam on the likelihood.
+
+    The other arguments are those of `SequenceModel`.
+
+    Attributes:
+        n_epochs_: The passes made by the run that was kept.
+        converged_: Whether that run ended because its held-out loss stalled, and not at a limit.
+        learning_curve_: Its `(epoch, held-out bits per symbol)` at each check.
+    """
+
+    converged_: bool
+
+    def __init__(
+        self,
+        n_states: int | str = "auto",
+        operators: str = "auto",
+        max_epochs: int | str = "auto",
+        early_stopping: bool = True,
+        n_init: int | str = "auto",
+        *,
+        max_states: int | None = None,
+        init: str = "auto",
+        optimizer: str = "em",
+        alphabet: Iterable[Symbol] | None = None,
+        ends: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_states = n_states
+        self.operators = operators
+        self.max_epochs = max_epochs
+        self.early_stopping = early_stopping
+        self.n_init = n_init
+        self.max_states = max_states
+        self.init = init
+        self.optimizer = optimizer
+        super().__init__(alphabet, ends, random_state, n_jobs)
+
+    def _learn(
+        self, sample: Sample, encoding: Encoding, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        check_choice("operators", self.operators, FAMILIES)
+        check_choice("init", self.init, ("auto", "spectral", "random"))
+        check_choice("optimizer", self.optimizer, UPDATES)
+        settings = EMSettings(
+            n_states=count_or_auto("n_states", self.n_states),
+            dense=FAMILIES[self.operators],
+            max_epochs=count_or_auto("max_epochs", self.max_epochs),
+            early_stopping=bool(self.early_stopping),
+            n_init=count_or_auto("n_init", self.n_init),
+            max_states=None
+            if self.max_states is None
+            else check_count("max_states", self.max_states),
+            init=self.init,
+            optimizer=self.optimizer,
+        )
+        return self._attributes(fit_em(sample, settings, rng), with_baselines=True)
+
+    @staticmethod
+    def _attributes(fit: EMFit, with_baselines: bool = False) -> dict[str, Any]:
+        return {
+            **shared_attributes(fit.predictor, fit.verdict, with_baselines),
+            "n_epochs_": fit.history.n_epochs,
+            "converged_": fit.history.converged,
+            "learning_curve_": [(epoch, in_bits(loss)) for epoch, loss in fit.history.curve],
+        }
+
+    def _filter(self) -> Filter:
+        return cast(Filter, self.predictor_)
+
+    def _describe(self) -> str:
+        operators = self._filter().operators
+        asked = (
+            ""
+            if isinstance(self.n_states, str) or self.n_states == self.n_states_
+            else f" (of {self.n_states} asked for)"
+        )
+        if isinstance(operators, HMMOperators):
+            return f"Hidden Markov model with {self.n_states_} states{asked}"
+        n_arcs = sum(weights.size for weights in weights_of(operators).values())
+        return f"Probabilistic automaton with {self.n_states_} states{asked} and {n_arcs:,} arcs"

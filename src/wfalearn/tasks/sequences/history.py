@@ -1,0 +1,124 @@
+"""The sequences that a model learned from, kept for updates and for judging anomalies."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from wfalearn.data.alphabet import Alphabet, in_natural_order
+from wfalearn.data.batch import Batch
+from wfalearn.data.corpus import Corpus, number_symbols, recode
+from wfalearn.data.encoding import Encoding, checked_weights, encode_sample
+from wfalearn.data.sample import Sample, share_out
+from wfalearn.data.stream import Stream
+from wfalearn.runtime.arrays import (
+    Array,
+    check_array,
+    check_indices,
+    check_offsets,
+    offsets_of,
+    sum_by,
+)
+from wfalearn.runtime.errors import require
+from wfalearn.training.shards import in_drawable_pieces
+
+MOST_TOKENS = 3_000_000
+LONGEST_REPLAYED = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Distinct sequences with their counts, and without their names.
+
+    Past `MOST_TOKENS` they are an even sample, in which each copy had the chance `share`.
+    """
+
+    alphabet: Alphabet
+    batch: Batch
+    weights: Array
+    share: float
+
+    def __post_init__(self) -> None:
+        check_indices("tokens", self.batch.tokens, None, len(self.alphabet))
+        check_array("weights", self.weights, np.float64, None)
+        check_offsets("offsets", self.batch.offsets, len(self.weights), len(self.batch.tokens))
+        require(self.weights.size and self.weights.min() >= 0, "A history's counts are missing.")
+        require(self.weights.any() and 0 < self.share <= 1, "A history's share is out of range.")
+
+    @classmethod
+    def of_sample(
+        cls, sample: Sample, encoding: Encoding, share: float, rng: np.random.Generator
+    ) -> "History":
+        """Keep encoded training data, which is `share` of all that the model learned from."""
+        tokens, offsets = sample.batch
+        if sample.ends:
+            is_closed = tokens[offsets[1:] - 1] == sample.end  # a piece may have no end
+            tokens, offsets = tokens[tokens != sample.end], offsets - offsets_of(is_closed)
+        batch = Batch(np.argsort(encoding.codes).astype(np.int32).take(tokens), offsets)
+        return cls(encoding.alphabet, batch, sample.weights, share).bounded(MOST_TOKENS, rng)
+
+    @classmethod
+    def of(cls, X: Any, declared: Any, sample_weight: Any, rng: np.random.Generator) -> "History":
+        if isinstance(X, Stream):
+            require(sample_weight is None, "A stream's sequences cannot have weights.")
+            parts = (cls.of(part, declared, None, rng) for part in X.corpora() if len(part))
+            first = next(parts, None) or cls.of([], None, None, rng)
+            return reduce(lambda whole, part: whole.joined(part, rng), parts, first)
+        batch, symbols = number_symbols(X)
+        require(batch.size, "There are no sequences to learn from.")
+        weights = checked_weights(sample_weight, batch.size)
+        alphabet = Alphabet(
+            dict.fromkeys(
+                [*(() if declared is None else Alphabet(declared)), *in_natural_order(symbols)]
+            )
+        )
+        return cls(alphabet, recode(batch, symbols, alphabet), weights, 1.0)._merged(rng)
+
+    @classmethod
+    def replayed(cls, model: Any) -> "History":
+        """Stand in for the sequences that a model did not keep, with as many of its own."""
+        alphabet, n_seen = model.encoding_.alphabet, model.n_seen_
+        wanted, longest = (
+            min(n_seen, MOST_TOKENS),
+            None if model.ends else int(min(n_seen, LONGEST_REPLAYED)),
+        )
+        length = np.mean([len(x) + model.ends for x in model.sample(200, (), longest or 10**5, 1)])
+        drawn = model.sample(int(np.ceil(wanted / length)), (), longest or 10**6, 2)
+        batch = recode(*number_symbols(drawn), alphabet)
+        return cls(alphabet, batch, np.ones(batch.size), float(wanted / n_seen))
+
+    def spelled_as(self, alphabet: Alphabet) -> "History":
+        corpus = Corpus.from_codes(self.batch, self.alphabet).spelled_as(alphabet)
+        return History(corpus.alphabet, corpus.batch, self.weights, self.share)
+
+    def joined(self, other: "History", rng: np.random.Generator) -> "History":
+        alphabet = Alphabet(in_natural_order(dict.fromkeys([*self.alphabet, *other.alphabet])))
+        parts = [each._thinned(min(self.share, other.share), rng) for each in (self, other)]
+        batch = Batch.joined([recode(part.batch, part.alphabet, alphabet) for part in parts])
+        weights = np.concatenate([part.weights for part in parts])
+        return History(alphabet, batch, weights, parts[0].share)._merged(rng)
+
+    def _thinned(self, share: float, rng: np.random.Generator) -> "History":
+        if share == self.share:
+            return self
+        pieces, source = in_drawable_pieces(self.batch)
+        weights = share_out(self.weights[source], share / self.share, rng)
+        return History(
+            self.alphabet, pieces.take(np.flatnonzero(weights)), weights[weights > 0], share
+        )
+
+    def _merged(self, rng: np.random.Generator) -> "History":
+        batch, copy = self.batch.distinct()
+        history = History(self.alphabet, batch, sum_by(copy, self.weights, batch.size), self.share)
+        return history.bounded(MOST_TOKENS, rng)
+
+    def bounded(self, most_tokens: int, rng: np.random.Generator) -> "History":
+        """Return an even sample whose distinct sequences have at most this many symbols."""
+        history = self
+        while (size := len(history.batch.tokens)) > most_tokens:
+            history = history._thinned(0.98 * history.share * most_tokens / size, rng)
+        return history
+
+    def encoded(self, ends: bool) -> tuple[Encoding, Sample]:
+        return encode_sample(Corpus.from_codes(self.batch, self.alphabet), None, ends, self.weights)

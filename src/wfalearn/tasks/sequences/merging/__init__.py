@@ -1,0 +1,1 @@
+"""Deterministic automata, learned by merging states."""

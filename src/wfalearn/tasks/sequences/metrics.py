@@ -1,0 +1,95 @@
+"""How well a model of sequences predicts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp
+
+from wfalearn.data.alphabet import UNKNOWN
+from wfalearn.data.corpus import Sequences
+from wfalearn.formats.spice import Target
+from wfalearn.predictors.protocol import State, at_each_token
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.errors import require
+from wfalearn.runtime.threads import threads
+from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.sequences.streams import whole
+
+NDCG_DEPTH = 5
+DISCOUNTS = 1 / np.log2(np.arange(2, NDCG_DEPTH + 2))
+
+
+def evaluate(model: SequenceEstimator, sequences: Sequences) -> dict[str, float]:
+    """Measure a model at every position of whole sequences, their ends included.
+
+    Returns `bits_per_symbol`, `perplexity`, `next_symbol_error` (the share of positions where the
+    likeliest symbol is wrong) and `ndcg@5`.
+    """
+    unknown = model.symbols_.index(UNKNOWN)
+    encoding = model.encoding_
+    distinct, inverse = encoding.prefixes(whole(sequences)).distinct()
+    batch, copies = encoding.closed(distinct), np.bincount(inverse)
+    require(len(batch.tokens), "There are no symbols to evaluate on.")
+    column_of = np.argsort(encoding.columns)
+
+    def judge(state: State, tokens: Array) -> Array:
+        sight, places = model.predictor_.foresee(state), np.empty(len(tokens))
+        _places(sight.distribution, tokens, column_of, unknown, places)
+        sight.move(tokens)
+        return np.column_stack([places, sight.distribution[np.arange(len(tokens)), tokens]])
+
+    with threads(model.n_jobs):
+        places, chances = at_each_token(model.predictor_, batch, judge, 2).T
+    weights = np.repeat(copies, batch.lengths)
+    shares = np.bincount(places.astype(int), weights, NDCG_DEPTH + 1)
+    bits = float(-(np.log2(chances) @ weights) / shares.sum())
+    shares = shares / shares.sum()
+    return {
+        "bits_per_symbol": bits,
+        "perplexity": 2**bits,
+        "next_symbol_error": float(1 - shares[0]),
+        "ndcg@5": float(shares[:NDCG_DEPTH] @ DISCOUNTS),
+    }
+
+
+@kernel
+def _places(distributions: Array, tokens: Array, columns: Array, unknown: int, out: Array) -> None:
+    """Count the outcomes that are ranked above each token, up to the depth that matters."""
+    for row, token in enumerate(tokens):
+        own, n_above = distributions[row, token], NDCG_DEPTH * (token == unknown)
+        for code, other in enumerate(distributions[row]):
+            if n_above >= NDCG_DEPTH:
+                break
+            if other >= own and code != unknown:
+                n_above += other > own or columns[code] < columns[token]
+        out[row] = n_above
+
+
+def spice_score(model: SequenceEstimator, prefixes: Sequences, targets: Sequence[Target]) -> float:
+    """Return the mean NDCG@5 of a model's rankings against SPiCe targets."""
+    rankings = model.top_k(prefixes, NDCG_DEPTH)
+    # One of the competition's own files has a target to spare at its end.
+    require(
+        rankings and len(targets) - len(rankings) in (0, 1),
+        f"There are {len(rankings)} prefixes but {len(targets)} targets.",
+    )
+    scores = []
+    for ranking, (best_gain, probabilities) in zip(rankings, targets, strict=False):
+        by_name = {str(symbol): probability for symbol, probability in probabilities.items()}
+        gains = [by_name.get(str(symbol), 0.0) for symbol in ranking]
+        scores.append(gains @ DISCOUNTS[: len(gains)] / best_gain)
+    return float(np.mean(scores))
+
+
+def pautomac_score(model: SequenceEstimator, sequences: Sequences, solution: ArrayLike) -> float:
+    """Return 2 ** -Σ p log2 q, with the true p and the model's q normalised over the sequences."""
+    logs, truth = model.score_samples(sequences), np.asarray(solution, float)
+    require(
+        truth.shape == logs.shape,
+        f"There are {len(logs)} sequences but {truth.size} probabilities in the solution.",
+    )
+    require(truth.sum() > 0, "The solution's probabilities are all zero.")
+    with np.errstate(over="ignore"):
+        return float(np.exp(-(truth / truth.sum()) @ (logs - logsumexp(logs))))

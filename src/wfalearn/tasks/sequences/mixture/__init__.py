@@ -1,0 +1,1 @@
+"""The default model: a mixture of the other kinds."""

@@ -1,0 +1,1 @@
+"""Weighted automata, learned by the spectral method."""

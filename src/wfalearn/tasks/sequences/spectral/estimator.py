@@ -1,0 +1,184 @@
+"""The spectral estimator."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any, cast
+
+import numpy as np
+
+from wfalearn.data.alphabet import Symbol
+from wfalearn.data.corpus import Sequences
+from wfalearn.data.encoding import Encoding
+from wfalearn.data.sample import Sample
+from wfalearn.hankel.basis import STATISTICS
+from wfalearn.predictors.filtering import Filter
+from wfalearn.predictors.mixture import Mixture
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import check_choice, check_count, count_or_auto, require
+from wfalearn.tasks.sequences.estimator import (
+    AutomatonEstimator,
+    in_bits,
+    shards_attributes,
+    shared_attributes,
+)
+from wfalearn.tasks.sequences.spectral.learner import (
+    BASES,
+    GivenBasis,
+    SpectralFit,
+    SpectralSettings,
+    fit_spectral,
+)
+from wfalearn.tasks.sequences.spectral.streaming import fit_spectral_shards
+from wfalearn.training.shards import Shards
+
+
+class SpectralModel(AutomatonEstimator):
+    """A weighted automaton learned from the singular value decomposition of a Hankel block.
+
+    `automaton_` has signed weights. Probabilities clip them, and mix in a trigram where the
+    automaton is unsure.
+
+    Args:
+        n_states: The rank. It is capped at the rank of the block.
+        hankel: What the block counts: whole `"string"`s, `"prefix"`es, `"substring"`s, or windows
+            of a `"trajectory"`.
+        basis: `"all"` the strings seen, the most `"frequent"`, a maximum `"matching"` among those,
+            or `(prefixes, suffixes)`. `"auto"` is `"frequent"` with the scaling tuned too.
+        basis_length: The longest string in the basis, or `(rows, columns)`.
+        scale: Whether to even out the variance of rows and columns before factorising.
+        basis_size: The most rows, and columns, in a frequent or matching basis.
+        max_memory: Gigabytes above which a basis is refused before it is built.
+
+    The other arguments are those of `SequenceModel`.
+
+    Attributes:
+        basis_shape_, basis_length_: The size of the block, and its longest row and column.
+        singular_values_: Those of the block, up to `n_states_`.
+        noise_level_: The singular value that chance alone gives, from two halves of the data.
+            None where the settings left nothing to choose.
+        fallback_share_: The trigram's mean weight in the probabilities.
+        search_: A record of each basis and rank tried, with its held-out loss in bits.
+    """
+
+    basis_shape_: tuple[int, int]
+    basis_length_: tuple[int, int]
+    singular_values_: Array
+    noise_level_: float | None
+    fallback_share_: float
+    final_weights_: Array
+
+    def __init__(
+        self,
+        n_states: int | str = "auto",
+        hankel: str = "substring",
+        basis: str | tuple[Sequences, Sequences] = "auto",
+        basis_length: int | tuple[int, int] | str = "auto",
+        scale: bool = True,
+        *,
+        basis_size: int = 10_000,
+        max_memory: float = 4.0,
+        alphabet: Iterable[Symbol] | None = None,
+        ends: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_states = n_states
+        self.hankel = hankel
+        self.basis = basis
+        self.basis_length = basis_length
+        self.scale = scale
+        self.basis_size = basis_size
+        self.max_memory = max_memory
+        super().__init__(alphabet, ends, random_state, n_jobs)
+
+    def _learn(
+        self, sample: Sample, encoding: Encoding, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        return self._attributes(fit_spectral(sample, self._settings(encoding), rng))
+
+    def _learn_shards(
+        self, shards: Shards, encoding: Encoding, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        fit, probabilities = fit_spectral_shards(shards, self._settings(encoding), rng)
+        return self._attributes(fit) | shards_attributes(fit.predictor, shards, probabilities)
+
+    def _settings(self, encoding: Encoding) -> SpectralSettings:
+        check_choice("hankel", self.hankel, STATISTICS)
+        require(
+            self.ends or self.hankel != "string",
+            'hankel="string" counts whole sequences, so it needs ends=True.',
+        )
+        require(
+            isinstance(self.max_memory, Real) and self.max_memory > 0,
+            f"max_memory must be a positive number of gigabytes; got {self.max_memory!r}.",
+        )
+        return SpectralSettings(
+            rank=count_or_auto("n_states", self.n_states),
+            statistic=self.hankel,
+            basis=self._basis(encoding),
+            lengths=self._lengths(),
+            size=check_count("basis_size", self.basis_size),
+            scale=bool(self.scale),
+            memory_limit=self.max_memory * 1e9,
+        )
+
+    def _attributes(self, fit: SpectralFit) -> dict[str, Any]:
+        readout = fit.estimate.recovered.readout
+        weighs_prefixes = self.hankel == "trajectory" or not self.ends
+        return {
+            **shared_attributes(fit.predictor, fit.verdict),
+            "basis_shape_": fit.estimate.shape,
+            "basis_length_": fit.plan.lengths,
+            "singular_values_": fit.estimate.singular_values,
+            "noise_level_": fit.estimate.noise_level,
+            "fallback_share_": fit.fallback_share,
+            "final_weights_": readout.sum(axis=0) if weighs_prefixes else readout[-1],
+            "search_": [
+                {
+                    "basis_length": trial.plan.lengths,
+                    "basis_shape": trial.shape,
+                    "damping": trial.plan.damping,
+                    "n_states": trial.rank,
+                    "loss": in_bits(trial.loss),
+                }
+                for trial in fit.trials
+            ],
+        }
+
+    def _basis(self, encoding: Encoding) -> str | GivenBasis:
+        if isinstance(self.basis, str):
+            check_choice("basis", self.basis, BASES)
+            return self.basis
+        require(
+            isinstance(self.basis, tuple | list) and len(self.basis) == 2,
+            f"basis must be one of {', '.join(BASES)}, or a pair (prefixes, suffixes).",
+        )
+        rows, columns = (encoding.prefixes(strings) for strings in self.basis)
+        return rows.split(rows.tokens.tolist()), columns.split(columns.tokens.tolist())
+
+    def _lengths(self) -> tuple[int, int] | None:
+        if isinstance(self.basis_length, tuple | list) and len(self.basis_length) == 2:
+            rows, columns = (check_count("basis_length", n, 0) for n in self.basis_length)
+            return rows, columns
+        length = count_or_auto("basis_length", self.basis_length, 0)
+        return None if length is None else (length, length)
+
+    def _filter(self) -> Filter:
+        return cast(Filter, cast(Mixture, self.predictor_).members[0])
+
+    def _final_weights(self) -> Array:
+        return self.final_weights_
+
+    def _describe(self) -> str:
+        capped = not isinstance(self.n_states, str) and self.n_states > self.n_states_
+        note = f" (the block's rank; {self.n_states} were asked for)" if capped else ""
+        lines = [
+            f"Spectral automaton with {self.n_states_} states{note}, from a block of "
+            f"{self.basis_shape_[0]:,} x {self.basis_shape_[1]:,} strings up to length "
+            f"{max(self.basis_length_)}",
+            f"A trigram fallback has {self.fallback_share_:.0%} of the weight",
+        ]
+        if self.noise_level_ is not None:
+            n_clear = (self.singular_values_ > self.noise_level_).sum()
+            lines.insert(1, f"{n_clear} of its singular values stand above the noise")
+        return "\n".join(lines)

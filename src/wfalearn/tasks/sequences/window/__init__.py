@@ -1,0 +1,1 @@
+"""Automata over the last few symbols, with weights from a network."""

@@ -1,0 +1,1 @@
+"""Rewriting a sequence as another of any length."""

@@ -1,0 +1,1 @@
+"""What commands share: messages, tables of results and common options."""

@@ -1,0 +1,209 @@
+"""The arguments that several commands share, and the files that they name."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import wfalearn as wl
+from wfalearn.formats.files import find_files
+from wfalearn.runtime.errors import InputError, require
+from wfalearn.terminal.console import say
+
+if TYPE_CHECKING:
+    from wfalearn.tasks.estimator import SequenceReader
+    from wfalearn.tasks.sequences.estimator import SequenceEstimator
+
+SMALL_BYTES = 1 << 22
+CONNECTING_SECONDS = 5
+NOT_WRITTEN = {
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".json",
+    ".jsonl",
+    ".pdf",
+    ".gz",
+    ".zip",
+    ".wfa",
+}
+
+Data = Annotated[str, Parameter(help="A file, a glob or a folder; or - for standard input.")]
+Model = Annotated[Path, Parameter(help="A model file written by fit.")]
+OUTPUT = Parameter(name=["--output", "-o"])
+Output = Annotated[Path | None, OUTPUT, Parameter(help="Write to this file.")]
+Scheduler = Annotated[
+    str | None, Parameter(help="The address of a Dask scheduler, whose workers can read the data.")
+]
+Jobs = Annotated[int, Parameter(help="The number of threads; -1 is every core.")]
+
+
+@Parameter(name="*", group="Reading")
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read the data.
+
+    Args:
+        format: Such as csv, xes, fasta, spice, words, characters or text. Found by default.
+        case: The column that names each event's case, or none if all the rows are one sequence.
+        symbol: The column of activities, or several as A,B.
+        time: The column to sort each case by, or DATE,CLOCK, or none to keep the file's order.
+        sequence: The column that holds a whole sequence in each row.
+        label: The column of labels, of tags, or of a pair's outputs.
+        action: The column of actions, in the logs of a controlled system.
+        reward: Their column of rewards, or none. --symbol names that of observations.
+        date_order: dmy, mdy or ymd, where the dates leave it open.
+        separator: What stands between cells, or between words if it is not white space.
+        sheet: The sheet of a workbook.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+    """
+
+    format: str | None = None
+    case: str | None = None
+    symbol: str | None = None
+    time: str | None = None
+    sequence: str | None = None
+    label: str | None = None
+    action: str | None = None
+    reward: str | None = None
+    date_order: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def for_sequences(self) -> dict[str, Any]:
+        require(not (self.action or self.reward), "--action and --reward are for --task control.")
+        return given(**asdict(self))
+
+
+DEFAULT_READING = ReadOptions()
+
+
+def check_output(output: Path | None, *inputs: str | Path | None) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would lose an input."""
+    if output is None:
+        return
+    require(output.parent.is_dir(), f"Cannot write {output}: there is no folder {output.parent}.")
+    require(not output.is_dir(), f"Cannot write {output}: it is a folder.")
+    for source in chain.from_iterable(map(find_files, filter(None, inputs))):
+        same = output.is_file() and Path(source).exists() and output.samefile(source)
+        require(not same, f"{output} is an input of this command; choose another output.")
+
+
+def check_text_output(output: Path | None, *inputs: str | Path | None, usual: str = ".csv") -> None:
+    """Also refuse a name that promises another format."""
+    if output and output.suffix.lower() in NOT_WRITTEN:
+        raise InputError(f"This command cannot write a {output.suffix} file; name a {usual} file.")
+    check_output(output, *inputs)
+
+
+def check_model_output(output: Path, *inputs: str | Path | None) -> None:
+    """Also refuse to put a model in the place of a file of another kind."""
+    from wfalearn.storage.model_file import is_model_file
+
+    check_output(output, *inputs)
+    if output.is_file() and output.stat().st_size and output.suffix.lower() != ".wfa":
+        require(is_model_file(output), f"{output} exists and is not a model; choose another name.")
+
+
+def load_any(path: Path, jobs: int = -1) -> Any:
+    model = wl.load(path)
+    if isinstance(model, wl.WFA):
+        model = wl.as_model(model)
+    require(hasattr(model, "task"), f"{path} holds an automaton to use from Python, not a model.")
+    return model.set_params(n_jobs=jobs)
+
+
+def load_model(path: Path, jobs: int = -1) -> "SequenceEstimator":
+    return of_sequences(load_any(path, jobs), path)
+
+
+def of_sequences(model: Any, path: Path) -> "SequenceEstimator":
+    require(
+        model.task == "model",
+        f"{path} was fitted with --task {model.task}, and this needs a model of sequences.",
+    )
+    return model
+
+
+def as_flags(names: Iterable[str]) -> str:
+    flags = ["--" + name.removeprefix("n_").replace("_", "-") for name in names]
+    return " and ".join(filter(None, [", ".join(flags[:-1]), *flags[-1:]]))
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Return the options that the user set."""
+    return {k: v for k, v in options.items() if v is not None and v is not False and v != ()}
+
+
+def read_for(
+    model: "SequenceReader", data: str, options: ReadOptions, labelled: bool = False
+) -> "wl.Corpus":
+    """Read all the data as the model's own was read."""
+    settings = options.for_sequences()
+    if labelled or is_small_file(data):
+        corpus = model.read(data, labelled=labelled, **settings)
+    else:
+        corpus = model.stream(data, **settings).gathered().spelled_as(model.encoding_.alphabet)
+    return next(_announced(model, [corpus]))
+
+
+def parts_for(model: "SequenceReader", data: str, options: ReadOptions) -> Iterator["wl.Corpus"]:
+    """Like `read_for`, a part at a time. The first is read now, before any output is begun."""
+    if is_small_file(data):
+        return iter([read_for(model, data, options)])
+    corpora = model.stream(data, **options.for_sequences()).corpora()
+    parts = _announced(model, (part.spelled_as(model.encoding_.alphabet) for part in corpora))
+    return chain([next(parts)], parts)
+
+
+def is_small_file(data: str) -> bool:
+    """Such a file is read whole. A missing one is too, which reports it."""
+    if os.path.isfile(data):
+        return os.path.getsize(data) < SMALL_BYTES / (1 + 9 * data.lower().endswith(".gz"))
+    return data != "-" and not os.path.exists(data) and not glob.has_magic(data)
+
+
+def _announced(model: "SequenceReader", parts: Iterable["wl.Corpus"]) -> Iterator["wl.Corpus"]:
+    """Say once if the data is read otherwise than the model's, and if it has unknown symbols."""
+    is_told = False
+    for number, corpus in enumerate(parts):
+        roles = ("case", "symbol", "time") * (not number)
+        if any(corpus.reading.get(role) != model.reading_.get(role) for role in roles):
+            say(f"Read {corpus.summary()}")
+        if not is_told and (unknown := model.unknown_symbols(corpus)):
+            shown, is_told = ", ".join(f"{symbol!r:.40}" for symbol in unknown[:3]), True
+            say(f"Symbols that the model does not know: {len(unknown):,}, such as {shown}.")
+        yield corpus
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Make the Dask scheduler at an address the current one."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import CancelledError, Client, KilledWorker, TimeoutError
+    except ImportError:
+        raise InputError('--scheduler needs the dask extra: pip install ".[dask]"') from None
+    try:
+        client = Client(address, timeout=CONNECTING_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=6 * CONNECTING_SECONDS)
+        except TimeoutError:
+            raise InputError(f"The Dask scheduler at {address} has no workers.") from None
+        try:
+            yield
+        except (CancelledError, KilledWorker) as error:
+            raise InputError(f"The cluster at {address} failed: {error!s:.300}") from None

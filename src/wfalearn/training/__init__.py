@@ -1,0 +1,1 @@
+"""What learners share: validation, optimisers, the network trainer and EM."""
