@@ -1,6 +1,7 @@
 """Event logs: prediction, anomalies, and the speed of reading."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -23,7 +24,7 @@ def folds(name):
 
 def by_surprise(model):
     """Without its history, a model scores a case by its own surprise."""
-    model.history_ = None
+    model.model_ = replace(model.model_, history=None)
     return model
 
 

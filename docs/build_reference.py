@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 
 import wfalearn as wl
-from wfalearn.tasks.estimator import SequenceReader
+from wfalearn.tasks.estimator import ReadingEstimator
 from wfalearn.tasks.labels.estimator import SupervisedEstimator
 from wfalearn.tasks.sequences.estimator import AutomatonEstimator, SequenceEstimator
 
 PAGE = Path(__file__).with_name("reference.md")
-BASES = [AutomatonEstimator, SequenceEstimator, SequenceReader, SupervisedEstimator]
+BASES = [AutomatonEstimator, SequenceEstimator, ReadingEstimator, SupervisedEstimator]
 
 
 def call(name, function):
@@ -65,7 +65,7 @@ def reference():
         entry(name, thing)
         for name, thing in sorted(things.items(), key=lambda pair: pair[0].lower())
         if (inspect.isclass(thing) or inspect.isfunction(thing))
-        and ("." not in name or (thing.__module__ == "wfalearn.hankel.bounds" and "._" not in name))
+        and ("." not in name or (thing.__module__ == "wfalearn.bounds" and "._" not in name))
     )
     opening = "# API reference\n\nBuilt from the docstrings. `wl` is `import wfalearn as wl`."
     return "\n\n".join([opening, *entries]) + "\n"

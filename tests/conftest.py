@@ -9,8 +9,8 @@ from hypothesis import settings
 
 import wfalearn as wl
 from wfalearn.cli.main import run
+from wfalearn.tasks.sequences import member
 from wfalearn.tasks.sequences.em import search
-from wfalearn.tasks.sequences.mixture import learner as ensemble
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -28,7 +28,7 @@ def public_data():
 def little_effort():
     """Cuts the learners' budgets of work, for tests of what holds at any effort."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(ensemble.EFFORTS, "quick", ensemble.Effort(5e9, 10e9, 1, 4))
+        patch.setitem(member.EFFORTS, "quick", member.Effort(5e9, 10e9, 1, 4))
         patch.setattr(search, "USUAL_WORK", 20e9)
         patch.setattr(search, "FIRST_STATES", {True: 24, False: 12})
         yield

@@ -50,7 +50,7 @@ from .data.tree import Tree as Tree
 from .formats.penn import parse_trees as parse_trees
 from .formats.penn import read_trees as read_trees
 from .formats.streams import stream_sequences as stream_sequences
-from .hankel import bounds as bounds
+from . import bounds as bounds
 from .hankel.exact import HankelBlock as HankelBlock
 from .hankel.exact import hankel_block as hankel_block
 from .hankel.exact import reconstruct as reconstruct

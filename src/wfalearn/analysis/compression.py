@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from wfalearn.analysis.exchange import automaton_of
 from wfalearn.automata.conversions import convert
@@ -13,19 +12,18 @@ from wfalearn.hankel.queries import LearnedWFA, learn_function
 from wfalearn.predictors.protocol import log_probabilities
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, check_count, require
-from wfalearn.runtime.threads import threads
+from wfalearn.runtime.threads import n_threads
+from wfalearn.tasks.model import on_model
 from wfalearn.tasks.sequences.em.estimator import EMModel
-from wfalearn.tasks.sequences.estimator import (
-    AutomatonEstimator,
-    SequenceEstimator,
-)
-from wfalearn.tasks.sequences.given import as_model
+from wfalearn.tasks.sequences.kinds import FittedGiven
+from wfalearn.tasks.sequences.model import FittedAutomaton, FittedSequences
 
 DRAWN_TOKENS, LONGEST_DRAWN = 300_000, 2000
 
 
+@on_model
 def compress(
-    obj: SequenceEstimator | WFA, n_states: int | None = None, *, max_queries: int = 300_000
+    obj: FittedSequences | WFA, n_states: int | None = None, *, max_queries: int = 300_000
 ) -> WFA:
     """Return one automaton for a model: minimal and exact, or with at most `n_states`.
 
@@ -37,23 +35,23 @@ def compress(
         return automaton_of(obj).minimize()
     if isinstance(obj, WFA):
         return obj.truncate(n_states)
-    require(isinstance(obj, SequenceEstimator), f"A {type(obj).__name__} cannot be compressed.")
-    check_is_fitted(obj)
+    require(
+        isinstance(obj, FittedSequences), "Only a WFA or a model of sequences can be compressed."
+    )
 
-    model, alphabet = obj, obj.encoding_.alphabet
+    model, alphabet = obj, obj.encoding.alphabet
     check_count("The number of states", n_states)
 
     def prefix_probabilities(prefixes: list[list[Any]]) -> Array:
-        with threads(model.n_jobs):
-            return np.exp(log_probabilities(model.predictor_, model.encoding_.prefixes(prefixes)))
+        return np.exp(log_probabilities(model.predictor, model.encoding.prefixes(prefixes)))
 
     drawn = draw_tokens(model, DRAWN_TOKENS)
     test, train = drawn[: len(drawn) // 5], drawn[len(drawn) // 5 :]
-    student = EMModel(max_states=n_states, alphabet=alphabet, ends=model.ends, n_jobs=model.n_jobs)
+    student = EMModel(max_states=n_states, alphabet=alphabet, ends=model.ends, n_jobs=n_threads())
     candidates, n_queries = [student.fit(train).automaton_], 0
-    if isinstance(model, AutomatonEstimator):
+    if isinstance(model, FittedAutomaton):
         with suppress(InputError):
-            candidates.append(model.automaton_.truncate(n_states))
+            candidates.append(model.automaton.truncate(n_states))
     elif max_queries >= 100 * len(alphabet) > 0:
         learned = learn_function(prefix_probabilities, alphabet, n_states, max_queries=max_queries)
         candidates.append(convert(learned, "prefix", "string") if model.ends else learned)
@@ -61,7 +59,7 @@ def compress(
 
     def score(wfa: WFA) -> float:
         try:
-            return as_model(wfa, model.ends).score(test)
+            return FittedGiven.of(wfa, model.ends).score(test)
         except InputError:  # an approximation's weights may not sum at all
             return -np.inf
 
@@ -70,8 +68,8 @@ def compress(
     return LearnedWFA.of(best, error, False, n_queries)
 
 
-def draw_tokens(model: SequenceEstimator, n_tokens: int) -> list[list[Any]]:
+def draw_tokens(model: FittedSequences, n_tokens: int) -> list[list[Any]]:
     """Return samples with about this many symbols in all."""
     longest = LONGEST_DRAWN if model.ends else LONGEST_DRAWN // 10
-    mean_length = 1 + sum(map(len, model.sample(20, max_length=longest))) / 20
-    return model.sample(int(n_tokens / max(mean_length, 10)), max_length=longest)
+    mean_length = 1 + sum(map(len, model.sample(20, (), longest, 0))) / 20
+    return model.sample(int(n_tokens / max(mean_length, 10)), (), longest, 0)

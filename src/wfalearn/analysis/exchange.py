@@ -2,43 +2,43 @@
 
 import os
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from wfalearn.automata.iowfa import IOWFA
 from wfalearn.automata.operators import HMMOperators
+from wfalearn.automata.sums import is_endless
 from wfalearn.automata.wfa import WFA
 from wfalearn.formats.automata import arpa, names, openfst, pautomac, splearn
 from wfalearn.formats.files import PathLike, replacing
 from wfalearn.formats.source import open_source
-from wfalearn.predictors.backoff import BackoffAutomaton
-from wfalearn.predictors.given import is_endless
 from wfalearn.runtime.errors import InputError, check_choice, require
 from wfalearn.runtime.limits import check_memory
-from wfalearn.tasks.labels.estimator import SupervisedEstimator
-from wfalearn.tasks.sequences.estimator import AutomatonEstimator, SequenceEstimator
-from wfalearn.tasks.sequences.ngram.estimator import NGramModel
+from wfalearn.tasks.model import on_model
+from wfalearn.tasks.sequences.kinds import FittedNGram
+from wfalearn.tasks.sequences.model import FittedAutomaton, FittedSequences
 
 TABLE_SUFFIXES = (".syms", ".osyms")
 READ_FORMATS = ("splearn", "pautomac", "openfst")
 SUFFIXES = {".json": "splearn", ".pautomac": "pautomac", ".fst": "openfst", ".arpa": "arpa"}
 
 
+@on_model
 def automaton_of(obj: Any) -> WFA:
     """Return an automaton itself, or the one that a model learned."""
-    if isinstance(obj, AutomatonEstimator):
-        return obj.automaton_
-    if isinstance(obj, SupervisedEstimator):
+    if isinstance(obj, FittedAutomaton):
+        return obj.automaton
+    if hasattr(obj, "readable_automaton"):
         return obj.readable_automaton()
     require(not isinstance(obj, IOWFA), "This format holds no transducer; OpenFst's does.")
     require(
-        isinstance(obj, WFA | SequenceEstimator),
-        f"A {type(obj).__name__} is not one weighted automaton, and has no such form.",
+        isinstance(obj, WFA | FittedSequences),
+        "This is not one weighted automaton, and has no such form.",
     )
     require(
         isinstance(obj, WFA),
-        f"A {type(obj).__name__} is not one weighted automaton; make one with compress --states N.",
+        "This model is not one weighted automaton; make one with compress --states N.",
     )
     return obj
 
@@ -103,6 +103,7 @@ def format_for(path: PathLike, format: str | None) -> str:
     return format
 
 
+@on_model
 def write_automaton(obj: Any, path: PathLike, format: str | None = None) -> None:
     """Write an automaton as `"splearn"`, `"pautomac"` or `"openfst"`, or an n-gram as `"arpa"`.
 
@@ -112,10 +113,8 @@ def write_automaton(obj: Any, path: PathLike, format: str | None = None) -> None
     format = format_for(path, format)
     tables: list[str] = []
     if format == "arpa":
-        require(
-            isinstance(obj, NGramModel), f"ARPA holds an NGramModel, not a {type(obj).__name__}."
-        )
-        text = arpa.format_arpa(cast(BackoffAutomaton, obj.predictor_), obj.encoding_.coded)
+        require(isinstance(obj, FittedNGram), "ARPA holds only an NGramModel.")
+        text = arpa.format_arpa(obj.predictor, obj.encoding.coded)
     elif format == "openfst":
         text, tables = openfst.format_openfst(obj if isinstance(obj, IOWFA) else automaton_of(obj))
     else:
@@ -135,6 +134,7 @@ def from_hmmlearn(hmm: Any) -> WFA:
     return WFA.from_hmm(hmm.startprob_, hmm.transmat_, hmm.emissionprob_)
 
 
+@on_model
 def to_hmmlearn(obj: Any) -> Any:
     """Return a `CategoricalHMM` for a probabilistic automaton, or for a model that has one.
 

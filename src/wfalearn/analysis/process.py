@@ -18,8 +18,7 @@ from wfalearn.data.alphabet import Alphabet
 from wfalearn.data.corpus import Corpus
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_count, require
-from wfalearn.tasks.labels.estimator import SupervisedEstimator
-from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.sequences.model import FittedSequences
 
 FAINTEST_SHARE = 0.01
 
@@ -45,14 +44,14 @@ class Process(NamedTuple):
     is_probabilistic: bool
 
 
-def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
+def heavy_paths(obj: FittedSequences | WFA, max_edges: int = 36) -> Process:
     """Return the busiest arcs, each with a likely path from the start and on to the end."""
     check_count("max_edges", max_edges)
-    if isinstance(obj, SupervisedEstimator):
+    if hasattr(obj, "readable_automaton"):
         obj = obj.readable_automaton()
     require(
-        isinstance(obj, SequenceEstimator | WFA),
-        f"A {type(obj).__name__} has no state diagram. Models of sequences, and WFAs, do.",
+        isinstance(obj, FittedSequences | WFA),
+        "This has no state diagram. Models of sequences, and WFAs, do.",
     )
     wfa: WFA = obj if isinstance(obj, WFA) else readable_automaton(obj)
     arcs, traffic, has_chances = _all_arcs(wfa)
@@ -60,7 +59,7 @@ def heavy_paths(obj: SequenceEstimator | WFA, max_edges: int = 36) -> Process:
 
 
 def counted_paths(
-    model: SequenceEstimator, corpus: Corpus, finished: bool, max_edges: int
+    model: FittedSequences, corpus: Corpus, finished: bool, max_edges: int
 ) -> Process:
     """Like `heavy_paths`, with the model's states and the data's own arcs, shares and traffic."""
     check_count("max_edges", max_edges)

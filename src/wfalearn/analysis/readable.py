@@ -8,9 +8,10 @@ import numpy as np
 from wfalearn.analysis.compression import draw_tokens
 from wfalearn.automata.operators import SparseOperators
 from wfalearn.automata.wfa import WFA
+from wfalearn.runtime.threads import n_threads
 from wfalearn.tasks.sequences.em.estimator import EMModel
-from wfalearn.tasks.sequences.estimator import SequenceEstimator
-from wfalearn.tasks.sequences.merging.estimator import MergingModel
+from wfalearn.tasks.sequences.kinds import FittedEM, FittedMerging
+from wfalearn.tasks.sequences.model import FittedAutomaton, FittedSequences
 
 MOST_STATES, MOST_SYMBOLS = 20, 60
 COUNTED_TOKENS = 100_000
@@ -19,30 +20,30 @@ STRUCTURE_SHARE = 0.2
 OTHER = "(other)"
 
 
-def readable_automaton(model: SequenceEstimator, deterministic: bool = False) -> WFA:
+def readable_automaton(model: FittedSequences, deterministic: bool = False) -> WFA:
     """Return a model's own sparse automaton, or a deterministic one learned from its samples.
 
     `deterministic` rules out an own automaton in which a sequence has several paths.
     """
     if _is_sparse(model):
-        own = cast(EMModel, model).automaton_
+        own = cast(FittedAutomaton, model).automaton
         if not deterministic or _is_deterministic(own):
             return own
     drawn = draw_tokens(model, COUNTED_TOKENS)
-    frequent = set(model.encoding_.coded[:MOST_SYMBOLS])
+    frequent = set(model.encoding.coded[:MOST_SYMBOLS])
     drawn = [[symbol if symbol in frequent else OTHER for symbol in x] for x in drawn]
     learner = EMModel(operators="dense", max_states=MOST_STATES, ends=model.ends)
-    learner.set_params(alphabet={symbol for x in drawn for symbol in x}, n_jobs=model.n_jobs)
+    learner.set_params(alphabet={symbol for x in drawn for symbol in x}, n_jobs=n_threads())
     learner.fit(drawn[: int(STRUCTURE_SHARE * len(drawn))])
-    members = [m for m in getattr(model, "members_", [model]) if _is_sparse(m)]
-    small = [m for m in members if m.n_states_ <= MOST_STATES and len(frequent) < MOST_SYMBOLS]
-    candidates = [_deterministic(m.automaton_, drawn, model.ends) for m in (*small, learner)]
+    members = [m for m in getattr(model, "members", [model]) if _is_sparse(m)]
+    small = [m for m in members if m.n_states <= MOST_STATES and len(frequent) < MOST_SYMBOLS]
+    candidates = [_deterministic(m.automaton, drawn, model.ends) for m in (*small, learner.model_)]
     return min(candidates, key=lambda wfa: _cost(wfa, drawn))
 
 
-def _is_sparse(model: SequenceEstimator) -> bool:
-    return isinstance(model, EMModel | MergingModel) and isinstance(
-        model.automaton_.operators, SparseOperators
+def _is_sparse(model: FittedSequences) -> bool:
+    return isinstance(model, FittedEM | FittedMerging) and isinstance(
+        model.automaton.operators, SparseOperators
     )
 
 

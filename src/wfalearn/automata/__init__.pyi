@@ -1,11 +1,8 @@
 from . import algebra as algebra
-from . import as_predictor as as_predictor
 from . import gramians as gramians
 from . import minimisation as minimisation
 from . import norms as norms
 from . import paths as paths
-from . import planning as planning
 from . import semirings as semirings
-from . import simulation as simulation
 from . import sums as sums
 from . import walks as walks

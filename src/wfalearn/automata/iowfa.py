@@ -29,6 +29,7 @@ from wfalearn.runtime.errors import (
     require,
 )
 from wfalearn.runtime.limits import check_memory
+from wfalearn.runtime.tags import store_as
 
 SIDES = ("input", "output")
 Pair = tuple[Symbol | None, Symbol | None]
@@ -300,3 +301,6 @@ def _weigh(
         log_scales[pair] = scales[len(x) % 2, -1]
         for q in range(n_states):
             states[pair, q] = cells[len(x) % 2, -1, q]
+
+
+store_as("IOWFA", IOWFA, lambda machine: machine.pairs, IOWFA.from_pairs)

@@ -22,12 +22,14 @@ from wfalearn.runtime.arrays import (
 )
 from wfalearn.runtime.compiled import OPTIONS, kernel
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.tags import stored
 
 # Below these sizes a plain loop beats a call into BLAS.
 FEWEST_BLAS_ROWS = 4
 FEWEST_BLAS_STATES = 40
 
 
+@stored("DenseOperators")
 class DenseOperators(NamedTuple):
     """A matrix per symbol: `matrices[s, from, to]`. A step costs states²."""
 
@@ -57,6 +59,7 @@ class DenseOperators(NamedTuple):
         return DenseOperators(np.ascontiguousarray(self.matrices[:, :n_states, :n_states]))
 
 
+@stored("FactoredOperators")
 class FactoredOperators(NamedTuple):
     """`A[s] = left.T @ M[s] @ right`, with M[s] sparse: memory follows what was seen.
 
@@ -132,6 +135,7 @@ class FactoredOperators(NamedTuple):
         )
 
 
+@stored("HMMOperators")
 class HMMOperators(NamedTuple):
     """`A[s] = diag(emissions[s]) @ moves`: a state emits a symbol, then moves."""
 
@@ -171,6 +175,7 @@ class Arcs(NamedTuple):
         return Arcs(*(column[which] for column in self))
 
 
+@stored("SparseOperators")
 class SparseOperators(NamedTuple):
     """Only the arcs that exist. A step costs the states, plus the arcs of the states in play.
 

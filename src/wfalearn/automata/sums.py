@@ -125,3 +125,11 @@ def expected_counts(wfa: WFA) -> dict[Symbol, float]:
     require(series.total != 0, "The weights sum to zero, so they have no mean.")
     counts: Any = series.wfa.operators.times(series.after) @ series.before / series.total
     return dict(zip(wfa.alphabet, counts.tolist(), strict=True))
+
+
+def is_endless(wfa: WFA) -> bool:
+    """Tell whether f(x) is the sum of f(xs), as for the prefixes of a process that never stops."""
+    onward = wfa.operators.times(wfa.final).sum(axis=0)
+    # Signed weights were estimated, and meet the condition only roughly.
+    gap, size = np.linalg.norm(onward - wfa.final), np.linalg.norm(wfa.final)
+    return bool(size > 0 and gap <= (1e-2 if wfa.is_signed else 1e-6) * size)

@@ -26,6 +26,7 @@ from wfalearn.runtime.arrays import Array, check_array, read_only
 from wfalearn.runtime.errors import InputError, check_count, require
 from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.seeds import as_generator
+from wfalearn.runtime.tags import store_as
 from wfalearn.runtime.threads import threads
 
 MOST_SWEPT_STATES = 200
@@ -230,7 +231,7 @@ class WFA:
         """
         require(not self.is_signed, "Sampling needs weights that are not negative.")
         require(
-            length is None or automata.as_predictor.is_endless(self),
+            length is None or automata.sums.is_endless(self),
             "This automaton is not a process that never stops, so leave out the length.",
         )
         steps = None if length is None else check_count("length", length, 0)
@@ -438,3 +439,11 @@ def as_floats(name: str, values: ArrayLike) -> Array:
         return np.asarray(values).astype(np.float64, order="C", casting="same_kind")
     except (TypeError, ValueError):
         raise InputError(f"{name} must be a rectangular array of real numbers.") from None
+
+
+store_as(
+    "WFA",
+    WFA,
+    lambda wfa: [wfa.initial, wfa.operators, wfa.final, wfa.alphabet, wfa.has_paths],
+    lambda parts: WFA(*parts),
+)

@@ -1,13 +1,15 @@
 """wfalearn anomalies"""
 
 import math
+from collections.abc import Iterable
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-import wfalearn as wl
 from wfalearn.cli.follow import DEFAULT_FOLLOWING, FollowOptions, Monitor
+from wfalearn.cli.loading import opened_for_sequences
 from wfalearn.runtime.errors import check_count, require
 from wfalearn.runtime.spilling import merged
 from wfalearn.terminal.console import say
@@ -21,14 +23,12 @@ from wfalearn.terminal.options import (
     as_flags,
     check_text_output,
     given,
-    load_model,
-    parts_for,
-    read_for,
 )
 from wfalearn.terminal.tables import write_table
 
 if TYPE_CHECKING:
-    from wfalearn.analysis.anomalies.judgement import Anomaly
+    from wfalearn.analysis.anomalies.judgement import Anomaly, Judge
+    from wfalearn.data.corpus import Corpus
 
 COLUMNS = ["id", "score", "p_value", "position", "observed", "expected", "view", "reason"]
 USUAL_RATE = 0.01
@@ -58,33 +58,47 @@ def anomalies(
         unfinished: The sequences are still in progress, so where they stop is not judged.
         follow: Report each case of a live stream as soon as it is odd, at rate 0.01 by default.
     """
-    from wfalearn.analysis.anomalies.judgement import Judge, Judgement
+    from wfalearn.analysis.anomalies.judgement import Judge
+    from wfalearn.tasks.inputs import parts_for, read_for
 
     live_options = given(**vars(following))
     require(follow or not live_options, f"Use --follow with {as_flags(live_options)}.")
+    require(
+        not (follow and (output or top)),
+        "--follow writes every alarm to standard output as it comes.",
+    )
     check_text_output(output, model, data, normal)
-    fitted = load_model(model, jobs)
-    ordinary = read_for(fitted, normal, reading) if normal else None
-    if follow:
-        require(not (output or top), "--follow writes every alarm to standard output as it comes.")
-        rate = USUAL_RATE if rate is None else rate
-        monitor = Monitor(
-            fitted, data, reading, following, rate=rate, normal=ordinary, unfinished=unfinished
-        )
-        monitor.run(COLUMNS, as_row)
-        return
-    most, counts = None if top is None else check_count("--top", top), [0, 0]
-    judge = Judge(fitted, ordinary, rate)
+    most = None if top is None else check_count("--top", top)
+    with opened_for_sequences(model, jobs) as fitted:
+        ordinary = read_for(fitted, normal, reading) if normal else None
+        if follow:
+            rate = USUAL_RATE if rate is None else rate
+            monitor = Monitor(
+                fitted, data, reading, following, rate=rate, normal=ordinary, unfinished=unfinished
+            )
+            monitor.run(COLUMNS, as_row)
+        else:
+            judge = Judge(fitted, ordinary, rate)
+            _write_ranking(judge, parts_for(fitted, data, reading), not unfinished, most, output)
 
-    def ranked(part: "wl.Corpus") -> list[tuple[Any, ...]]:
-        judged = Judgement(judge, part, not unfinished)
-        rows = judged.oddest(rate)
-        counts[:] = counts[0] + len(rows), counts[1] + len(part)
+
+def _write_ranking(
+    judge: "Judge", parts: Iterable["Corpus"], finished: bool, most: int | None, output: Path | None
+) -> None:
+    from wfalearn.analysis.anomalies.judgement import Judgement
+
+    n_odd = n_cases = 0
+
+    def ranked(part: "Corpus") -> list[tuple[Any, ...]]:
+        nonlocal n_odd, n_cases
+        judged = Judgement(judge, part, finished)
+        rows = judged.oddest(judge.rate)
+        n_odd, n_cases = n_odd + len(rows), n_cases + len(part)
         return list(map(as_row, judged.anomalies(rows[:most])))
 
-    with merged(map(ranked, parts_for(fitted, data, reading)), lambda row: -row[1]) as rows:
-        if rate is not None:
-            say(f"{counts[0]:,} of {counts[1]:,} are odd at a false-alarm rate of {rate:g}.")
+    with merged(map(ranked, parts), lambda row: -row[1]) as rows:
+        if judge.rate is not None:
+            say(f"{n_odd:,} of {n_cases:,} are odd at a false-alarm rate of {judge.rate:g}.")
         write_table(COLUMNS, islice(rows, most), output)
 
 

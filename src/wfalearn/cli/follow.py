@@ -15,7 +15,7 @@ from wfalearn.terminal.tables import stream_table
 if TYPE_CHECKING:
     from wfalearn.analysis.anomalies.judgement import Anomaly
     from wfalearn.formats.live.events import Events
-    from wfalearn.tasks.sequences.estimator import SequenceEstimator
+    from wfalearn.tasks.sequences.model import FittedSequences
 
 WAKING_SECONDS = 0.2
 
@@ -46,7 +46,7 @@ class Monitor:
 
     def __init__(
         self,
-        model: "SequenceEstimator",
+        model: "FittedSequences",
         data: str,
         reading: ReadOptions,
         following: FollowOptions,
@@ -57,10 +57,10 @@ class Monitor:
     ) -> None:
         from wfalearn.formats.live import Feed
 
-        self._symbols = {str(symbol): symbol for symbol in model.encoding_.alphabet}
+        self._symbols = {str(symbol): symbol for symbol in model.encoding.alphabet}
         options = given(**vars(following), **reading.for_sequences())
         options["end"] = _activities(following.end, self._symbols)
-        self._feed = Feed(data, model._like(), report=say, alphabet=self._symbols, **options)
+        self._feed = Feed(data, model.layout, report=say, alphabet=self._symbols, **options)
         self._watch = wl.Watch(model, rate, normal=normal, max_open_cases=self._feed.max_open_cases)
         self._unfinished, self._n_alarms = unfinished, 0
 

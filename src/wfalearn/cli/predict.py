@@ -1,12 +1,12 @@
 """wfalearn predict"""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from cyclopts import Parameter
-
+from wfalearn.cli.loading import opened
+from wfalearn.cli.task_options import files_among, options_of
 from wfalearn.runtime.errors import check_count
-from wfalearn.tasks.job import Job
+from wfalearn.tasks.registry import TASKS
+from wfalearn.tasks.task import Job
 from wfalearn.terminal.options import (
     DEFAULT_READING,
     Data,
@@ -15,11 +15,10 @@ from wfalearn.terminal.options import (
     Output,
     ReadOptions,
     check_text_output,
-    given,
-    load_any,
 )
 
-Ahead = Parameter(group="Looking further ahead")
+PredictOptions: Any = options_of("predict")
+NO_OPTIONS = PredictOptions()
 
 
 def predict(
@@ -27,38 +26,16 @@ def predict(
     data: Data,
     /,
     *,
-    top: int | None = None,
-    explain: bool = False,
-    lexicon: Path | None = None,
-    plan: str | None = None,
-    ranking: bool = False,
-    continuations: Annotated[bool, Ahead] = False,
-    steps_left: Annotated[bool, Ahead] = False,
-    occurs: Annotated[tuple[str, ...], Ahead] = (),
-    horizon: Annotated[int | None, Ahead] = None,
+    options: PredictOptions = NO_OPTIONS,
     output: Output = None,
     jobs: Jobs = -1,
     reading: ReadOptions = DEFAULT_READING,
 ) -> None:
-    """Give the likeliest next symbols after each sequence, or what the model's task asks for.
-
-    Args:
-        top: How many to rank. By default 5 next symbols, 1 class or output, or every action.
-        explain: Give what each position adds to a class or a value.
-        lexicon: A file of the outputs that a transducer may give, one to a line.
-        plan: Actions, as A,B,C. Give what they would bring a controlled system.
-        ranking: Write SPiCe's ranking file: a line of symbols per prefix, with -1 for the end.
-        continuations: Give the likeliest ways to finish, and not only the next symbols.
-        steps_left: Add the expected number of symbols still to come.
-        occurs: Add the chance that this symbol still occurs. May be repeated.
-        horizon: Look no further than this many steps: 1,000 unless the sequences never end.
-    """
-    check_text_output(output, model, data, lexicon)
-    if top is not None:
-        check_count("--top", top)
-    fitted = load_any(model, jobs)
-    options = given(
-        top=top, ranking=ranking, continuations=continuations, steps_left=steps_left,
-        occurs=occurs, horizon=horizon, explain=explain, lexicon=lexicon, plan=plan,
-    )  # fmt: skip
-    Job(fitted.task, data, reading, output).run("predict", fitted, **options)
+    """Give the likeliest next symbols after each sequence, or what the model's task asks for."""
+    check_text_output(output, model, data, *files_among(options))
+    if options.top is not None:
+        check_count("--top", options.top)
+    with opened(model, jobs) as fitted:
+        task = TASKS[fitted.task]
+        job = Job(task.name, data, reading, output)
+        task.commands().predict(job, fitted, **task.checked("predict", options))

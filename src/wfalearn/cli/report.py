@@ -5,6 +5,7 @@ from typing import Annotated
 
 import wfalearn as wl
 from wfalearn.cli.claims import claimed_output
+from wfalearn.cli.loading import opened_for_sequences
 from wfalearn.terminal.console import say, working
 from wfalearn.terminal.options import (
     DEFAULT_READING,
@@ -14,8 +15,6 @@ from wfalearn.terminal.options import (
     Model,
     ReadOptions,
     check_text_output,
-    load_model,
-    read_for,
 )
 from wfalearn.terminal.tables import writing
 
@@ -38,14 +37,14 @@ def report(
         title: The page's title. By default the name of the data.
         unfinished: The cases are still in progress, so where they stop is not judged.
     """
+    from wfalearn.tasks.inputs import read_for
+
     with claimed_output(output, data, ".html") as output:
         check_text_output(output, model, data, usual=".html")
-        fitted = load_model(model, jobs)
-        corpus = read_for(fitted, data, reading)
-        with working("Writing the report"):
+        with opened_for_sequences(model, jobs) as fitted, working("Writing the report"):
             page = wl.html_report(
                 fitted,
-                corpus,
+                read_for(fitted, data, reading),
                 title=title or ("Sequences" if data == "-" else Path(data).name),
                 finished=not unfinished,
             )

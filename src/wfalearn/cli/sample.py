@@ -1,14 +1,15 @@
 """wfalearn sample"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import wfalearn as wl
-from wfalearn.runtime.errors import require
-from wfalearn.terminal.options import Output, check_text_output, load_any, of_sequences
-from wfalearn.terminal.tables import write_table
+from wfalearn.cli.loading import not_of_sequences, opened
+from wfalearn.tasks.registry import TASKS
+from wfalearn.terminal.options import Output, check_text_output
 
 
 def sample(
@@ -29,17 +30,11 @@ def sample(
         max_length: The most symbols in a sequence. Needed if the model's sequences never end.
         seed: The same seed gives the same sequences.
     """
-    from wfalearn.formats.text import Spelling
-
     check_text_output(output, model)
-    fitted = wl.read_pomdp(model) if model.suffix.lower() == ".pomdp" else load_any(model)
-    if isinstance(fitted, wl.System | wl.PSR):
-        from wfalearn.tasks.control.commands import write_episodes
-
-        require(not prefix, "Episodes cannot begin with a --prefix.")
-        write_episodes(fitted.simulate(count, max_length or 100, None, seed), output)
-        return
-    fitted = of_sequences(fitted, model)
-    spelling = Spelling(fitted.encoding_.alphabet, fitted.reading_)
-    sequences = fitted.sample(count, spelling.parse(prefix), max_length, seed)
-    write_table(["id", "sequence"], enumerate(map(spelling.write, sequences), 1), output)
+    is_system = model.suffix.lower() == ".pomdp"
+    with nullcontext(wl.read_pomdp(model)) if is_system else opened(model) as fitted:
+        task = getattr(fitted, "task", "control")
+        write_samples = TASKS[task].commands().sample
+        if write_samples is None:
+            raise not_of_sequences(task, model)
+        write_samples(fitted, count, prefix, max_length, seed, output)

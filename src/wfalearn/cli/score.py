@@ -1,8 +1,8 @@
 """wfalearn score"""
 
-import math
-
-from wfalearn.tasks.job import Job
+from wfalearn.cli.loading import not_of_sequences, opened
+from wfalearn.tasks.registry import TASKS
+from wfalearn.tasks.task import Job
 from wfalearn.terminal.options import (
     DEFAULT_READING,
     Data,
@@ -11,11 +11,7 @@ from wfalearn.terminal.options import (
     Output,
     ReadOptions,
     check_text_output,
-    load_any,
-    of_sequences,
-    parts_for,
 )
-from wfalearn.terminal.tables import write_table
 
 
 def score(
@@ -29,16 +25,8 @@ def score(
 ) -> None:
     """Give the natural log of the probability of each sequence, tree or episode."""
     check_text_output(output, model, data)
-    fitted = load_any(model, jobs)
-    if fitted.task in ("trees", "control"):
-        Job(fitted.task, data, reading, output).run("score", fitted)
-        return
-    fitted = of_sequences(fitted, model)
-    rows = (
-        (name, length, log, -log / math.log(2) / max(length + fitted.ends, 1))
-        for part in parts_for(fitted, data, reading)
-        for name, length, log in zip(
-            part.ids, part.batch.lengths.tolist(), fitted.score_samples(part).tolist(), strict=True
-        )
-    )
-    write_table(["id", "length", "log_probability", "bits_per_symbol"], rows, output)
+    with opened(model, jobs) as fitted:
+        write_scores = TASKS[fitted.task].commands().score
+        if write_scores is None:
+            raise not_of_sequences(fitted.task, model)
+        write_scores(Job(fitted.task, data, reading, output), fitted)

@@ -1,10 +1,11 @@
 """wfalearn show"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import wfalearn as wl
 from wfalearn.cli.claims import claimed_output
+from wfalearn.cli.loading import opened_for_sequences
 from wfalearn.runtime.errors import InputError
 from wfalearn.terminal.console import say, working
 from wfalearn.terminal.options import (
@@ -13,8 +14,6 @@ from wfalearn.terminal.options import (
     Model,
     ReadOptions,
     check_output,
-    load_model,
-    read_for,
 )
 from wfalearn.terminal.tables import writing
 
@@ -40,22 +39,28 @@ def show(
     with claimed_output(output, model, ".svg") as output:
         check_output(output, model, data)
         with working("Drawing"):
-            if plot is None and data:
-                fitted = load_model(model)
-                picture = wl.draw(fitted, edges, data=read_for(fitted, data, reading))
-            elif plot is None:
-                picture = wl.draw(wl.load(model), edges)
-            elif plot != "hankel":
-                if data:
-                    say(f"The {plot} plot shows how the model was learned, so --data is not used.")
-                picture = getattr(wl, "plot_" + plot.replace("-", "_"))(load_model(model))
-            elif data:
-                picture = wl.plot_hankel(read_for(load_model(model), data, reading))
-            else:
-                raise InputError("The hankel plot counts sequences; give them with --data.")
+            picture = _picture(model, edges, plot, data, reading)
         if str(output) == "-":
             with writing(None) as stream:
                 stream.write(picture.render("dot").decode())
         else:
             picture.save(output)
             say(f"Saved to {output}")
+
+
+def _picture(
+    path: Path, edges: int, plot: str | None, data: str | None, reading: ReadOptions
+) -> Any:
+    from wfalearn.tasks.inputs import read_for
+
+    if not (plot or data):
+        return wl.draw(wl.load(path), edges)
+    with opened_for_sequences(path) as model:
+        if plot and plot != "hankel":
+            if data:
+                say(f"The {plot} plot shows how the model was learned, so --data is not used.")
+            return getattr(wl, "plot_" + plot.replace("-", "_"))(model)
+        if not data:
+            raise InputError("The hankel plot counts sequences; give them with --data.")
+        corpus = read_for(model, data, reading)
+        return wl.plot_hankel(corpus) if plot else wl.draw(model, edges, data=corpus)

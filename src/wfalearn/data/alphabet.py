@@ -11,6 +11,7 @@ import numpy as np
 
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, require
+from wfalearn.runtime.tags import store_as
 
 Symbol = Hashable
 
@@ -119,3 +120,7 @@ class Alphabet(Sequence[Symbol]):
             return [self._symbols[code] for code in codes.tolist()]
         table = np.fromiter((*self._symbols, UNKNOWN, END), object, len(self) + 2)
         return table[codes].tolist()
+
+
+store_as("Alphabet", Alphabet, list, Alphabet)
+store_as("marker", Marker, str, Marker)

@@ -8,8 +8,10 @@ import numpy as np
 from wfalearn.data.keys import MULTIPLIER
 from wfalearn.runtime.arrays import Array, offsets_of, spans
 from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.tags import stored
 
 
+@stored("Batch")
 class Batch(NamedTuple):
     """Sequence i is `tokens[offsets[i]:offsets[i + 1]]`. Tokens are int32, offsets int64."""
 

@@ -16,10 +16,12 @@ from wfalearn.data.strings import StringCheck
 from wfalearn.runtime.arrays import Array, check_indices, sum_by
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import InputError, require
+from wfalearn.runtime.tags import stored
 
 HEAVIEST = 1e12
 
 
+@stored("Encoding")
 @dataclass(frozen=True, eq=False)
 class Encoding:
     """An alphabet in the user's order, and the code of each of its symbols."""

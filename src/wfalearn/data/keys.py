@@ -8,6 +8,7 @@ import numpy as np
 
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.tags import stored
 
 MULTIPLIER = 0x5851F42D4C957F2D
 FEW_KEYS = 100_000
@@ -22,6 +23,7 @@ def keys_of(template: int, *columns: Array) -> Array:
     return np.asarray(keys)
 
 
+@stored("KeyIndex")
 @dataclass(frozen=True, eq=False)
 class KeyIndex:
     """Distinct keys, in order of first appearance."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from wfalearn.data.alphabet import Symbol
 from wfalearn.runtime.errors import InputError
+from wfalearn.runtime.tags import stored
 
 TOPS = ("", "ROOT", "TOP")
 EMPTY_ELEMENT = "-NONE-"
@@ -17,6 +18,7 @@ ESCAPES = {"(": "-LRB-", ")": "-RRB-"}
 _ESCAPING = str.maketrans(ESCAPES)
 
 
+@stored("Joined")
 @dataclass(frozen=True)
 class Joined:
     """The label of a node that stands for a chain of nodes with one child each."""
@@ -27,6 +29,7 @@ class Joined:
         return "+".join(map(str, self.labels))
 
 
+@stored("Part")
 @dataclass(frozen=True)
 class Part:
     """The label of a node that holds the first few children of a wider one."""

@@ -9,10 +9,12 @@ from wfalearn.predictors.protocol import N_CUES, Predictor, Reading, State
 from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.tags import stored
 
 MOST_DEPTH = 256
 
 
+@stored("BackoffAutomaton")
 @dataclass(frozen=True, eq=False)
 class BackoffAutomaton(Predictor):
     """A deterministic automaton whose states are contexts, with a failure arc from each.

@@ -14,6 +14,7 @@ from wfalearn.predictors.protocol import Predictor, Reading, State
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.tags import stored
 
 LOST_SIZE = 1e8
 
@@ -31,6 +32,7 @@ class _Tables(NamedTuple):
     signed: bool
 
 
+@stored("Filter")
 @dataclass(frozen=True, eq=False)
 class Filter(Predictor):
     """An automaton read as a predictor.

@@ -11,14 +11,6 @@ from wfalearn.runtime.errors import require
 SETTLING_STEPS = 50
 
 
-def is_endless(wfa: WFA) -> bool:
-    """Tell whether f(x) is the sum of f(xs), as for the prefixes of a process that never stops."""
-    onward = wfa.operators.times(wfa.final).sum(axis=0)
-    # Signed weights were estimated, and meet the condition only roughly.
-    gap, size = np.linalg.norm(onward - wfa.final), np.linalg.norm(wfa.final)
-    return bool(size > 0 and gap <= (1e-2 if wfa.is_signed else 1e-6) * size)
-
-
 def filter_of(wfa: WFA, ends: bool, floor: float) -> Filter:
     """Return the predictor for a distribution over strings or, without `ends`, over prefixes."""
     if ends:

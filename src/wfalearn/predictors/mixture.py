@@ -11,6 +11,7 @@ from wfalearn.predictors.protocol import N_CUES, Foresight, Predictor, Reading, 
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.tags import stored
 
 # How fast each of a member's two running records of success forgets.
 SHORT_MEMORY, LONG_MEMORY = 0.5, 0.9
@@ -26,6 +27,7 @@ def feature_size(n_members: int) -> int:
     return history_size(n_members) + N_CUES * n_members + 1
 
 
+@stored("Gate")
 class Gate(NamedTuple):
     """Weights from features z: `softmax(direct @ z + output @ relu(hidden @ z))`."""
 
@@ -65,6 +67,7 @@ def blend(
     return result
 
 
+@stored("Mixture")
 @dataclass(frozen=True, eq=False)
 class Mixture(Predictor):
     """A weighted mean of its members' distributions. It is not itself a weighted automaton."""

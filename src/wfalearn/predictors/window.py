@@ -16,12 +16,14 @@ from wfalearn.predictors.protocol import Foresight, Predictor, Reading, State, o
 from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.tags import stored
 from wfalearn.runtime.threads import slices
 
 TOKENS_AT_ONCE = 1024
 LEAST_LOGIT = -30.0
 
 
+@stored("Layers")
 class Layers(NamedTuple):
     """The network. Each matrix has its bias as a last row or, for `within`, a last column.
 
@@ -85,6 +87,7 @@ def _exponentiated(logits: Array) -> Array:
     return np.exp(np.maximum(logits, LEAST_LOGIT, out=logits), out=logits)
 
 
+@stored("WindowAutomaton")
 @dataclass(frozen=True, eq=False)
 class WindowAutomaton(Predictor):
     """`inputs` gives each outcome's embedding; embedding 0 stands before the start."""

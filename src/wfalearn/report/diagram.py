@@ -10,14 +10,16 @@ from wfalearn.data.corpus import Sequences
 from wfalearn.data.tree import Tree
 from wfalearn.report.picture import Picture, plot_package, visible
 from wfalearn.runtime.errors import require
-from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.model import on_model
+from wfalearn.tasks.sequences.model import FittedSequences
 
 FONT = 'fontname="Helvetica,Arial,sans-serif"'
 TERMINAL = 'shape=box, style="rounded,filled", width=0.6, height=0.3, fillcolor="#3b6ea5"'
 
 
+@on_model
 def draw(
-    obj: SequenceEstimator | WFA | Tree,
+    obj: FittedSequences | WFA | Tree,
     max_edges: int = 36,
     *,
     data: Sequences | None = None,
@@ -45,7 +47,7 @@ def draw(
         True
     """
     require(
-        data is None or isinstance(obj, SequenceEstimator),
+        data is None or isinstance(obj, FittedSequences),
         f"Only a model of sequences is drawn with data, not a {type(obj).__name__}. For a WFA, "
         "draw wl.as_model(wfa).",
     )
@@ -53,7 +55,7 @@ def draw(
         svg = obj._repr_svg_()
         require(svg, "This tree is too large to draw.")
         return Picture(lambda _: str(svg).encode(), ("svg",))
-    if data is not None and isinstance(obj, SequenceEstimator):
+    if data is not None and isinstance(obj, FittedSequences):
         dot = as_dot(counted_paths(obj, as_corpus(obj, data), finished, max_edges), is_counted=True)
     else:
         dot = as_dot(heavy_paths(obj, max_edges))

@@ -13,8 +13,9 @@ from wfalearn.predictors.protocol import log_probabilities
 from wfalearn.report.diagram import draw, percent
 from wfalearn.report.picture import plot_package, visible
 from wfalearn.runtime.errors import require
-from wfalearn.runtime.threads import threads
-from wfalearn.tasks.sequences.estimator import SequenceEstimator, in_bits
+from wfalearn.runtime.units import in_bits
+from wfalearn.tasks.model import on_model
+from wfalearn.tasks.sequences.model import FittedSequences
 
 BASELINES = ("Frequencies alone", "The last event", "The last two events")
 N_SYMBOLS, N_VARIANTS, N_ODD = 12, 5, 15
@@ -22,8 +23,9 @@ EVENTS_SHOWN = 40
 DARKEST_BITS = 12
 
 
+@on_model
 def html_report(
-    model: SequenceEstimator,
+    model: FittedSequences,
     X: Sequences,
     path: PathLike | None = None,
     *,
@@ -83,26 +85,25 @@ def _data(corpus: Corpus) -> dict[str, Any]:
     }
 
 
-def _bits_per_event(model: SequenceEstimator, corpus: Corpus, finished: bool) -> float | None:
+def _bits_per_event(model: FittedSequences, corpus: Corpus, finished: bool) -> float | None:
     """Return the model's loss on this data, or None if it has nothing to predict."""
-    distinct, inverse = model.encoding_.prefixes(corpus).distinct()
-    batch, copies = model.encoding_.closed(distinct) if finished else distinct, np.bincount(inverse)
+    distinct, inverse = model.encoding.prefixes(corpus).distinct()
+    batch, copies = model.encoding.closed(distinct) if finished else distinct, np.bincount(inverse)
     if not len(batch.tokens):
         return None
-    with threads(model.n_jobs):
-        logs = log_probabilities(model.predictor_, batch)
+    logs = log_probabilities(model.predictor, batch)
     return in_bits(float(-(copies @ logs) / (copies @ batch.lengths)))
 
 
-def _quality(model: SequenceEstimator) -> list[tuple[str, float]]:
-    if model.held_out_loss_ is None:
+def _quality(model: FittedSequences) -> list[tuple[str, float]]:
+    if model.held_out_loss is None:
         return []
-    guessing = "Guessing at random", float(np.log2(max(len(model.symbols_) - 1, 2)))
-    baselines = zip(BASELINES, model.baseline_losses_, strict=False)
-    return [guessing, *baselines, ("This model", model.held_out_loss_)]
+    guessing = "Guessing at random", float(np.log2(max(len(model.symbols) - 1, 2)))
+    baselines = zip(BASELINES, model.baseline_losses, strict=False)
+    return [guessing, *baselines, ("This model", model.held_out_loss)]
 
 
-def _odd(model: SequenceEstimator, corpus: Corpus, finished: bool) -> dict[str, Any]:
+def _odd(model: FittedSequences, corpus: Corpus, finished: bool) -> dict[str, Any]:
     """Show each distinct odd sequence once."""
     judge = Judge(model)
     judged = Judgement(judge, corpus, finished)

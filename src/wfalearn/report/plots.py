@@ -15,7 +15,8 @@ from wfalearn.hankel.basis import STATISTICS, Candidates
 from wfalearn.hankel.blocks import count_blocks
 from wfalearn.report.picture import Picture, plot_package, visible
 from wfalearn.runtime.errors import check_choice, check_count, require
-from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.model import on_model
+from wfalearn.tasks.sequences.model import FittedSequences
 
 LOSS = "held-out loss, bits a symbol"
 
@@ -34,32 +35,34 @@ def _axes(x_label: str, y_label: str, size: tuple[float, float] = (6.4, 4)) -> t
     return axes, Picture(render, ("svg", "png", "pdf"))
 
 
-def _recorded(model: SequenceEstimator, attribute: str, needs: str) -> Any:
+def _recorded(model: FittedSequences, attribute: str, needs: str) -> Any:
     values = getattr(model, attribute, [])
     require(len(values), f"This plot needs {needs}.")
     return values
 
 
-def _trials(model: SequenceEstimator) -> dict[str, list[dict[str, Any]]]:
+def _trials(model: FittedSequences) -> dict[str, list[dict[str, Any]]]:
     by_basis = defaultdict(list)
-    for trial in _recorded(model, "search_", "a spectral model that chose its rank or basis"):
+    for trial in _recorded(model, "search", "a spectral model that chose its rank or basis"):
         damping = f", damping {trial['damping']:g}" if trial["damping"] else ""
         by_basis[f"length {max(trial['basis_length'])}{damping}"].append(trial)
     return by_basis
 
 
-def plot_singular_values(model: SequenceEstimator) -> Picture:
+@on_model
+def plot_singular_values(model: FittedSequences) -> Picture:
     """Plot the singular values of a spectral model's block. A drop shows the rank."""
-    values = _recorded(model, "singular_values_", "a spectral model")
+    values = _recorded(model, "singular_values", "a spectral model")
     axes, picture = _axes("rank", "singular value")
     axes.semilogy(np.arange(1, len(values) + 1), values, ".-")
-    if noise := getattr(model, "noise_level_", None):
+    if noise := getattr(model, "noise_level", None):
         axes.axhline(noise, color="grey", linestyle="--", label="noise")
         axes.legend(frameon=False)
     return picture
 
 
-def plot_ranks(model: SequenceEstimator) -> Picture:
+@on_model
+def plot_ranks(model: FittedSequences) -> Picture:
     """Plot held-out loss against the number of states, for each basis that was tried."""
     axes, picture = _axes("states", LOSS)
     for name, trials in _trials(model).items():
@@ -71,7 +74,8 @@ def plot_ranks(model: SequenceEstimator) -> Picture:
     return picture
 
 
-def plot_bases(model: SequenceEstimator) -> Picture:
+@on_model
+def plot_bases(model: FittedSequences) -> Picture:
     """Plot held-out loss against the size of each basis that was tried, at its best rank."""
     axes, picture = _axes("rows and columns in the basis", LOSS)
     for name, trials in _trials(model).items():
@@ -82,15 +86,16 @@ def plot_bases(model: SequenceEstimator) -> Picture:
     return picture
 
 
-def plot_learning_curve(model: SequenceEstimator) -> Picture:
+@on_model
+def plot_learning_curve(model: FittedSequences) -> Picture:
     """Plot held-out loss against epochs, for an EM model or a mixture's EM members."""
-    members: list[Any] = getattr(model, "members_", [model])
-    trained = [member for member in members if getattr(member, "learning_curve_", None)]
+    members: list[Any] = getattr(model, "members", [model])
+    trained = [member for member in members if getattr(member, "learning_curve", None)]
     require(trained, "This plot needs a model trained by EM with held-out stopping.")
     axes, picture = _axes("epoch", LOSS)
     for member in trained:
         axes.plot(
-            *zip(*member.learning_curve_, strict=True), ".-", label=f"{member.n_states_} states"
+            *zip(*member.learning_curve, strict=True), ".-", label=f"{member.n_states} states"
         )
     axes.legend(frameon=False)
     return picture

@@ -108,6 +108,12 @@ def threads(n_jobs: int | None = -1) -> Iterator[None]:
             pool.close()
 
 
+def n_threads() -> int:
+    """Return the number of threads that the caller has opened."""
+    pool = _pool.get()
+    return pool.size if pool else 1
+
+
 def parallel_map(
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 4
 ) -> Iterator[Result]:

@@ -1,46 +1,67 @@
 """How the files of each released format version become those of the next, as they are loaded."""
 
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from wfalearn.storage.model_file import Migration
+Build = Callable[[str, Any], Any]
+"""Puts a value together from a tag and a content of the newer version."""
 
-SEQUENCE_MODELS = (
-    "EMModel",
-    "GivenModel",
-    "MergingModel",
-    "NGramModel",
-    "SequenceModel",
-    "SpectralModel",
+Migration = Mapping[str, Callable[[Any, Build], Any]]
+"""For each tag that changed, a function from its old content to the value. The values inside the
+content have been loaded already."""
+
+SEQUENCE_ESTIMATORS = (
+    "EMModel", "GivenModel", "MergingModel", "NGramModel", "SequenceModel", "SpectralModel",
     "WindowModel",
-)
+)  # fmt: skip
+OTHER_ESTIMATORS = (
+    "Parser", "PSR", "SequenceClassifier", "SequenceRegressor", "Tagger", "Transducer", "TreeModel",
+)  # fmt: skip
 
 
-def _add_history(stored: dict[str, Any]) -> dict[str, Any]:
-    """In format 1 only an updated model has its sequences, and some do not say how many it saw."""
-    fitted = stored["fitted"]
-    fitted["history_"] = fitted.pop("memory_", None)
-    if "n_seen_" not in fitted:
-        held = fitted["calibration_"]
+def _estimator_of_format_1(tag: str, content: dict[str, Any], build: Build) -> Any:
+    """Format 1 has an estimator's attributes, where format 2 has its model."""
+    parameters = content["parameters"]
+    fields = {name.removesuffix("_"): value for name, value in content["fitted"].items()}
+    if tag in SEQUENCE_ESTIMATORS:
+        _complete_sequence_model(fields, parameters)
+    elif tag == "PSR":
+        fields["ensemble"] = None
+    try:
+        model = build(f"Fitted{tag}", fields)
+    except LookupError:
+        model = {f"{name}_": value for name, value in fields.items()}
+    return build("Estimator", {"tag": tag, "parameters": parameters, "model": model})
+
+
+def _complete_sequence_model(fields: dict[str, Any], parameters: dict[str, Any]) -> None:
+    """Only an updated model has its sequences, and early files do not say how many it saw."""
+    fields["history"] = fields.pop("memory", None)
+    if "n_seen" not in fields:
+        held = fields["calibration"]
         n_held = 0 if held is None else held.weights @ np.diff(held.offsets)
-        fitted["n_seen_"] = float(max(8 * n_held, 1000))  # about an eighth was held out
-    return stored
+        fields["n_seen"] = float(max(8 * n_held, 1000))  # about an eighth was held out
+    if isinstance(parameters.get("n_states"), int):
+        fields["n_states_asked"] = parameters["n_states"]
+    if "members" in fields:
+        fields["members"] = tuple(member.model for member in fields["members"])
 
 
-def _flatten_batch(memory: dict[str, Any]) -> dict[str, Any]:
+def _history_of_format_1(memory: dict[str, Any], build: Build) -> Any:
     batch = memory.pop("batch")
-    return memory | {"tokens": batch.tokens, "offsets": batch.offsets}
+    return build("History", memory | {"tokens": batch.tokens, "offsets": batch.offsets})
 
 
-MIGRATIONS = {
-    1: Migration(
-        changes={
-            **dict.fromkeys(SEQUENCE_MODELS, _add_history),
-            "Memory": _flatten_batch,
-            "PSR": lambda stored: stored | {"fitted": stored["fitted"] | {"ensemble_": None}},
-            "Policy": lambda fields: fields | {"evaluation": None},
+MIGRATIONS: dict[int, Migration] = {
+    1: {
+        **{
+            tag: partial(_estimator_of_format_1, tag)
+            for tag in SEQUENCE_ESTIMATORS + OTHER_ESTIMATORS
         },
-        tags={"Memory": "History"},
-    ),
+        "Memory": _history_of_format_1,
+        "Policy": lambda fields, build: build("Policy", fields | {"evaluation": None}),
+    },
 }

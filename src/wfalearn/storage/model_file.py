@@ -2,43 +2,24 @@
 
 import json
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator
 from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from wfalearn.data.alphabet import Marker
 from wfalearn.formats.files import PathLike, replacing
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, ModelFileError
+from wfalearn.runtime.tags import KINDS, Kind
+from wfalearn.storage.migrations import MIGRATIONS
 
 FORMAT_NAME = "wfalearn"
 FORMAT_VERSION = 2
 HEADER = "header.json"
-
-
-class Kind(NamedTuple):
-    """A class that may be stored: how to take one apart into plain values, and put it together."""
-
-    cls: type
-    take_apart: Callable[[Any], Any]
-    put_together: Callable[[Any], Any]
-
-
-class Migration(NamedTuple):
-    """How the values of one format version become those of the next.
-
-    Attributes:
-        changes: For a tag, a function from the old content to the new. The values inside the
-            content have been loaded already.
-        tags: For a tag that was replaced, the new one.
-    """
-
-    changes: Mapping[str, Callable[[Any], Any]]
-    tags: Mapping[str, str]
 
 
 PLAIN_KINDS = {
@@ -55,13 +36,12 @@ PLAIN_KINDS = {
     "date": Kind(date, date.isoformat, date.fromisoformat),
     "datetime": Kind(datetime, datetime.isoformat, datetime.fromisoformat),
     "datetime64": Kind(np.datetime64, str, np.datetime64),
-    "marker": Kind(Marker, str, Marker),
 }
 
 
-def write_model(value: Any, path: PathLike, kinds: Mapping[str, Kind]) -> None:
+def write_model(value: Any, path: PathLike) -> None:
     """Store a value. A failure leaves any file already at the path whole."""
-    kinds = {**PLAIN_KINDS, **kinds}
+    kinds = PLAIN_KINDS | KINDS
     names = {kind.cls: name for name, kind in kinds.items()}
     arrays: dict[int, tuple[str, Array]] = {}
 
@@ -105,12 +85,10 @@ def is_model_file(path: PathLike) -> bool:
         return stream.read(len(HEADER)) == HEADER.encode()
 
 
-def read_model(
-    path: PathLike, kinds: Mapping[str, Kind], migrations: Mapping[int, Migration]
-) -> Any:
+def read_model(path: PathLike, imports: Iterator[object]) -> Any:
     """Return the value stored in a file, or raise `ModelFileError` with the cause.
 
-    `migrations` has, for each earlier format version, the step to the next.
+    A kind is known once its module is imported. `imports` is advanced while a tag is unknown.
     """
     foreign = ModelFileError(f"{path} is not a wfalearn model file.")
     with open(path, "rb") as stream:
@@ -132,8 +110,7 @@ def read_model(
                         f"{path} has format version {header['version']}, newer than this "
                         f"wfalearn's {FORMAT_VERSION}; upgrade wfalearn to open it."
                     )
-                steps = [migrations[old] for old in range(header["version"], FORMAT_VERSION)]
-                return _Decoder(archive, {**PLAIN_KINDS, **kinds}, steps).decode(header["content"])
+                return _Decoder(archive, header["version"], imports).decode(header["content"])
         except ModelFileError:
             raise
         except Exception as error:  # damage can surface as almost any error of zipfile or NumPy
@@ -152,10 +129,8 @@ def _check_sizes(archive: zipfile.ZipFile, file_size: int) -> None:
 class _Decoder:
     """Puts a header's values together, from the inside out."""
 
-    def __init__(
-        self, archive: zipfile.ZipFile, kinds: Mapping[str, Kind], steps: list[Migration]
-    ) -> None:
-        self._archive, self._kinds, self._steps = archive, kinds, steps
+    def __init__(self, archive: zipfile.ZipFile, version: int, imports: Iterator[object]) -> None:
+        self._archive, self._version, self._imports = archive, version, imports
         self._arrays: dict[str, Array] = {}
 
     def decode(self, item: Any) -> Any:
@@ -170,17 +145,22 @@ class _Decoder:
             return dict(self.decode(content))
         if tag == "array":
             return self._array(content)
-        content = self.decode(content)
-        for step in self._steps:
-            if tag in step.changes:
-                content = step.changes[tag](content)
-            tag = step.tags.get(tag, tag)
-        if tag not in self._kinds:
-            raise ModelFileError(
-                f"{self._archive.filename} holds a {tag!r}, which this wfalearn does not know. It "
-                "may be from a newer version; upgrade wfalearn to open it."
-            )
-        return self._kinds[tag].put_together(content)
+        return self._build(self._version, tag, self.decode(content))
+
+    def _build(self, version: int, tag: str, content: Any) -> Any:
+        """Put a value together, through each migration since its version that bears on it."""
+        for old in range(version, FORMAT_VERSION):
+            if migrate := MIGRATIONS[old].get(tag):
+                return migrate(content, partial(self._build, old + 1))
+        while not (kind := PLAIN_KINDS.get(tag) or KINDS.get(tag)):
+            if next(self._imports, None) is None:
+                if tag.startswith("Fitted"):
+                    raise LookupError(tag)
+                raise ModelFileError(
+                    f"{self._archive.filename} holds a {tag!r}, which this wfalearn does not know. "
+                    "It may be from a newer version; upgrade wfalearn to open it."
+                )
+        return kind.put_together(content)
 
     def _array(self, name: str) -> Array:
         if name not in self._arrays:

@@ -1,38 +1,44 @@
 """What every estimator has, whatever its task."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable
+from dataclasses import fields
+from functools import wraps
 from typing import Any, ClassVar
 
-import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from wfalearn.data.alphabet import Symbol, are_characters
-from wfalearn.data.corpus import Corpus, Sequences, number_symbols
-from wfalearn.data.encoding import Encoding
-from wfalearn.data.stream import Stream
-from wfalearn.runtime.seeds import as_generator
+from wfalearn.tasks.model import HasModel, Model, SequenceReader, on_model
 
 
-class Estimator(BaseEstimator, ABC):
-    """An estimator with a summary, a seed and threads. `task` is its name on the command line."""
+class Estimator(BaseEstimator, HasModel):
+    """Checks its parameters, calls a learner, and hands every question to the model learned.
 
-    task: ClassVar[str]
+    Attributes:
+        model_: The fitted model. Each of its attributes is the estimator's too, with `_` after it.
+    """
+
+    model_class: ClassVar[type[Model]]
     random_state: Any
-    n_jobs: int | None
 
-    @abstractmethod
+    @wraps(Model.summary, updated=())
     def summary(self) -> str:
-        """Return a short account of what was learned."""
+        return self.model_.summary()
 
-    def _check_loaded(self) -> None:
-        """Refuse fitted attributes from a file that do not belong together."""
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not name.endswith("_"):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        return getattr(self.model_, name[:-1])
 
-    @staticmethod
-    def _generator(seed: Any) -> np.random.Generator:
-        return as_generator(seed)
+    def __dir__(self) -> Iterable[str]:
+        learned = fields(self.model_) if self.__sklearn_is_fitted__() else ()
+        return [*super().__dir__(), *(f"{each.name}_" for each in learned)]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -40,46 +46,10 @@ class Estimator(BaseEstimator, ABC):
         return tags
 
 
-class SequenceReader(Estimator):
+class ReadingEstimator(Estimator):
     """An estimator whose input is sequences over the alphabet that it learned from."""
 
-    encoding_: Encoding
-    reading_: dict[str, Any]
-
-    def _encoding(self) -> Encoding:
-        check_is_fitted(self)
-        return self.encoding_
-
-    def read(self, source: Any, **options: Any) -> Corpus:
-        """Read a file as the training data was read. Options are those of `read_sequences`."""
-        from wfalearn.formats.sequences import read_sequences  # loads DuckDB, which fit never needs
-
-        alphabet = self._encoding().alphabet
-        return read_sequences(source, like=self._like(), **options).spelled_as(alphabet)
-
-    def stream(self, source: Any, **options: Any) -> Stream:
-        """Like `read`, in parts. Symbols keep the types that the files give them."""
-        from wfalearn.formats.streams import stream_sequences
-
-        self._encoding()
-        return stream_sequences(source, like=self._like(), **options)
-
-    def follow(self, source: Any, **options: Any) -> Iterator[tuple[Any, Symbol]]:
-        """Yield `(case, symbol)` from a stream as its lines arrive. Options are as for `read`."""
-        from wfalearn.formats.live import follow
-
-        by_name = {str(symbol): symbol for symbol in self._encoding().alphabet}
-        for case, symbol in follow(source, self._like(), **options):
-            yield case, by_name.get(symbol, symbol)
-
-    def _like(self) -> dict[str, Any]:
-        is_text = are_characters(self.encoding_.alphabet)
-        return self.reading_ or ({} if is_text else {"format": "symbols"})
-
-    def unknown_symbols(self, X: Sequences) -> list[Symbol]:
-        """Return the symbols of X that are outside the model's alphabet."""
-        batch, symbols = number_symbols(X)
-        self._encoding().check_strings(symbols)
-        used = (symbols[code] for code in np.flatnonzero(np.bincount(batch.tokens)).tolist())
-        alphabet = self._encoding().alphabet
-        return [symbol for symbol in used if symbol not in alphabet]
+    read = on_model(SequenceReader.read)
+    stream = on_model(SequenceReader.stream)
+    follow = on_model(SequenceReader.follow)
+    unknown_symbols = on_model(SequenceReader.unknown_symbols)

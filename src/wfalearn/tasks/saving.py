@@ -1,192 +1,139 @@
-"""`save` and `load`. The names and fields here are the file format: a change needs a migration."""
+"""`save` and `load`."""
 
-import copy
-import dataclasses
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
-from wfalearn.automata.iowfa import IOWFA
-from wfalearn.automata.operators import (
-    DenseOperators,
-    FactoredOperators,
-    HMMOperators,
-    SparseOperators,
-)
-from wfalearn.automata.trees.tensors import Rules
-from wfalearn.automata.trees.wta import WTA
-from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Alphabet
-from wfalearn.data.batch import Batch
-from wfalearn.data.encoding import Encoding
-from wfalearn.data.keys import KeyIndex
-from wfalearn.data.tree import Joined, Part
 from wfalearn.formats.files import PathLike
-from wfalearn.hankel.queries import LearnedWFA, LearnedWTA
-from wfalearn.predictors.backoff import BackoffAutomaton
-from wfalearn.predictors.filtering import Filter
-from wfalearn.predictors.mixture import Gate, Mixture
-from wfalearn.predictors.window import Layers, WindowAutomaton
 from wfalearn.runtime.errors import ModelFileError, require
-from wfalearn.storage.migrations import MIGRATIONS
-from wfalearn.storage.model_file import Kind, read_model, write_model
-from wfalearn.tasks.control.ensemble import Ensemble, Evaluation
-from wfalearn.tasks.control.estimator import PSR
-from wfalearn.tasks.control.simulation import Policy
-from wfalearn.tasks.control.system import System
-from wfalearn.tasks.estimator import Estimator
-from wfalearn.tasks.labels.classifier import SequenceClassifier
-from wfalearn.tasks.labels.patterns import Patterns, PatternScorer
-from wfalearn.tasks.labels.regressor import SequenceRegressor
-from wfalearn.tasks.labels.scorers import ClassModels, OutputAutomaton, ScorerSum
-from wfalearn.tasks.parsing.chart import PlainRules
-from wfalearn.tasks.parsing.estimator import Parser
-from wfalearn.tasks.parsing.grammar import Grammar, Leaves
-from wfalearn.tasks.parsing.latent import LatentRules
-from wfalearn.tasks.sequences.em.estimator import EMModel
-from wfalearn.tasks.sequences.estimator import SequenceEstimator
-from wfalearn.tasks.sequences.given import GivenModel
-from wfalearn.tasks.sequences.history import History
-from wfalearn.tasks.sequences.merging.estimator import MergingModel
-from wfalearn.tasks.sequences.mixture.estimator import SequenceModel
-from wfalearn.tasks.sequences.ngram.estimator import NGramModel
-from wfalearn.tasks.sequences.spectral.estimator import SpectralModel
-from wfalearn.tasks.sequences.window.estimator import WindowModel
-from wfalearn.tasks.tagging.chain import Chain
-from wfalearn.tasks.tagging.estimator import Tagger
-from wfalearn.tasks.tagging.spectral import PairTagger
-from wfalearn.tasks.transduction.channel import Channel
-from wfalearn.tasks.transduction.estimator import Transducer
-from wfalearn.tasks.transduction.learner import Transduction
-from wfalearn.tasks.transduction.rewriter import Rewriter
-from wfalearn.tasks.trees.estimator import TreeModel
-from wfalearn.tasks.trees.reader import TreeReader
-from wfalearn.training.validation import Calibration
+from wfalearn.runtime.tags import KINDS, stored
+from wfalearn.storage.model_file import read_model, write_model
+from wfalearn.tasks.model import HasModel, Model
+from wfalearn.tasks.registry import TASKS
+
+# The values that may be a whole file, beside estimators.
+AUTOMATA = ("WFA", "LearnedWFA", "IOWFA", "WTA", "LearnedWTA", "System", "Policy")
 
 
-def _record(cls: Any) -> Kind:
-    """A named tuple or a dataclass, stored by field."""
-    fields = getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
-    return Kind(
-        cls,
-        lambda record: {field: getattr(record, field) for field in fields},
-        lambda values: cls(**values),
-    )
+@stored("Estimator")
+class SavedEstimator(NamedTuple):
+    """An estimator in a file. A command takes its model, and so never imports scikit-learn."""
+
+    tag: str
+    parameters: dict[str, Any]
+    model: Model
 
 
-def _plain_parameter(value: Any) -> Any:
-    if isinstance(value, np.random.Generator | np.random.RandomState):
-        return None
-    storable = str | bytes | list | tuple | set | frozenset | range | dict | np.ndarray | Alphabet
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, storable) else value
-
-
-def _estimator(cls: type[Estimator]) -> Kind:
-    def take_apart(model: BaseEstimator) -> dict[str, Any]:
-        parameters = {key: _plain_parameter(v) for key, v in model.get_params(deep=False).items()}
-        fitted = {key: value for key, value in vars(model).items() if key.endswith("_")}
-        return {"parameters": parameters, "fitted": fitted}
-
-    def put_together(stored: dict[str, Any]) -> BaseEstimator:
-        model = cls(**stored["parameters"])
-        require(all(key.endswith("_") for key in stored["fitted"]), "An attribute is misnamed.")
-        model.__dict__.update(stored["fitted"])
-        model._check_loaded()
-        return model
-
-    return Kind(cls, take_apart, put_together)
-
-
-def _history_apart(history: History) -> dict[str, Any]:
-    """A history is most of a small model's file, so its symbols take the fewest bytes that fit."""
-    tokens = history.batch.tokens.astype(np.min_scalar_type(len(history.alphabet)))
-    fields = {"alphabet": history.alphabet, "weights": history.weights, "share": history.share}
-    return fields | {"tokens": tokens, "offsets": history.batch.offsets}
-
-
-def _history_together(stored: dict[str, Any]) -> History:
-    batch = Batch(stored["tokens"].astype(np.int32, casting="same_kind"), stored["offsets"])
-    return History(stored["alphabet"], batch, stored["weights"], stored["share"])
-
-
-Storable: TypeAlias = BaseEstimator | WFA | IOWFA | System | Policy | WTA
-RECORDS = (
-    BackoffAutomaton, Calibration, DenseOperators, Encoding, FactoredOperators, Filter, Gate,
-    HMMOperators, Layers, Mixture, SparseOperators, WindowAutomaton,
-    ClassModels, OutputAutomaton, Patterns, PatternScorer, ScorerSum,
-    Batch, Chain, Channel, KeyIndex, PairTagger, Rewriter, Transduction, Policy, System,
-    Grammar, Joined, LatentRules, Leaves, Part, PlainRules, Rules, TreeReader,
-    Ensemble, Evaluation,
-)  # fmt: skip
-ESTIMATORS = (
-    EMModel, GivenModel, MergingModel, NGramModel, SequenceModel, SpectralModel, WindowModel,
-    SequenceClassifier, SequenceRegressor, Tagger, Transducer, PSR, Parser, TreeModel,
-)  # fmt: skip
-KINDS = {
-    "Alphabet": Kind(Alphabet, list, Alphabet),
-    "History": Kind(History, _history_apart, _history_together),
-    "WFA": Kind(
-        WFA,
-        lambda wfa: [wfa.initial, wfa.operators, wfa.final, wfa.alphabet, wfa.has_paths],
-        lambda parts: WFA(*parts),
-    ),
-    "IOWFA": Kind(IOWFA, lambda machine: machine.pairs, IOWFA.from_pairs),
-    "WTA": Kind(
-        WTA,
-        lambda wta: [
-            wta.root,
-            [[a, t] for (a, _), t in zip(wta.alphabet, wta.tensors, strict=True)],
-        ],
-        lambda parts: WTA(*parts),
-    ),
-    "LearnedWFA": Kind(
-        LearnedWFA,
-        lambda wfa: [wfa * 1, *wfa.report],
-        lambda parts: LearnedWFA.of(*parts),
-    ),
-    "LearnedWTA": Kind(
-        LearnedWTA,
-        lambda wta: [wta.without_report(), *wta.report],
-        lambda parts: LearnedWTA.of(*parts),
-    ),
-    **{cls.__name__: _record(cls) for cls in RECORDS},
-    **{cls.__name__: _estimator(cls) for cls in ESTIMATORS},
-}
-
-
-def save(obj: Storable, path: PathLike, *, history: bool = True) -> None:
+def save(obj: Any, path: PathLike, *, history: bool = True) -> None:
     """Write a fitted estimator or an automaton. A failure leaves an existing file whole.
 
     Args:
-        obj: The model or automaton.
+        obj: The estimator or automaton.
         path: The file, usually named `.wfa`.
         history: False leaves out the training sequences that a model of sequences keeps for
             updates and anomalies.
 
     Examples:
-        >>> import wfalearn as wl
         >>> wl.save(wl.NGramModel().fit(["ab", "abb"]), "letters.wfa")
         >>> wl.load("letters.wfa").predict(["a"])
         ['b']
     """
+    is_estimator = isinstance(obj, HasModel) or hasattr(obj, "_check_loaded")
     require(
-        isinstance(obj, Storable),
+        is_estimator or _is_automaton(obj),
         f"save(obj, path) takes an estimator or an automaton first; got {type(obj).__name__}.",
     )
-    if isinstance(obj, BaseEstimator):
-        check_is_fitted(obj)
-    if isinstance(obj, SequenceEstimator) and not history:
-        obj = copy.copy(obj)
-        obj.history_ = None
-    write_model(obj, path, KINDS)
+    write_model(_saved(obj, history) if is_estimator else obj, path)
 
 
 def load(path: PathLike) -> Any:
-    """Read what `save` wrote. The file is only data: loading it runs none of its contents."""
-    obj = read_model(path, KINDS, MIGRATIONS)
-    if not isinstance(obj, Storable):
+    """Read what `save` wrote. The file is only data: loading it runs none of its contents.
+
+    Args:
+        path: The file.
+
+    Returns:
+        The estimator or automaton.
+
+    Examples:
+        >>> wl.save(wl.WFA([1], [[[0.5]]], [0.5], "a"), "coin.wfa")
+        >>> wl.load("coin.wfa")("a")
+        0.25
+    """
+    found = _read(path)
+    return _estimator(found, path) if isinstance(found, SavedEstimator) else found
+
+
+def load_model(path: PathLike) -> Any:
+    """Like `load`, but return an estimator's model."""
+    found = _read(path)
+    if isinstance(found, SavedEstimator) and isinstance(found.model, dict):
+        return _estimator(found, path)
+    return found.model if isinstance(found, SavedEstimator) else found
+
+
+def _is_automaton(obj: Any) -> bool:
+    return any(tag in KINDS and type(obj) is KINDS[tag].cls for tag in AUTOMATA)
+
+
+def _saved(estimator: Any, history: bool) -> SavedEstimator:
+    if not isinstance(estimator, HasModel):
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(estimator)
+        model: Any = {key: value for key, value in vars(estimator).items() if key.endswith("_")}
+        tag = type(estimator).__name__
+    else:
+        model = estimator.model_
+        estimators = TASKS[model.task].estimators()
+        tag = next(tag for tag, cls in estimators.items() if isinstance(estimator, cls))
+    if not history and hasattr(model, "history"):
+        model = replace(model, history=None)
+    parameters = estimator.get_params(deep=False)
+    return SavedEstimator(tag, {name: _plain(value) for name, value in parameters.items()}, model)
+
+
+def _plain(parameter: Any) -> Any:
+    if isinstance(parameter, np.random.Generator | np.random.RandomState):
+        return None
+    storable = str | bytes | list | tuple | set | frozenset | range | dict | np.ndarray | Alphabet
+    is_other = isinstance(parameter, Iterable) and not isinstance(parameter, storable)
+    return list(parameter) if is_other else parameter
+
+
+def _read(path: PathLike) -> Any:
+    found = read_model(path, _imports())
+    is_estimator = isinstance(found, SavedEstimator) and isinstance(found.model, Model | dict)
+    if not (is_estimator or _is_automaton(found)):
         raise ModelFileError(f"{path} is damaged: it holds no model.")
-    return obj
+    return found
+
+
+def _imports() -> Iterator[object]:
+    """Import what declares more kinds, the likeliest first, as far as a file needs."""
+    for task in TASKS.values():
+        yield task.commands()
+    from wfalearn.hankel import queries
+
+    yield queries
+    for task in TASKS.values():
+        yield task.estimators()
+
+
+def _estimator(saved: SavedEstimator, path: PathLike) -> Any:
+    try:
+        if isinstance(saved.model, dict):
+            found = {tag: cls for task in TASKS.values() for tag, cls in task.estimators().items()}
+            estimator = found[saved.tag](**saved.parameters)
+            vars(estimator).update(saved.model)
+            estimator._check_loaded()
+            return estimator
+        estimator = TASKS[saved.model.task].estimators()[saved.tag](**saved.parameters)
+        require(isinstance(saved.model, estimator.model_class), "the model is of another kind")
+    except Exception as error:
+        raise ModelFileError(f"{path} is damaged: its estimator does not fit ({error}).") from error
+    estimator.model_ = saved.model
+    return estimator

@@ -1,26 +1,17 @@
 """The arguments that several commands share, and the files that they name."""
 
-import glob
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-import wfalearn as wl
 from wfalearn.formats.files import find_files
 from wfalearn.runtime.errors import InputError, require
-from wfalearn.terminal.console import say
 
-if TYPE_CHECKING:
-    from wfalearn.tasks.estimator import SequenceReader
-    from wfalearn.tasks.sequences.estimator import SequenceEstimator
-
-SMALL_BYTES = 1 << 22
 CONNECTING_SECONDS = 5
 NOT_WRITTEN = {
     ".xlsx",
@@ -113,26 +104,6 @@ def check_model_output(output: Path, *inputs: str | Path | None) -> None:
         require(is_model_file(output), f"{output} exists and is not a model; choose another name.")
 
 
-def load_any(path: Path, jobs: int = -1) -> Any:
-    model = wl.load(path)
-    if isinstance(model, wl.WFA):
-        model = wl.as_model(model)
-    require(hasattr(model, "task"), f"{path} holds an automaton to use from Python, not a model.")
-    return model.set_params(n_jobs=jobs)
-
-
-def load_model(path: Path, jobs: int = -1) -> "SequenceEstimator":
-    return of_sequences(load_any(path, jobs), path)
-
-
-def of_sequences(model: Any, path: Path) -> "SequenceEstimator":
-    require(
-        model.task == "model",
-        f"{path} was fitted with --task {model.task}, and this needs a model of sequences.",
-    )
-    return model
-
-
 def as_flags(names: Iterable[str]) -> str:
     flags = ["--" + name.removeprefix("n_").replace("_", "-") for name in names]
     return " and ".join(filter(None, [", ".join(flags[:-1]), *flags[-1:]]))
@@ -141,47 +112,6 @@ def as_flags(names: Iterable[str]) -> str:
 def given(**options: Any) -> dict[str, Any]:
     """Return the options that the user set."""
     return {k: v for k, v in options.items() if v is not None and v is not False and v != ()}
-
-
-def read_for(
-    model: "SequenceReader", data: str, options: ReadOptions, labelled: bool = False
-) -> "wl.Corpus":
-    """Read all the data as the model's own was read."""
-    settings = options.for_sequences()
-    if labelled or is_small_file(data):
-        corpus = model.read(data, labelled=labelled, **settings)
-    else:
-        corpus = model.stream(data, **settings).gathered().spelled_as(model.encoding_.alphabet)
-    return next(_announced(model, [corpus]))
-
-
-def parts_for(model: "SequenceReader", data: str, options: ReadOptions) -> Iterator["wl.Corpus"]:
-    """Like `read_for`, a part at a time. The first is read now, before any output is begun."""
-    if is_small_file(data):
-        return iter([read_for(model, data, options)])
-    corpora = model.stream(data, **options.for_sequences()).corpora()
-    parts = _announced(model, (part.spelled_as(model.encoding_.alphabet) for part in corpora))
-    return chain([next(parts)], parts)
-
-
-def is_small_file(data: str) -> bool:
-    """Such a file is read whole. A missing one is too, which reports it."""
-    if os.path.isfile(data):
-        return os.path.getsize(data) < SMALL_BYTES / (1 + 9 * data.lower().endswith(".gz"))
-    return data != "-" and not os.path.exists(data) and not glob.has_magic(data)
-
-
-def _announced(model: "SequenceReader", parts: Iterable["wl.Corpus"]) -> Iterator["wl.Corpus"]:
-    """Say once if the data is read otherwise than the model's, and if it has unknown symbols."""
-    is_told = False
-    for number, corpus in enumerate(parts):
-        roles = ("case", "symbol", "time") * (not number)
-        if any(corpus.reading.get(role) != model.reading_.get(role) for role in roles):
-            say(f"Read {corpus.summary()}")
-        if not is_told and (unknown := model.unknown_symbols(corpus)):
-            shown, is_told = ", ".join(f"{symbol!r:.40}" for symbol in unknown[:3]), True
-            say(f"Symbols that the model does not know: {len(unknown):,}, such as {shown}.")
-        yield corpus
 
 
 @contextmanager

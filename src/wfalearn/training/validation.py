@@ -9,6 +9,7 @@ from wfalearn.data.sample import Sample, Split
 from wfalearn.predictors.filtering import Filter
 from wfalearn.predictors.protocol import Predictor, read
 from wfalearn.runtime.arrays import Array, check_array, check_offsets
+from wfalearn.runtime.tags import stored
 
 FLOORS = 10.0 ** np.arange(-7, 0.1, 0.5)
 
@@ -43,6 +44,7 @@ def best_floor(predictor: Filter, split: Split) -> float:
     return float(floors[np.argmax(losses <= losses.min() + 1 / held.mass)])
 
 
+@stored("Calibration")
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """The surprise at each position of ordinary sequences that a model did not learn from.

@@ -19,6 +19,7 @@ import wfalearn as wl
 from wfalearn.formats.words import number_words
 from wfalearn.tasks.sequences import history, streams
 from wfalearn.tasks.sequences import recounting as counting
+from wfalearn.tasks import inputs
 from wfalearn.terminal import options
 
 pytestmark = pytest.mark.usefixtures("little_effort")
@@ -40,7 +41,7 @@ MODELS = {
 def small_limits(monkeypatch):
     for name, size in {"MOST_GATHERED": 9000, "SAMPLE_TOKENS": 3000, "HELD_TOKENS": 6000}.items():
         monkeypatch.setattr(streams, name, size)
-    monkeypatch.setattr(options, "SMALL_BYTES", 0)
+    monkeypatch.setattr(inputs, "SMALL_BYTES", 0)
 
 
 def write(path, sequences):

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from wfalearn.analysis.anomalies.audit import audit, is_sampled
 from wfalearn.analysis.anomalies.findings import Fault, Scorer, explain
@@ -15,9 +14,9 @@ from wfalearn.data.alphabet import END, UNKNOWN, Alphabet
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.threads import threads
-from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.model import on_model
 from wfalearn.tasks.sequences.history import History
+from wfalearn.tasks.sequences.model import FittedSequences
 from wfalearn.tasks.sequences.streams import whole
 
 ORDINARY = 0.2  # a case with a higher p-value has nothing to explain
@@ -65,21 +64,19 @@ class Judge:
     """A model's scorer, and the scores of ordinary cases under it."""
 
     def __init__(
-        self, model: SequenceEstimator, normal: Sequences | None = None, rate: float | None = None
+        self, model: FittedSequences, normal: Sequences | None = None, rate: float | None = None
     ) -> None:
         """A false-alarm `rate` is refused if there are too few ordinary cases to tell it."""
-        check_is_fitted(model)
-        self.model, self.rate, encoding = model, rate, model.encoding_
+        self.model, self.rate, encoding = model, rate, model.encoding
         self.outcomes = [*encoding.coded, UNKNOWN, END]
         self.scorer: Scorer
-        if model.history_ is None:
-            self.scorer = Surprise(model.predictor_, len(encoding.coded))
-            self.reference = held_out_reference(model.calibration_)
+        if model.history is None:
+            self.scorer = Surprise(model.predictor, len(encoding.coded))
+            self.reference = held_out_reference(model.calibration)
         else:
-            if model.history_ not in _audits:
-                with threads(model.n_jobs):
-                    _audits[model.history_] = audit(model.history_, encoding)
-            self.scorer, self.reference = _audits[model.history_]
+            if model.history not in _audits:
+                _audits[model.history] = audit(model.history, encoding)
+            self.scorer, self.reference = _audits[model.history]
         if normal is not None:
             judged = Judgement(self, as_corpus(model, normal), finished=True)
             self.reference = Reference.of(judged.findings["score"], np.bincount(judged.variants))
@@ -94,7 +91,7 @@ class Judge:
         is_ordinary = p_value > max(ORDINARY, self.rate or 0)
         if is_ordinary or fault == Fault.NONE or (was_likeliest and fault == Fault.UNLIKELY):
             return Anomaly(*start, None)
-        history = self.model.history_
+        history = self.model.history
         is_known = self.outcomes[finding["observed"]] is not UNKNOWN
         if fault == Fault.NEW and is_known and history and is_sampled(history):
             fault = Fault.RARE  # the cases that have it were not counted
@@ -111,12 +108,11 @@ class Judgement:
     """
 
     def __init__(self, judge: Judge, corpus: Corpus, finished: bool) -> None:
-        self._judge, self._corpus, encoding = judge, corpus, judge.model.encoding_
+        self._judge, self._corpus, encoding = judge, corpus, judge.model.encoding
         self._distinct, self.variants = corpus.batch.distinct()
         batch = encoding.prefixes(Corpus.from_codes(self._distinct, corpus.alphabet))
         batch = encoding.closed(batch) if finished else batch
-        with threads(judge.model.n_jobs):
-            self.findings = judge.scorer.judge(batch)
+        self.findings = judge.scorer.judge(batch)
         self._p_values = judge.reference.p_values(self.findings["score"], batch.lengths)
 
     def oddest(self, rate: float | None = None) -> Array:
@@ -148,8 +144,9 @@ def _renamed(anomaly: Anomaly, key: Any) -> Anomaly:
     return twin.explained(anomaly.view, anomaly.reason) if anomaly.view else twin
 
 
+@on_model
 def anomalies(
-    model: SequenceEstimator,
+    model: FittedSequences,
     X: Sequences,
     false_alarm_rate: float | None = None,
     *,
@@ -179,11 +176,11 @@ def anomalies(
     return judged.anomalies(judged.oddest(false_alarm_rate))
 
 
-def as_corpus(model: SequenceEstimator, sequences: Sequences) -> Corpus:
+def as_corpus(model: FittedSequences, sequences: Sequences) -> Corpus:
     """Number plain sequences from 0, as Python does."""
     sequences = whole(sequences)
     if isinstance(sequences, Corpus):
         return sequences
     batch, symbols = number_symbols(sequences)
-    model.encoding_.check(symbols)
+    model.encoding.check(symbols)
     return Corpus.from_codes(batch, Alphabet(symbols), range(batch.size))

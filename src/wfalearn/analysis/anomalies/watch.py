@@ -15,9 +15,15 @@ from wfalearn.data.alphabet import END, Symbol, is_missing
 from wfalearn.data.corpus import Sequences
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_count, require
-from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.model import on_model
+from wfalearn.tasks.sequences.model import FittedSequences
 
 WORSE_BITS = 1.0  # by which an event must pass the last one reported for its case
+
+
+@on_model
+def _judge_of(model: FittedSequences, normal: Sequences | None, rate: float) -> Judge:
+    return Judge(model, normal, rate)
 
 
 class Watch:
@@ -42,15 +48,15 @@ class Watch:
 
     def __init__(
         self,
-        model: SequenceEstimator,
+        model: FittedSequences,
         false_alarm_rate: float = 0.01,
         *,
         normal: Sequences | None = None,
         max_open_cases: int = 1_000_000,
     ) -> None:
         self._open = OpenCases(check_count("max_open_cases", max_open_cases))
-        self._judge, self._rate = Judge(model, normal, false_alarm_rate), false_alarm_rate
-        self._follower, self._encoding = self._judge.scorer.follower(), model.encoding_
+        self._judge, self._rate = _judge_of(model, normal, false_alarm_rate), false_alarm_rate
+        self._follower, self._encoding = self._judge.scorer.follower(), self._judge.model.encoding
         self._least = self._judge.reference.highest_ordinary(false_alarm_rate)
         self._reported: dict[Any, tuple[int, float]] = {}  # by slot: a position and its bits
         self._strangers: dict[Any, Symbol] = {}  # by slot: the last symbol outside the alphabet

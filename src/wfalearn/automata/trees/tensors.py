@@ -9,11 +9,13 @@ import numpy as np
 from wfalearn.runtime.arrays import Array, row_offsets
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.limits import check_memory
+from wfalearn.runtime.tags import stored
 from wfalearn.runtime.threads import slices
 
 CELLS_AT_ONCE = 1 << 21
 
 
+@stored("Rules")
 class Rules(NamedTuple):
     """Rule r joins the states `states[:, r]`, the parent first."""
 

@@ -16,6 +16,7 @@ from wfalearn.data.tree import Tree
 from wfalearn.runtime.arrays import Array, check_array, check_indices, read_only
 from wfalearn.runtime.errors import InputError, check_count, require
 from wfalearn.runtime.seeds import as_generator
+from wfalearn.runtime.tags import store_as
 
 
 class WTA:
@@ -150,3 +151,11 @@ class WTA:
             for label, arity in self.alphabet
         )
         return WTA(self.root @ back, tensors)
+
+
+store_as(
+    "WTA",
+    WTA,
+    lambda wta: [wta.root, [[a, t] for (a, _), t in zip(wta.alphabet, wta.tensors, strict=True)]],
+    lambda parts: WTA(*parts),
+)

@@ -14,6 +14,7 @@ from wfalearn.hankel.queries.string_table import String, StringTable
 from wfalearn.hankel.queries.string_tester import StringTester
 from wfalearn.runtime.errors import InputError, check_count, count_or_auto, require
 from wfalearn.runtime.seeds import as_generator
+from wfalearn.runtime.tags import store_as
 
 ROWS_A_STATE, SPARE_ROWS = 8, 40  # the largest basis for a given number of states
 
@@ -119,3 +120,11 @@ def _encoded(sequence: Any, symbols: Alphabet, role: str) -> String:
                 "Add the symbol to the alphabet, or give the sequence as a list of symbols."
             )
     return tuple(symbols.code(symbol) for symbol in listed)
+
+
+store_as(
+    "LearnedWFA",
+    LearnedWFA,
+    lambda wfa: [wfa * 1, *wfa.report],
+    lambda parts: LearnedWFA.of(*parts),
+)

@@ -14,6 +14,7 @@ from wfalearn.hankel.queries.tree_table import TreeTable
 from wfalearn.hankel.queries.tree_tester import TreeTester
 from wfalearn.runtime.errors import check_count, count_or_auto
 from wfalearn.runtime.seeds import as_generator
+from wfalearn.runtime.tags import store_as
 
 MOST_STATES = 200
 SPARE_STATES = 8  # learned beyond `n_states`, so that the best of them can be kept
@@ -100,3 +101,11 @@ def learn_tree_function(
     teacher = ask_teacher if counterexample else None
     wta, report = Learner(oracle, table, TreeTester(table, rng), trees, teacher).learn(wanted)
     return LearnedWTA.of(wta, *report)
+
+
+store_as(
+    "LearnedWTA",
+    LearnedWTA,
+    lambda wta: [wta.without_report(), *wta.report],
+    lambda parts: LearnedWTA.of(*parts),
+)

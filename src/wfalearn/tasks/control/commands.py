@@ -11,7 +11,7 @@ from wfalearn.data.corpus import Sequences, describe_reading
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import require
 from wfalearn.tasks.control.episodes import Episodes
-from wfalearn.tasks.job import Job
+from wfalearn.tasks.task import Commands, Job
 from wfalearn.terminal.console import say
 from wfalearn.terminal.tables import write_table
 
@@ -100,6 +100,13 @@ def evaluate(job: Job, fitted: Any) -> dict[str, float]:
     return measures
 
 
+def sample(
+    system: Any, count: int, prefix: str, max_length: int | None, seed: int, output: Path | None
+) -> None:
+    require(not prefix, "Episodes cannot begin with a --prefix.")
+    write_episodes(system.simulate(count, max_length or 100, None, seed), output)
+
+
 def write_episodes(episodes: Episodes, output: Path | None) -> None:
     parts = [part for part in episodes if part is not None]
     rows = (
@@ -110,3 +117,6 @@ def write_episodes(episodes: Episodes, output: Path | None) -> None:
     write_table(
         ["episode", "step", "action", "observation", "reward"][: 2 + len(parts)], rows, output
     )
+
+
+COMMANDS = Commands(prepare, predict, evaluate, score, sample=sample)

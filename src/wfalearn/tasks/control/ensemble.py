@@ -9,6 +9,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.tags import stored
 from wfalearn.tasks.control.system import System, absorb_endings
 
 UNKNOWN_PROBABILITY = 1e-6
@@ -23,6 +24,7 @@ class ValueInterval(NamedTuple):
     high: Array
 
 
+@stored("Ensemble")
 @dataclass(frozen=True, eq=False, repr=False)
 class Ensemble:
     """Draws from the posterior over POMDPs.
@@ -129,6 +131,7 @@ def _filter(
                     belief[j] = moved[j] / total
 
 
+@stored("Evaluation")
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     """A policy's discounted return on each member of an ensemble.

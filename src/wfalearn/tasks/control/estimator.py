@@ -24,7 +24,7 @@ from wfalearn.tasks.control.search import fit_system
 from wfalearn.tasks.control.simulation import Policy
 from wfalearn.tasks.control.spectral import SpectralPSR
 from wfalearn.tasks.control.system import Forecast, System
-from wfalearn.tasks.estimator import Estimator
+from wfalearn.tasks.unsplit import Estimator
 
 FEW_TRIES, MANY_VISITS = 3, 100
 

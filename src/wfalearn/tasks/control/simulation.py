@@ -15,6 +15,7 @@ from wfalearn.runtime.arrays import Array, check_array, check_indices
 from wfalearn.runtime.errors import InputError, check_count, require
 from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.seeds import as_generator
+from wfalearn.runtime.tags import stored
 from wfalearn.runtime.threads import slices
 from wfalearn.tasks.control.ensemble import Evaluation, ValueInterval
 from wfalearn.tasks.control.episodes import Episodes
@@ -23,6 +24,7 @@ from wfalearn.tasks.control.system import System
 EPISODES_AT_ONCE = 500
 
 
+@stored("Policy")
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy:
     """Takes the action of whichever of its `vectors` values the system's belief most.

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wfalearn import automata
 from wfalearn.automata.iowfa import IOWFA
 from wfalearn.automata.lockstep import by_position, map_chunks
 from wfalearn.automata.operators import DenseOperators
@@ -19,6 +18,7 @@ from wfalearn.data.corpus import Sequences, number_symbols, recode
 from wfalearn.predictors.protocol import gather
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.errors import InputError, require
+from wfalearn.runtime.tags import stored
 from wfalearn.runtime.threads import threads
 from wfalearn.tasks.control.episodes import Episodes, check_steps
 
@@ -30,6 +30,7 @@ class Forecast(NamedTuple):
     rewards: Array
 
 
+@stored("System")
 @dataclass(frozen=True, eq=False, repr=False)
 class System:
     """What `read_pomdp` gives, and what `PSR` learns.
@@ -191,12 +192,16 @@ class System:
             policy: None for uniform actions; a `Policy` from `plan`, maybe another system's; or
                 `{observation: {action: weight}}` to react to the last observation.
         """
-        return automata.simulation.simulate(self, n, length, policy, random_state)
+        from wfalearn.tasks.control.simulation import simulate
+
+        return simulate(self, n, length, policy, random_state)
 
     def plan(self, discount: float | None = None, random_state: Any = 0) -> Any:
         """Return a `Policy` with a high discounted return, by point-based value iteration."""
         rate = self.discount if discount is None else discount
-        return automata.planning.plan(self, rate, random_state)
+        from wfalearn.tasks.control.planning import plan
+
+        return plan(self, rate, random_state)
 
 
 def absorb_endings(

@@ -10,11 +10,11 @@ import wfalearn as wl
 from wfalearn.formats.numbers import as_numbers
 from wfalearn.predictors.protocol import likeliest
 from wfalearn.runtime.errors import InputError, require
-from wfalearn.tasks.job import Job
+from wfalearn.tasks.inputs import read_for
 from wfalearn.tasks.labels.measures import class_measures, value_measures
 from wfalearn.tasks.labels.targets import as_values
+from wfalearn.tasks.task import Commands, Job
 from wfalearn.terminal.console import say
-from wfalearn.terminal.options import read_for
 from wfalearn.terminal.tables import write_table
 
 # As R, pandas, Excel, SQL and Weka write a missing value, in lower case.
@@ -120,3 +120,6 @@ def evaluate(job: Job, fitted: Any) -> dict[str, float]:
         example = labels[int(truth.argmin())]
         say(f"Labels that the model does not know: {np.sum(truth < 0):,}, such as {example!r:.40}.")
     return class_measures(fitted.predict_proba(corpus), truth)
+
+
+COMMANDS = Commands(prepare, predict, evaluate)

@@ -25,7 +25,6 @@ from wfalearn.runtime.errors import (
 )
 from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.threads import threads
-from wfalearn.tasks.estimator import SequenceReader
 from wfalearn.tasks.labels import combining, losses, methods
 from wfalearn.tasks.labels import targets as labels
 from wfalearn.tasks.labels.completing import Completing
@@ -34,7 +33,8 @@ from wfalearn.tasks.labels.methods import Learned
 from wfalearn.tasks.labels.sample import Fold, Labelled, folds
 from wfalearn.tasks.labels.scorers import OutputAutomaton, ScorerSum
 from wfalearn.tasks.lengths import refusing_lengths
-from wfalearn.tasks.sequences.mixture.learner import EFFORTS
+from wfalearn.tasks.sequences.member import EFFORTS
+from wfalearn.tasks.unsplit import SequenceReader
 
 DESCENT_WORK = 100e9
 # The options that each method reads. Setting another is a mistake, and not a silent no-op.

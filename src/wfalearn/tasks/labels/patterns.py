@@ -13,6 +13,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, check_array, check_indices, offsets_of, sum_by
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import check_choice, require
+from wfalearn.runtime.tags import stored
 from wfalearn.runtime.threads import parallel_map
 from wfalearn.tasks.labels.scorers import any_symbol
 
@@ -22,6 +23,7 @@ BOUNDARY = -1
 TOKENS_AT_ONCE = 1 << 18
 
 
+@stored("Patterns")
 @dataclass(frozen=True, eq=False)
 class Patterns:
     """A trie of n-grams, numbered by length and then in dictionary order.
@@ -101,6 +103,7 @@ def _text(batch: Batch, anchor: str) -> Batch:
     return batch.reversed() if anchor == "end" else batch
 
 
+@stored("PatternScorer")
 @dataclass(frozen=True, eq=False)
 class PatternScorer:
     """The sum of a row of `weights` for each occurrence of an n-gram."""

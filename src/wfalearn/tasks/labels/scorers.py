@@ -17,6 +17,7 @@ from wfalearn.predictors.protocol import Predictor
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.limits import check_memory
+from wfalearn.runtime.tags import stored
 
 LARGEST_LOG_SCALE = 200.0  # past it a score stops growing, so that sums and squares stay finite
 
@@ -34,6 +35,7 @@ class Scorer(Protocol):
     def describe(self) -> str: ...
 
 
+@stored("OutputAutomaton")
 @dataclass(frozen=True, eq=False)
 class OutputAutomaton:
     """A weighted automaton with a column of `finals` for each score.
@@ -103,6 +105,7 @@ def scales_of(log_scales: Array) -> Array:
     return np.exp(np.minimum(log_scales, LARGEST_LOG_SCALE))
 
 
+@stored("ClassModels")
 @dataclass(frozen=True, eq=False)
 class ClassModels:
     """A model of sequences for each class. The scores are log-likelihoods, or their difference."""
@@ -172,6 +175,7 @@ def any_symbol(sources: Array, targets: Array, n_symbols: int) -> Arcs:
     )
 
 
+@stored("ScorerSum")
 @dataclass(frozen=True, eq=False)
 class ScorerSum:
     """A weighted sum of scorers, and a constant. Past the length `reach`, `far` scores instead."""

@@ -6,10 +6,12 @@ import numpy as np
 
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.tags import stored
 
 MOST_EDGES = 400_000
 
 
+@stored("PlainRules")
 class PlainRules(NamedTuple):
     """Rules `parents -> lefts rights` in order of parent. `by_left` lists them by left child."""
 

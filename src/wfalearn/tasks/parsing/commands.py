@@ -4,9 +4,9 @@ from typing import Any
 
 import wfalearn as wl
 from wfalearn.runtime.errors import require
-from wfalearn.tasks.job import Job
 from wfalearn.tasks.parsing.estimator import MOST_WORDS
 from wfalearn.tasks.parsing.files import read_sentences
+from wfalearn.tasks.task import Commands, Job
 from wfalearn.terminal.console import say
 from wfalearn.terminal.tables import write_table, write_text
 
@@ -31,11 +31,7 @@ def predict(job: Job, fitted: Any) -> None:
 
 
 def evaluate(job: Job, fitted: Any, max_length: int = MOST_WORDS) -> dict[str, float]:
-    trees = [
-        tree
-        for tree in map(wl.Tree.cleaned, _read(job))
-        if tree
-    ]
+    trees = [tree for tree in map(wl.Tree.cleaned, _read(job)) if tree]
     gold = [tree for tree in trees if len(tree.words) <= max_length]
     require(gold, f"{job.data} has no sentence of at most {max_length} words.")
     if len(gold) < len(trees):
@@ -43,3 +39,6 @@ def evaluate(job: Job, fitted: Any, max_length: int = MOST_WORDS) -> dict[str, f
     guesses = fitted.predict([tree.words for tree in gold], [tree.tags for tree in gold])
     measures = wl.bracket_scores(guesses, gold)
     return {name: value for name, value in measures.items() if name != "tag_accuracy"}
+
+
+COMMANDS = Commands(prepare, predict, evaluate)

@@ -22,12 +22,12 @@ from wfalearn.runtime.errors import (
 from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map, threads
-from wfalearn.tasks.estimator import Estimator
 from wfalearn.tasks.parsing import learner as latent
 from wfalearn.tasks.parsing.brackets import bracket_scores
 from wfalearn.tasks.parsing.grammar import Grammar, Parse
 from wfalearn.tasks.parsing.treebank import Treebank
 from wfalearn.tasks.tagging.spelling import traits_of
+from wfalearn.tasks.unsplit import Estimator
 
 MOST_WORDS = 200
 USUAL_STATES = 16

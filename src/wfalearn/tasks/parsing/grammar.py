@@ -18,6 +18,7 @@ from wfalearn.runtime.arrays import (
     spans,
 )
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.tags import stored
 from wfalearn.tasks.parsing import chart
 from wfalearn.tasks.parsing.chart import PlainRules
 from wfalearn.tasks.parsing.latent import Edges, LatentRules, pass_down, pass_up
@@ -29,6 +30,7 @@ LEAST_SHARE = 3e-4
 BRACKET_COST = 0.4
 
 
+@stored("Leaves")
 @dataclass(frozen=True, eq=False)
 class Leaves:
     """The weight of a word under each symbol and state, as a sum over its traits.
@@ -68,6 +70,7 @@ class Parse(NamedTuple):
     tags: Array
 
 
+@stored("Grammar")
 @dataclass(frozen=True, eq=False)
 class Grammar:
     """Symbols are those of binarised trees. Several latent grammars may vote.

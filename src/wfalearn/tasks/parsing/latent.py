@@ -10,10 +10,12 @@ import numpy as np
 from wfalearn.automata.operators import FEWEST_BLAS_ROWS
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.tags import stored
 
 MOST_TOGETHER = 64
 
 
+@stored("LatentRules")
 class LatentRules(NamedTuple):
     """Rule r has the rows `offsets[r]:offsets[r + 1]` of `rows`: [parent state, left state].
 

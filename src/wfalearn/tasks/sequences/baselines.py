@@ -5,7 +5,9 @@ import numpy as np
 from wfalearn.data.sample import Sample
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.predictors.protocol import read
+from wfalearn.runtime.units import in_bits
 from wfalearn.tasks.sequences.ngram.learner import kneser_ney
+from wfalearn.training.validation import Verdict
 
 ORDERS = (1, 2, 3)
 MOST_TOKENS = 2_000_000
@@ -17,3 +19,9 @@ def baseline_losses(train: Sample, held: Sample) -> list[float]:
     return [
         held.loss(read(kneser_ney(trie, n).predictor, held.batch).probabilities) for n in ORDERS
     ]
+
+
+def baseline_bits(verdict: Verdict | None) -> list[float]:
+    """Return the same in bits, on the data that a model was judged on."""
+    losses = baseline_losses(verdict.split.train, verdict.held) if verdict else []
+    return list(map(in_bits, losses))

@@ -5,19 +5,27 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import wfalearn as wl
-from wfalearn.data.corpus import describe
-from wfalearn.formats.spice import format_rankings
+from wfalearn.data.alphabet import END
+from wfalearn.data.corpus import Corpus, describe
+from wfalearn.data.stream import Stream
+from wfalearn.formats.sequences import read_sequences
+from wfalearn.formats.spice import format_rankings, read_solution, read_targets
+from wfalearn.formats.streams import stream_sequences
 from wfalearn.formats.text import Spelling
 from wfalearn.runtime.errors import InputError, check_choice, require
-from wfalearn.runtime.threads import threads
-from wfalearn.tasks.job import Job
+from wfalearn.runtime.units import in_bits
+from wfalearn.tasks.inputs import is_small_file, parts_for, read_for
+from wfalearn.tasks.sequences import metrics
+from wfalearn.tasks.sequences.forecasts import continuations as likeliest_continuations
+from wfalearn.tasks.sequences.forecasts import outlook
+from wfalearn.tasks.sequences.model import FittedSequences
 from wfalearn.tasks.sequences.streams import MOST_GATHERED
+from wfalearn.tasks.task import Commands, Job
 from wfalearn.terminal.console import say
-from wfalearn.terminal.options import as_flags, is_small_file, parts_for, read_for
+from wfalearn.terminal.options import as_flags
 from wfalearn.terminal.tables import write_table, writing
 
-ESTIMATORS = {
+METHODS = {
     "auto": "SequenceModel",
     "em": "EMModel",
     "ngram": "NGramModel",
@@ -29,16 +37,16 @@ SHORTEST_RUN = 200
 
 def prepare(job: Job, method: str = "auto", no_ends: bool = False, **options: Any) -> tuple:
     model = _estimator(method, options)
-    data, n_sequences, n_tokens = _read(job, wl.read_sequences, wl.stream_sequences)
+    data, n_sequences, n_tokens = _read(job, read_sequences, stream_sequences)
     is_one_run = n_sequences == 1 and n_tokens >= SHORTEST_RUN
     if is_one_run:
         say("One long sequence is learned as a process that never stops.")
     return model.set_params(ends=not (no_ends or is_one_run)), data
 
 
-def update(job: Job, model: Any, **options: Any) -> "wl.Corpus | wl.Stream":
+def update(job: Job, model: Any, **options: Any) -> Corpus | Stream:
     """Read more data for a model. The command that made it may be given again."""
-    methods = {name: method for method, name in ESTIMATORS.items()}
+    methods = {name: method for method, name in METHODS.items()}
     own = {
         **model.get_params(),
         "method": methods.get(type(model).__name__),
@@ -52,19 +60,18 @@ def update(job: Job, model: Any, **options: Any) -> "wl.Corpus | wl.Stream":
 
 
 def _read(
-    job: Job, read: Callable[..., "wl.Corpus"], stream_from: Callable[..., "wl.Stream"]
-) -> tuple["wl.Corpus | wl.Stream", int, int]:
+    job: Job, read: Callable[..., Corpus], stream_from: Callable[..., Stream]
+) -> tuple[Corpus | Stream, int, int]:
     """Return little data whole and more as a stream, with its numbers of sequences and symbols."""
     options = job.reading.for_sequences()
     if is_small_file(job.data) and not job.on_cluster:
         corpus = read(job.data, **options)
         say(f"Read {corpus.summary()}")
         n_tokens = len(corpus.batch.tokens)
-        return corpus if n_tokens <= MOST_GATHERED else wl.Stream.of(corpus), len(corpus), n_tokens
+        return corpus if n_tokens <= MOST_GATHERED else Stream.of(corpus), len(corpus), n_tokens
     stream = stream_from(job.data, **options)
     stream.on_cluster = job.on_cluster
-    with threads(job.n_jobs):
-        survey = stream.survey()
+    survey = stream.survey()
     require(survey.n_sequences, f"{job.data} holds no sequences.")
     say(f"Read {describe(survey.n_sequences, survey.n_tokens, len(survey.counts), stream.reading)}")
     return stream, survey.n_sequences, survey.n_tokens
@@ -72,12 +79,13 @@ def _read(
 
 def _estimator(method: str, options: dict[str, Any]) -> Any:
     """Return the method's estimator. For auto, that is the first which takes all the options."""
-    check_choice("--method", method, ESTIMATORS)
-    require("balanced" not in options, "--balanced is for --task classify.")
+    from wfalearn.tasks.sequences.estimators import ESTIMATORS  # loads scikit-learn
+
+    check_choice("--method", method, METHODS)
     if method == "merging" and "n_states" in options:
         options["max_states"] = options.pop("n_states")
-    for name in ESTIMATORS if method == "auto" else [method]:
-        model = getattr(wl, ESTIMATORS[name])()
+    for name in METHODS if method == "auto" else [method]:
+        model = ESTIMATORS[METHODS[name]]()
         if options.keys() <= model.get_params().keys():
             return model.set_params(**options)
     raise InputError(f"--method {method} cannot take {as_flags(options)}.")
@@ -85,7 +93,7 @@ def _estimator(method: str, options: dict[str, Any]) -> Any:
 
 def predict(
     job: Job,
-    fitted: Any,
+    fitted: FittedSequences,
     top: int = 5,
     ranking: bool = False,
     continuations: bool = False,
@@ -102,19 +110,19 @@ def predict(
         with writing(job.output) as stream:
             stream.writelines(format_rankings(fitted.top_k(part, top)) for part in parts)
         return
-    spelling = Spelling(fitted.encoding_.alphabet, fitted.reading_)
+    spelling = Spelling(fitted.encoding.alphabet, fitted.reading)
     events = list(map(spelling.symbol, occurs))
 
-    def rows(prefixes: wl.Corpus) -> Iterator[tuple]:
+    def rows(prefixes: Corpus) -> Iterator[tuple]:
         extras: Any = [()] * len(prefixes)
         if steps_left or occurs:
-            left, chances = wl.outlook(fitted, prefixes, events, horizon=horizon)
+            left, chances = outlook(fitted, prefixes, events, horizon=horizon)
             columns = [left.round(2).tolist()] * steps_left + chances.T.round(4).tolist()
             extras = zip(*columns, strict=True)
         guesses: Any
         if continuations:
-            ending = [wl.END] * fitted.ends
-            found = wl.continuations(fitted, prefixes, top, horizon=horizon)
+            ending = [END] * fitted.ends
+            found = likeliest_continuations(fitted, prefixes, top, horizon=horizon)
             guesses = ([(spelling.write(rest + ending), p) for rest, p in each] for each in found)
         else:
             symbols, probabilities = fitted.rank(prefixes, top)
@@ -133,13 +141,40 @@ def predict(
 
 
 def evaluate(
-    job: Job, fitted: Any, targets: Path | None = None, solution: Path | None = None
+    job: Job, fitted: FittedSequences, targets: Path | None = None, solution: Path | None = None
 ) -> dict[str, float]:
     require(not (targets and solution), "Give --targets or --solution, not both.")
     corpus = read_for(fitted, job.data, job.reading)
     if targets:
-        return {"ndcg@5": wl.spice_score(fitted, corpus, wl.read_targets(targets))}
+        return {"ndcg@5": metrics.spice_score(fitted, corpus, read_targets(targets))}
     measures = {}
     if solution:
-        measures["pautomac_score"] = wl.pautomac_score(fitted, corpus, wl.read_solution(solution))
-    return measures | wl.evaluate(fitted, corpus)
+        measures["pautomac_score"] = metrics.pautomac_score(fitted, corpus, read_solution(solution))
+    return measures | metrics.evaluate(fitted, corpus)
+
+
+def score(job: Job, fitted: FittedSequences) -> None:
+    rows = (
+        (name, length, log, in_bits(-log) / max(length + fitted.ends, 1))
+        for part in parts_for(fitted, job.data, job.reading)
+        for name, length, log in zip(
+            part.ids, part.batch.lengths.tolist(), fitted.score_samples(part).tolist(), strict=True
+        )
+    )
+    write_table(["id", "length", "log_probability", "bits_per_symbol"], rows, job.output)
+
+
+def sample(
+    fitted: FittedSequences,
+    count: int,
+    prefix: str,
+    max_length: int | None,
+    seed: int,
+    output: Path | None,
+) -> None:
+    spelling = Spelling(fitted.encoding.alphabet, fitted.reading)
+    sequences = fitted.sample(count, spelling.parse(prefix), max_length, seed)
+    write_table(["id", "sequence"], enumerate(map(spelling.write, sequences), 1), output)
+
+
+COMMANDS = Commands(prepare, predict, evaluate, score, update, sample)

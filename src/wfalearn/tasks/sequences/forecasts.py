@@ -12,8 +12,9 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import check_count, require
 from wfalearn.runtime.progress import track
-from wfalearn.runtime.threads import parallel_map, threads
-from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.runtime.threads import parallel_map
+from wfalearn.tasks.model import on_model
+from wfalearn.tasks.sequences.model import FittedSequences
 
 USUAL_HORIZON = 1000
 BEAM = 200
@@ -34,15 +35,16 @@ class Outlook(NamedTuple):
     chances: Array
 
 
+@on_model
 def continuations(
-    model: SequenceEstimator, prefixes: Sequences, k: int = 3, *, horizon: int | None = None
+    model: FittedSequences, prefixes: Sequences, k: int = 3, *, horizon: int | None = None
 ) -> list[list[Continuation]]:
     """Return the k likeliest ways for each prefix to finish, found by beam search.
 
     None is longer than `horizon` (1,000 by default); in an endless process, all are that long.
     """
     check_count("k", k)
-    n_steps, predictor, coded = _horizon(model, horizon), model.predictor_, model.encoding_.coded
+    n_steps, predictor, coded = _horizon(model, horizon), model.predictor, model.encoding.coded
     n_symbols, width = len(coded), max(k, min(BEAM, MOST_CELLS // predictor.n_outcomes))
 
     def search(state: State) -> list[Continuation]:
@@ -68,8 +70,9 @@ def continuations(
     return _for_each(model, prefixes, search)
 
 
+@on_model
 def outlook(
-    model: SequenceEstimator,
+    model: FittedSequences,
     prefixes: Sequences,
     symbols: Iterable[Symbol] = (),
     *,
@@ -81,7 +84,7 @@ def outlook(
     Walks are shared out among the next symbols in proportion to their probabilities, so the error
     is below that of `n_walks` random ones. Nothing past `horizon` steps (1,000 by default) counts.
     """
-    n_steps, predictor, coded = _horizon(model, horizon), model.predictor_, model.encoding_.coded
+    n_steps, predictor, coded = _horizon(model, horizon), model.predictor, model.encoding.coded
     n_walks = min(check_count("n_walks", n_walks), max(100, 4 * MOST_CELLS // predictor.n_outcomes))
     require(
         not isinstance(symbols, str) or len(symbols) < 2,
@@ -130,9 +133,9 @@ def _share_out(
     return flow - luck, rows[:n_ways], tokens[:n_ways], shares[:n_ways]
 
 
-def _horizon(model: SequenceEstimator, horizon: int | None) -> int:
+def _horizon(model: FittedSequences, horizon: int | None) -> int:
     require(
-        END in model.symbols_ or horizon is not None,
+        END in model.symbols or horizon is not None,
         "This model's sequences never end, so looking ahead needs a --horizon.",
     )
     return USUAL_HORIZON if horizon is None else check_count("horizon", horizon)
@@ -145,17 +148,14 @@ def _stepped(predictor: Predictor, state: State, rows: Array, tokens: Array) -> 
 
 
 def _for_each(
-    model: SequenceEstimator, prefixes: Sequences, function: Callable[[State], Any]
+    model: FittedSequences, prefixes: Sequences, function: Callable[[State], Any]
 ) -> list[Any]:
-    distinct, inverse = model.encoding_.prefixes(prefixes).distinct()
+    distinct, inverse = model.encoding.prefixes(prefixes).distinct()
 
     def after(row: int) -> Any:
-        state = model.predictor_.start(1)
-        model.predictor_.advance(state, distinct.window(slice(row, row + 1)))
+        state = model.predictor.start(1)
+        model.predictor.advance(state, distinct.window(slice(row, row + 1)))
         return function(state)
 
-    with threads(model.n_jobs):
-        results = list(
-            track(parallel_map(after, range(distinct.size)), "Looking ahead", distinct.size)
-        )
+    results = list(track(parallel_map(after, range(distinct.size)), "Looking ahead", distinct.size))
     return [results[row] for row in inverse]

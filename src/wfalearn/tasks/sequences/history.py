@@ -21,10 +21,10 @@ from wfalearn.runtime.arrays import (
     sum_by,
 )
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.tags import store_as
 from wfalearn.training.shards import in_drawable_pieces
 
 MOST_TOKENS = 3_000_000
-LONGEST_REPLAYED = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,19 +75,6 @@ class History:
         )
         return cls(alphabet, recode(batch, symbols, alphabet), weights, 1.0)._merged(rng)
 
-    @classmethod
-    def replayed(cls, model: Any) -> "History":
-        """Stand in for the sequences that a model did not keep, with as many of its own."""
-        alphabet, n_seen = model.encoding_.alphabet, model.n_seen_
-        wanted, longest = (
-            min(n_seen, MOST_TOKENS),
-            None if model.ends else int(min(n_seen, LONGEST_REPLAYED)),
-        )
-        length = np.mean([len(x) + model.ends for x in model.sample(200, (), longest or 10**5, 1)])
-        drawn = model.sample(int(np.ceil(wanted / length)), (), longest or 10**6, 2)
-        batch = recode(*number_symbols(drawn), alphabet)
-        return cls(alphabet, batch, np.ones(batch.size), float(wanted / n_seen))
-
     def spelled_as(self, alphabet: Alphabet) -> "History":
         corpus = Corpus.from_codes(self.batch, self.alphabet).spelled_as(alphabet)
         return History(corpus.alphabet, corpus.batch, self.weights, self.share)
@@ -122,3 +109,18 @@ class History:
 
     def encoded(self, ends: bool) -> tuple[Encoding, Sample]:
         return encode_sample(Corpus.from_codes(self.batch, self.alphabet), None, ends, self.weights)
+
+
+def _take_apart(history: History) -> dict[str, Any]:
+    """A history is most of a small model's file, so its symbols take the fewest bytes that fit."""
+    tokens = history.batch.tokens.astype(np.min_scalar_type(len(history.alphabet)))
+    fields = {"alphabet": history.alphabet, "weights": history.weights, "share": history.share}
+    return fields | {"tokens": tokens, "offsets": history.batch.offsets}
+
+
+def _put_together(stored: dict[str, Any]) -> History:
+    batch = Batch(stored["tokens"].astype(np.int32, casting="same_kind"), stored["offsets"])
+    return History(stored["alphabet"], batch, stored["weights"], stored["share"])
+
+
+store_as("History", History, _take_apart, _put_together)

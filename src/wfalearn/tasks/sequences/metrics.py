@@ -13,35 +13,35 @@ from wfalearn.predictors.protocol import State, at_each_token
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
-from wfalearn.runtime.threads import threads
-from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.model import on_model
+from wfalearn.tasks.sequences.model import FittedSequences
 from wfalearn.tasks.sequences.streams import whole
 
 NDCG_DEPTH = 5
 DISCOUNTS = 1 / np.log2(np.arange(2, NDCG_DEPTH + 2))
 
 
-def evaluate(model: SequenceEstimator, sequences: Sequences) -> dict[str, float]:
+@on_model
+def evaluate(model: FittedSequences, sequences: Sequences) -> dict[str, float]:
     """Measure a model at every position of whole sequences, their ends included.
 
     Returns `bits_per_symbol`, `perplexity`, `next_symbol_error` (the share of positions where the
     likeliest symbol is wrong) and `ndcg@5`.
     """
-    unknown = model.symbols_.index(UNKNOWN)
-    encoding = model.encoding_
+    unknown = model.symbols.index(UNKNOWN)
+    encoding = model.encoding
     distinct, inverse = encoding.prefixes(whole(sequences)).distinct()
     batch, copies = encoding.closed(distinct), np.bincount(inverse)
     require(len(batch.tokens), "There are no symbols to evaluate on.")
     column_of = np.argsort(encoding.columns)
 
     def judge(state: State, tokens: Array) -> Array:
-        sight, places = model.predictor_.foresee(state), np.empty(len(tokens))
+        sight, places = model.predictor.foresee(state), np.empty(len(tokens))
         _places(sight.distribution, tokens, column_of, unknown, places)
         sight.move(tokens)
         return np.column_stack([places, sight.distribution[np.arange(len(tokens)), tokens]])
 
-    with threads(model.n_jobs):
-        places, chances = at_each_token(model.predictor_, batch, judge, 2).T
+    places, chances = at_each_token(model.predictor, batch, judge, 2).T
     weights = np.repeat(copies, batch.lengths)
     shares = np.bincount(places.astype(int), weights, NDCG_DEPTH + 1)
     bits = float(-(np.log2(chances) @ weights) / shares.sum())
@@ -67,7 +67,8 @@ def _places(distributions: Array, tokens: Array, columns: Array, unknown: int, o
         out[row] = n_above
 
 
-def spice_score(model: SequenceEstimator, prefixes: Sequences, targets: Sequence[Target]) -> float:
+@on_model
+def spice_score(model: FittedSequences, prefixes: Sequences, targets: Sequence[Target]) -> float:
     """Return the mean NDCG@5 of a model's rankings against SPiCe targets."""
     rankings = model.top_k(prefixes, NDCG_DEPTH)
     # One of the competition's own files has a target to spare at its end.
@@ -83,7 +84,8 @@ def spice_score(model: SequenceEstimator, prefixes: Sequences, targets: Sequence
     return float(np.mean(scores))
 
 
-def pautomac_score(model: SequenceEstimator, sequences: Sequences, solution: ArrayLike) -> float:
+@on_model
+def pautomac_score(model: FittedSequences, sequences: Sequences, solution: ArrayLike) -> float:
     """Return 2 ** -Σ p log2 q, with the true p and the model's q normalised over the sequences."""
     logs, truth = model.score_samples(sequences), np.asarray(solution, float)
     require(

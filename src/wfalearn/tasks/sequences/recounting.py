@@ -12,7 +12,9 @@ from wfalearn.data.sample import Sample
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.predictors.backoff import BackoffAutomaton
 from wfalearn.predictors.filtering import Filter
+from wfalearn.predictors.protocol import Reading, read
 from wfalearn.tasks.sequences.em.pruning import FAINT
+from wfalearn.tasks.sequences.held_out import Fitted, judged_on
 from wfalearn.training.em.expectation import Pieces
 from wfalearn.training.em.machine import Machine, as_filter
 from wfalearn.training.em.runs import Course
@@ -86,3 +88,11 @@ def recounted(model: Filter, shards: Shards, n_passes: int) -> Filter:
         counts = counts._replace(operators=operators)
     share = shards.sample.mass / counts.visits.sum()
     return replace(as_filter(counts, shards.sample, model.floor * share**0.5), doubt=model.doubt)
+
+
+def recount(model: Fitted, shards: Shards, n_passes: int) -> tuple[Fitted, Reading]:
+    """Let EM see a whole stream, if the model is EM's. Also return how it reads the held part."""
+    if isinstance(model.predictor, Filter):
+        model = replace(model, predictor=recounted(model.predictor, shards, n_passes))
+    reading = read(model.predictor, shards.held.batch)
+    return judged_on(model, shards, reading.probabilities), reading

@@ -15,6 +15,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.keys import KeyIndex, keys_of
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.compiled import kernel
+from wfalearn.runtime.tags import stored
 
 OUTSIDE = -1
 # Each feature joins some traits at offsets. "usual" is the tags that training gave the word.
@@ -66,6 +67,7 @@ def posterior(scores: Array, offsets: Array, moves: Array, weights: Array) -> Po
     return Posterior((slopes.emissions * emissions)[:-1, :-1], slopes.moves * operators.moves)
 
 
+@stored("Chain")
 @dataclass(frozen=True, eq=False)
 class Chain:
     """`usual[i]` stands for the usual tags of the lower-case word `words.keys[i]`."""

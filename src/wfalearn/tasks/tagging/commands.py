@@ -6,8 +6,8 @@ from typing import Any
 
 import wfalearn as wl
 from wfalearn.runtime.errors import require
-from wfalearn.tasks.job import Job
 from wfalearn.tasks.tagging.files import FIELDS, Tagged, format_columns, format_conllu
+from wfalearn.tasks.task import Commands, Job
 from wfalearn.terminal.console import say
 from wfalearn.terminal.tables import write_table, write_text
 
@@ -65,3 +65,6 @@ def evaluate(job: Job, fitted: Any) -> dict[str, float]:
         "accuracy": n_right / sum(map(len, truth)),
         "sentence_accuracy": sum(map(eq, guesses, truth)) / len(truth),
     }
+
+
+COMMANDS = Commands(prepare, predict, evaluate)

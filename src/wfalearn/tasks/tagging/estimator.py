@@ -16,12 +16,12 @@ from wfalearn.data.vocabulary import DECLARE_CORPUS, check_vocabulary, has_decla
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, LimitError, check_choice, count_or_auto, require
 from wfalearn.runtime.threads import threads
-from wfalearn.tasks.estimator import Estimator
 from wfalearn.tasks.lengths import refusing_lengths
 from wfalearn.tasks.tagging.chain import Chain
 from wfalearn.tasks.tagging.crf import fit_chain
 from wfalearn.tasks.tagging.spectral import PairTagger, fit_pair_tagger
 from wfalearn.tasks.tagging.spelling import traits_of
+from wfalearn.tasks.unsplit import Estimator
 
 MOST_TAGS = 2000
 

@@ -11,6 +11,7 @@ from wfalearn.data.keys import KeyIndex, keys_of
 from wfalearn.data.sample import Sample
 from wfalearn.runtime.arrays import Array, sum_by
 from wfalearn.runtime.limits import check_memory
+from wfalearn.runtime.tags import stored
 from wfalearn.tasks.sequences.spectral.learner import quick_filter
 
 # A word stands for itself if it is frequent, and otherwise for the first of these that is.
@@ -19,6 +20,7 @@ LEAST_COUNT, MOST_CLASSES = 3, 1500
 RESTART_SHARE = 0.1
 
 
+@stored("PairTagger")
 @dataclass(frozen=True, eq=False)
 class PairTagger:
     """An automaton over pairs of a class of words and a tag. The last class is for all the rest."""

@@ -9,6 +9,7 @@ from wfalearn.data.batch import Batch
 from wfalearn.data.keys import KeyIndex, keys_of
 from wfalearn.runtime.arrays import Array, check_array, check_indices, sum_by
 from wfalearn.runtime.limits import check_memory
+from wfalearn.runtime.tags import stored
 from wfalearn.tasks.transduction.edits import align
 from wfalearn.tasks.transduction.lexicon import Lexicon
 
@@ -67,6 +68,7 @@ def find_candidates(
     return Candidates(rows, words, edits.costs, keys, np.tile(owners, len(templates)))
 
 
+@stored("Channel")
 @dataclass(frozen=True, eq=False)
 class Channel:
     """The score of a word is `-steepness * cost` plus the weights of its features."""

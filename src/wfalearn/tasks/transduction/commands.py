@@ -5,7 +5,7 @@ from typing import Any
 
 import wfalearn as wl
 from wfalearn.data.alphabet import are_characters
-from wfalearn.tasks.job import Job
+from wfalearn.tasks.task import Commands, Job
 from wfalearn.tasks.transduction.files import read_lexicon
 from wfalearn.tasks.transduction.measures import rewriting_measures
 from wfalearn.terminal.console import say
@@ -62,3 +62,6 @@ def predict(job: Job, fitted: Any, top: int = 1, lexicon: Path | None = None) ->
 def evaluate(job: Job, fitted: Any, lexicon: Path | None = None) -> dict[str, float]:
     inputs, outputs, words = _read(job, fitted, lexicon, labelled=True)
     return rewriting_measures(fitted.predict(inputs, words), list(outputs))
+
+
+COMMANDS = Commands(prepare, predict, evaluate)

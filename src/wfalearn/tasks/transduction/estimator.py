@@ -19,11 +19,11 @@ from wfalearn.runtime.arrays import Array, log_shares, offsets_of, spans
 from wfalearn.runtime.errors import InputError, LimitError, check_choice, check_count, require
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map, threads
-from wfalearn.tasks.estimator import SequenceReader
 from wfalearn.tasks.lengths import refusing_lengths
 from wfalearn.tasks.transduction.channel import N_CANDIDATES, Channel, find_candidates
 from wfalearn.tasks.transduction.learner import EFFORTS, Ranked, Transduction, fit_transduction
 from wfalearn.tasks.transduction.lexicon import MARGIN, Lexicon
+from wfalearn.tasks.unsplit import SequenceReader
 
 LONGEST = 2000
 MOST_EDITS = 1e7

@@ -23,6 +23,7 @@ from wfalearn.runtime.arrays import (
 )
 from wfalearn.runtime.errors import LimitError, require
 from wfalearn.runtime.progress import track
+from wfalearn.runtime.tags import stored
 from wfalearn.runtime.threads import run_jobs
 from wfalearn.tasks.sequences.ngram.learner import kneser_ney
 from wfalearn.tasks.transduction.alignment import chunks_of, fit_edits
@@ -48,6 +49,7 @@ class Ranked(NamedTuple):
     logs: Array
 
 
+@stored("Transduction")
 @dataclass(frozen=True, eq=False)
 class Transduction:
     """Rewriters in both directions, and an n-gram model of the pairs of a symbol and its chunk.

@@ -14,6 +14,7 @@ from wfalearn.data.keys import keys_of
 from wfalearn.predictors.window import Layers, activate
 from wfalearn.runtime.arrays import Array, check_array, offsets_of, spans
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.tags import stored
 from wfalearn.runtime.threads import slices
 
 OFFSETS = (0, -1, 1, -2, 2, -3, 3, -4, 4, 5, -5)
@@ -48,6 +49,7 @@ class Paths(NamedTuple):
     rows: Array
 
 
+@stored("Rewriter")
 @dataclass(frozen=True, eq=False)
 class Rewriter:
     layers: Layers

@@ -3,8 +3,8 @@
 from typing import Any
 
 import wfalearn as wl
-from wfalearn.tasks.job import Job
-from wfalearn.tasks.sequences.estimator import in_bits
+from wfalearn.runtime.units import in_bits
+from wfalearn.tasks.task import Commands, Job
 from wfalearn.terminal.console import say
 from wfalearn.terminal.tables import write_table
 
@@ -29,3 +29,6 @@ predict = score
 
 def evaluate(job: Job, fitted: Any) -> dict[str, float]:
     return {"bits_per_node": in_bits(-fitted.score(read(job)))}
+
+
+COMMANDS = Commands(prepare, predict, evaluate, score)

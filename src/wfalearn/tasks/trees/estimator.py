@@ -14,11 +14,11 @@ from wfalearn.data.tree import Part
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import count_or_auto, require
 from wfalearn.runtime.threads import threads
-from wfalearn.tasks.estimator import Estimator
-from wfalearn.tasks.sequences.estimator import in_bits
+from wfalearn.runtime.units import in_bits
 from wfalearn.tasks.trees.counted import RankedSymbols
 from wfalearn.tasks.trees.reader import N_UNKNOWN, TreeReader
 from wfalearn.tasks.trees.selection import fit_trees
+from wfalearn.tasks.unsplit import Estimator
 
 NODES_AT_ONCE, CELLS_AT_ONCE = 1 << 18, 1 << 23
 

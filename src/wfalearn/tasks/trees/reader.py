@@ -17,6 +17,7 @@ from wfalearn.predictors.backoff import BackoffAutomaton
 from wfalearn.predictors.protocol import read
 from wfalearn.runtime.arrays import Array, check_array, sum_by
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.tags import stored
 from wfalearn.runtime.threads import slices
 
 MOST_CLASSES = 500
@@ -32,6 +33,7 @@ def surroundings(forest: Forest, n_symbols: int) -> Batch:
     return Batch(tokens, 4 * np.arange(len(forest.symbols) + 1))
 
 
+@stored("TreeReader")
 @dataclass(frozen=True, eq=False)
 class TreeReader:
     """An automaton over binary trees, mixed with counts of each symbol in its `surroundings`.

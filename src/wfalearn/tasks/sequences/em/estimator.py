@@ -1,18 +1,20 @@
 """The estimator of probabilistic automata."""
 
 from collections.abc import Iterable
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from wfalearn.automata.operators import HMMOperators, weights_of
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample
-from wfalearn.predictors.filtering import Filter
 from wfalearn.runtime.errors import check_choice, check_count, count_or_auto
-from wfalearn.tasks.sequences.em.search import EMFit, EMSettings, fit_em
-from wfalearn.tasks.sequences.estimator import AutomatonEstimator, in_bits, shared_attributes
+from wfalearn.tasks.sequences.baselines import baseline_bits
+from wfalearn.tasks.sequences.em.member import em_model
+from wfalearn.tasks.sequences.em.search import EMSettings, fit_em
+from wfalearn.tasks.sequences.estimator import AutomatonEstimator
+from wfalearn.tasks.sequences.kinds import FittedEM
 from wfalearn.training.em.updates import UPDATES
 
 FAMILIES = {"auto": None, "dense": True, "factored": False}
@@ -41,7 +43,7 @@ class EMModel(AutomatonEstimator):
         learning_curve_: Its `(epoch, held-out bits per symbol)` at each check.
     """
 
-    converged_: bool
+    model_class = FittedEM
 
     def __init__(
         self,
@@ -69,9 +71,7 @@ class EMModel(AutomatonEstimator):
         self.optimizer = optimizer
         super().__init__(alphabet, ends, random_state, n_jobs)
 
-    def _learn(
-        self, sample: Sample, encoding: Encoding, rng: np.random.Generator
-    ) -> dict[str, Any]:
+    def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedEM:
         check_choice("operators", self.operators, FAMILIES)
         check_choice("init", self.init, ("auto", "spectral", "random"))
         check_choice("optimizer", self.optimizer, UPDATES)
@@ -87,28 +87,6 @@ class EMModel(AutomatonEstimator):
             init=self.init,
             optimizer=self.optimizer,
         )
-        return self._attributes(fit_em(sample, settings, rng), with_baselines=True)
-
-    @staticmethod
-    def _attributes(fit: EMFit, with_baselines: bool = False) -> dict[str, Any]:
-        return {
-            **shared_attributes(fit.predictor, fit.verdict, with_baselines),
-            "n_epochs_": fit.history.n_epochs,
-            "converged_": fit.history.converged,
-            "learning_curve_": [(epoch, in_bits(loss)) for epoch, loss in fit.history.curve],
-        }
-
-    def _filter(self) -> Filter:
-        return cast(Filter, self.predictor_)
-
-    def _describe(self) -> str:
-        operators = self._filter().operators
-        asked = (
-            ""
-            if isinstance(self.n_states, str) or self.n_states == self.n_states_
-            else f" (of {self.n_states} asked for)"
-        )
-        if isinstance(operators, HMMOperators):
-            return f"Hidden Markov model with {self.n_states_} states{asked}"
-        n_arcs = sum(weights.size for weights in weights_of(operators).values())
-        return f"Probabilistic automaton with {self.n_states_} states{asked} and {n_arcs:,} arcs"
+        fit = fit_em(sample, settings, rng)
+        baselines, asked = baseline_bits(fit.verdict), settings.n_states
+        return replace(em_model(fit, encoding), baseline_losses=baselines, n_states_asked=asked)

@@ -1,16 +1,18 @@
 """The estimator of deterministic probabilistic automata."""
 
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample, hold_out
-from wfalearn.predictors.filtering import Filter
 from wfalearn.runtime.errors import check_count, check_positive
-from wfalearn.tasks.sequences.estimator import AutomatonEstimator, in_bits, shared_attributes
+from wfalearn.runtime.units import in_bits
+from wfalearn.tasks.sequences.estimator import AutomatonEstimator
+from wfalearn.tasks.sequences.held_out import held_out
+from wfalearn.tasks.sequences.kinds import FittedMerging
 from wfalearn.tasks.sequences.merging.alergia import MOST_STATES, fit_merging
 
 
@@ -28,6 +30,7 @@ class MergingModel(AutomatonEstimator):
         significance_: The level used.
     """
 
+    model_class = FittedMerging
     _n_passes = 1  # a sequence has one path, so a second pass would count the same
 
     def __init__(
@@ -44,21 +47,14 @@ class MergingModel(AutomatonEstimator):
         self.max_states = max_states
         super().__init__(alphabet, ends, random_state, n_jobs)
 
-    def _learn(
-        self, sample: Sample, encoding: Encoding, rng: np.random.Generator
-    ) -> dict[str, Any]:
+    def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedMerging:
         significance = check_positive("significance", self.significance, 1)
         most_states = check_count("max_states", self.max_states)
         fit = fit_merging(hold_out(sample, rng), significance, most_states)
-        return {
-            **shared_attributes(fit.predictor, fit.verdict, with_baselines=False),
-            "baseline_losses_": list(map(in_bits, fit.baseline_losses)),
-            "significance_": fit.significance,
-        }
-
-    def _filter(self) -> Filter:
-        return cast(Filter, self.predictor_)
-
-    def _describe(self) -> str:
-        n_arcs = len(self.automaton_.arcs().values)
-        return f"Deterministic automaton with {self.n_states_} states and {n_arcs:,} arcs"
+        return FittedMerging(
+            encoding=encoding,
+            predictor=fit.predictor,
+            significance=fit.significance,
+            baseline_losses=list(map(in_bits, fit.baseline_losses)),
+            **held_out(fit.predictor, fit.verdict),
+        )

@@ -1,6 +1,7 @@
 """The default estimator."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,19 @@ from wfalearn.data.alphabet import Symbol
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample
 from wfalearn.predictors.mixture import Mixture
-from wfalearn.predictors.protocol import Reading
-from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_choice
+from wfalearn.tasks.sequences.baselines import baseline_bits
 from wfalearn.tasks.sequences.em.estimator import EMModel
-from wfalearn.tasks.sequences.em.search import EMFit
-from wfalearn.tasks.sequences.estimator import (
-    SequenceEstimator,
-    shards_attributes,
-    shared_attributes,
-)
-from wfalearn.tasks.sequences.mixture.learner import EFFORTS, fit_ensemble
+from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.sequences.held_out import held_out, judged_on
+from wfalearn.tasks.sequences.kinds import FittedMixture
+from wfalearn.tasks.sequences.member import EFFORTS
+from wfalearn.tasks.sequences.mixture.learner import Ensemble, fit_ensemble
+from wfalearn.tasks.sequences.model import FittedSequences
 from wfalearn.tasks.sequences.ngram.estimator import NGramModel
-from wfalearn.tasks.sequences.ngram.learner import NGramFit
 from wfalearn.tasks.sequences.window.estimator import WindowModel
-from wfalearn.tasks.sequences.window.learner import WindowFit
 from wfalearn.training.mixing import fit_gate
 from wfalearn.training.shards import Shards
-
-MEMBER_CLASSES: dict[type, Any] = {NGramFit: NGramModel, EMFit: EMModel, WindowFit: WindowModel}
 
 
 class SequenceModel(SequenceEstimator):
@@ -45,9 +40,8 @@ class SequenceModel(SequenceEstimator):
         weights_: Each member's mean weight on the held-out data.
     """
 
-    _n_passes = 1  # for each member
-    members_: list[SequenceEstimator]
-    weights_: Array
+    model_class = FittedMixture
+    model_: FittedMixture
 
     def __init__(
         self,
@@ -61,43 +55,50 @@ class SequenceModel(SequenceEstimator):
         self.effort = effort
         super().__init__(alphabet, ends, random_state, n_jobs)
 
-    def _learn(
-        self, sample: Sample, encoding: Encoding, rng: np.random.Generator
-    ) -> dict[str, Any]:
-        check_choice("effort", self.effort, EFFORTS)
-        ensemble = fit_ensemble(sample, EFFORTS[self.effort], rng)
+    @property
+    def members_(self) -> list[SequenceEstimator]:
+        return list(map(self._as_estimator, self.model_.members))
 
-        def as_estimator(fit: Any) -> SequenceEstimator:
-            cls = MEMBER_CLASSES[type(fit)]
-            member = cls(alphabet=self.alphabet, ends=self.ends, n_jobs=self.n_jobs)
-            return member._adopt(encoding, cls._attributes(fit) | {"n_seen_": sample.mass}, {})
-
-        return {
-            **shared_attributes(ensemble.predictor, ensemble.verdict),
-            "members_": [as_estimator(fit) for fit in ensemble.fits],
-            "weights_": ensemble.weights,
+    def _as_estimator(self, model: FittedSequences) -> SequenceEstimator:
+        known: dict[type, Any] = {
+            cls.model_class: cls for cls in (NGramModel, EMModel, WindowModel)
         }
-
-    def _recount(
-        self, learned: dict[str, Any], shards: Shards, n_passes: int, rng: np.random.Generator
-    ) -> tuple[dict[str, Any], Reading]:
-        readings = []
-        for member in learned["members_"]:
-            changed, reading = member._recount(vars(member), shards, n_passes, rng)
-            vars(member).update(changed)
-            readings.append(reading)
-        mixing = fit_gate(readings, shards.held, rng)
-        predictor = Mixture(tuple(member.predictor_ for member in learned["members_"]), mixing.gate)
-        changed = shards_attributes(predictor, shards, mixing.probabilities)
-        return changed | {"weights_": mixing.weights}, readings[0]._replace(
-            probabilities=mixing.probabilities
+        estimator = known.get(type(model), SequenceEstimator)(
+            alphabet=self.alphabet, ends=self.ends, random_state=0, n_jobs=self.n_jobs
         )
+        estimator.model_ = model
+        return estimator
 
-    def _describe(self) -> str:
-        lines = ["weight  held-out bits  member"]
-        for weight, member in sorted(
-            zip(self.weights_, self.members_, strict=True), key=lambda pair: -pair[0]
-        ):
-            loss = "-" if member.held_out_loss_ is None else f"{member.held_out_loss_:.3f}"
-            lines.append(f"{weight:6.1%}  {loss:>13}  {member._describe()}")
-        return "\n".join(lines)
+    def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedMixture:
+        return _model(self._ensemble(sample, rng), sample, encoding)
+
+    def _learn_shards(
+        self, shards: Shards, encoding: Encoding, rng: np.random.Generator
+    ) -> FittedMixture:
+        ensemble = self._ensemble(shards.sample, rng)
+        model = _model(ensemble, shards.sample, encoding)
+        kinds = zip(ensemble.members, model.members, strict=True)
+        members, readings = zip(
+            *(kind.recount(member, shards, 1) for kind, member in kinds), strict=True
+        )
+        mixing = fit_gate(list(readings), shards.held, rng)
+        predictor = Mixture(tuple(member.predictor for member in members), mixing.gate)
+        model = replace(model, predictor=predictor, members=members, weights=mixing.weights)
+        return judged_on(model, shards, mixing.probabilities)
+
+    def _ensemble(self, sample: Sample, rng: np.random.Generator) -> Ensemble:
+        check_choice("effort", self.effort, EFFORTS)
+        return fit_ensemble(sample, EFFORTS[self.effort], rng)
+
+
+def _model(ensemble: Ensemble, sample: Sample, encoding: Encoding) -> FittedMixture:
+    fits = zip(ensemble.members, ensemble.fits, strict=True)
+    members = (replace(kind.model(fit, encoding), n_seen=sample.mass) for kind, fit in fits)
+    return FittedMixture(
+        encoding=encoding,
+        predictor=ensemble.predictor,
+        members=tuple(members),
+        weights=ensemble.weights,
+        baseline_losses=baseline_bits(ensemble.verdict),
+        **held_out(ensemble.predictor, ensemble.verdict),
+    )

@@ -9,22 +9,15 @@ from wfalearn.data.alphabet import Symbol
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample, hold_out
 from wfalearn.data.substrings import SubstringTrie
-from wfalearn.predictors.backoff import BackoffAutomaton
-from wfalearn.predictors.protocol import Reading, read
 from wfalearn.runtime.errors import check_choice, count_or_auto, require
-from wfalearn.tasks.sequences.estimator import (
-    SequenceEstimator,
-    shards_attributes,
-    shared_attributes,
-)
+from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.sequences.kinds import FittedNGram
 from wfalearn.tasks.sequences.ngram.learner import (
     HIGHEST_ORDER,
-    NGramFit,
     fit_ngram,
     kneser_ney,
-    smooth_counts,
 )
-from wfalearn.tasks.sequences.recounting import count_substrings, deeper_order
+from wfalearn.tasks.sequences.ngram.member import ngram_model, recount_ngram
 from wfalearn.training.shards import Shards
 
 
@@ -42,7 +35,7 @@ class NGramModel(SequenceEstimator):
         discounts_: For each order, the discounts of n-grams with count 1, 2, and 3 or more.
     """
 
-    order_: int
+    model_class = FittedNGram
 
     def __init__(
         self,
@@ -58,38 +51,19 @@ class NGramModel(SequenceEstimator):
         self.discounts = discounts
         super().__init__(alphabet, ends, random_state, n_jobs)
 
-    def _learn(
-        self, sample: Sample, encoding: Encoding, rng: np.random.Generator
-    ) -> dict[str, Any]:
+    def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedNGram:
         order = count_or_auto("order", self.order)
         require(
             (order or 0) <= HIGHEST_ORDER, f"order must be at most {HIGHEST_ORDER}; got {order}."
         )
         check_choice("discounts", self.discounts, ("fitted", "closed-form"))
         if self.discounts == "fitted":
-            return self._attributes(fit_ngram(hold_out(sample, rng), order, rng))
+            return ngram_model(fit_ngram(hold_out(sample, rng), order, rng), encoding)
         require(order, 'discounts="closed-form" holds nothing out, so it needs an order.')
-        return self._attributes(kneser_ney(SubstringTrie(sample), cast(int, order)))
+        return ngram_model(kneser_ney(SubstringTrie(sample), cast(int, order)), encoding)
 
-    def _recount(
-        self, learned: dict[str, Any], shards: Shards, n_passes: int, rng: np.random.Generator
-    ) -> tuple[dict[str, Any], Reading]:
-        order = count_or_auto("order", self.order)
-        depth = order or deeper_order(learned["predictor_"], learned["order_"])
-        counts = count_substrings(shards, depth)
-        fit = smooth_counts(counts, shards.held, order, self.discounts == "fitted")
-        reading = fit.held or read(fit.predictor, shards.held.batch)
-        judged = shards_attributes(fit.predictor, shards, reading.probabilities) if fit.held else {}
-        return self._attributes(fit) | judged, reading
-
-    @staticmethod
-    def _attributes(fit: NGramFit) -> dict[str, Any]:
-        return {
-            **shared_attributes(fit.predictor, fit.verdict, with_baselines=False),
-            "order_": fit.order,
-            "discounts_": np.ascontiguousarray(fit.smoothing.discounts),
-        }
-
-    def _describe(self) -> str:
-        n_arcs = cast(BackoffAutomaton, self.predictor_).n_arcs
-        return f"Kneser-Ney {self.order_}-gram with {n_arcs:,} arcs"
+    def _learn_shards(
+        self, shards: Shards, encoding: Encoding, rng: np.random.Generator
+    ) -> FittedNGram:
+        model, order = self._learn(shards.sample, encoding, rng), count_or_auto("order", self.order)
+        return recount_ngram(model, shards, order, self.discounts == "fitted")[0]

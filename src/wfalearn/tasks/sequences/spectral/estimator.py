@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -11,16 +11,12 @@ from wfalearn.data.corpus import Sequences
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample
 from wfalearn.hankel.basis import STATISTICS
-from wfalearn.predictors.filtering import Filter
-from wfalearn.predictors.mixture import Mixture
-from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_choice, check_count, count_or_auto, require
-from wfalearn.tasks.sequences.estimator import (
-    AutomatonEstimator,
-    in_bits,
-    shards_attributes,
-    shared_attributes,
-)
+from wfalearn.runtime.units import in_bits
+from wfalearn.tasks.sequences.baselines import baseline_bits
+from wfalearn.tasks.sequences.estimator import AutomatonEstimator
+from wfalearn.tasks.sequences.held_out import held_out, judged_on
+from wfalearn.tasks.sequences.kinds import FittedSpectral
 from wfalearn.tasks.sequences.spectral.learner import (
     BASES,
     GivenBasis,
@@ -60,12 +56,7 @@ class SpectralModel(AutomatonEstimator):
         search_: A record of each basis and rank tried, with its held-out loss in bits.
     """
 
-    basis_shape_: tuple[int, int]
-    basis_length_: tuple[int, int]
-    singular_values_: Array
-    noise_level_: float | None
-    fallback_share_: float
-    final_weights_: Array
+    model_class = FittedSpectral
 
     def __init__(
         self,
@@ -93,14 +84,14 @@ class SpectralModel(AutomatonEstimator):
 
     def _learn(
         self, sample: Sample, encoding: Encoding, rng: np.random.Generator
-    ) -> dict[str, Any]:
-        return self._attributes(fit_spectral(sample, self._settings(encoding), rng))
+    ) -> FittedSpectral:
+        return self._model(fit_spectral(sample, self._settings(encoding), rng), encoding)
 
     def _learn_shards(
         self, shards: Shards, encoding: Encoding, rng: np.random.Generator
-    ) -> dict[str, Any]:
+    ) -> FittedSpectral:
         fit, probabilities = fit_spectral_shards(shards, self._settings(encoding), rng)
-        return self._attributes(fit) | shards_attributes(fit.predictor, shards, probabilities)
+        return judged_on(self._model(fit, encoding), shards, probabilities)
 
     def _settings(self, encoding: Encoding) -> SpectralSettings:
         check_choice("hankel", self.hankel, STATISTICS)
@@ -122,18 +113,21 @@ class SpectralModel(AutomatonEstimator):
             memory_limit=self.max_memory * 1e9,
         )
 
-    def _attributes(self, fit: SpectralFit) -> dict[str, Any]:
+    def _model(self, fit: SpectralFit, encoding: Encoding) -> FittedSpectral:
         readout = fit.estimate.recovered.readout
         weighs_prefixes = self.hankel == "trajectory" or not self.ends
-        return {
-            **shared_attributes(fit.predictor, fit.verdict),
-            "basis_shape_": fit.estimate.shape,
-            "basis_length_": fit.plan.lengths,
-            "singular_values_": fit.estimate.singular_values,
-            "noise_level_": fit.estimate.noise_level,
-            "fallback_share_": fit.fallback_share,
-            "final_weights_": readout.sum(axis=0) if weighs_prefixes else readout[-1],
-            "search_": [
+        return FittedSpectral(
+            encoding=encoding,
+            predictor=fit.predictor,
+            baseline_losses=baseline_bits(fit.verdict),
+            n_states_asked=count_or_auto("n_states", self.n_states),
+            basis_shape=fit.estimate.shape,
+            basis_length=fit.plan.lengths,
+            singular_values=fit.estimate.singular_values,
+            noise_level=fit.estimate.noise_level,
+            fallback_share=fit.fallback_share,
+            final_weights=readout.sum(axis=0) if weighs_prefixes else readout[-1],
+            search=[
                 {
                     "basis_length": trial.plan.lengths,
                     "basis_shape": trial.shape,
@@ -143,7 +137,8 @@ class SpectralModel(AutomatonEstimator):
                 }
                 for trial in fit.trials
             ],
-        }
+            **held_out(fit.predictor, fit.verdict),
+        )
 
     def _basis(self, encoding: Encoding) -> str | GivenBasis:
         if isinstance(self.basis, str):
@@ -162,23 +157,3 @@ class SpectralModel(AutomatonEstimator):
             return rows, columns
         length = count_or_auto("basis_length", self.basis_length, 0)
         return None if length is None else (length, length)
-
-    def _filter(self) -> Filter:
-        return cast(Filter, cast(Mixture, self.predictor_).members[0])
-
-    def _final_weights(self) -> Array:
-        return self.final_weights_
-
-    def _describe(self) -> str:
-        capped = not isinstance(self.n_states, str) and self.n_states > self.n_states_
-        note = f" (the block's rank; {self.n_states} were asked for)" if capped else ""
-        lines = [
-            f"Spectral automaton with {self.n_states_} states{note}, from a block of "
-            f"{self.basis_shape_[0]:,} x {self.basis_shape_[1]:,} strings up to length "
-            f"{max(self.basis_length_)}",
-            f"A trigram fallback has {self.fallback_share_:.0%} of the weight",
-        ]
-        if self.noise_level_ is not None:
-            n_clear = (self.singular_values_ > self.noise_level_).sum()
-            lines.insert(1, f"{n_clear} of its singular values stand above the noise")
-        return "\n".join(lines)

@@ -8,7 +8,7 @@ import pytest
 from oracles import Machine, signed_machine, stochastic_machine, strings_up_to
 
 import wfalearn as wl
-from wfalearn.hankel import bounds
+from wfalearn import bounds
 
 BASIS = strings_up_to(2, 2)
 

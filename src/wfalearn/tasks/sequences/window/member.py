@@ -1,0 +1,45 @@
+"""The window automaton as a fitted model, and as a member of the mixture."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wfalearn.data.encoding import Encoding
+from wfalearn.data.sample import Split
+from wfalearn.tasks.sequences.held_out import held_out
+from wfalearn.tasks.sequences.kinds import FittedWindow
+from wfalearn.tasks.sequences.member import Candidate, Effort, Member
+from wfalearn.tasks.sequences.recounting import recount
+from wfalearn.tasks.sequences.window.learner import WindowFit, WindowTrainer
+
+FEWEST_TOKENS = 3000
+
+
+def window_model(fit: WindowFit, encoding: Encoding) -> FittedWindow:
+    judged = held_out(fit.predictor, fit.verdict)
+    return FittedWindow(encoding=encoding, predictor=fit.predictor, **judged)
+
+
+@dataclass
+class _Trainer:
+    split: Split
+    effort: Effort
+    rng: np.random.Generator
+    is_spent: bool = False
+
+    def train(self, work: float) -> list[Candidate]:
+        trainer = WindowTrainer(self.split, work, self.rng.spawn(1)[0])
+        return [Candidate(trainer.held, lambda _: trainer.finish())]
+
+
+# A trial understates a network, which needs size. But it is worth its time only where the leader
+# leaves the n-gram much to do. These shares were chosen on the SPiCe problems.
+WINDOW = Member(
+    applies=lambda split: split.whole.n_tokens >= FEWEST_TOKENS,
+    start=_Trainer,
+    model=window_model,
+    recount=recount,
+    rival_gain=0.8,
+    own_gain=0.25,
+    ngram_weight=0.25,
+)

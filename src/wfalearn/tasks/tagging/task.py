@@ -1,0 +1,20 @@
+"""`fit --task tag`."""
+
+from wfalearn.tasks.task import STATES, Commands, Option, Task
+
+
+def _commands() -> Commands:
+    from wfalearn.tasks.tagging.commands import COMMANDS
+
+    return COMMANDS
+
+
+def _estimators() -> dict[str, type]:
+    from wfalearn.tasks.tagging.estimator import Tagger
+
+    return {"Tagger": Tagger}
+
+
+TAG = Task(
+    "tag", _commands, _estimators, {"fit": (Option("method", str, "For tag: spectral."), STATES)}
+)
