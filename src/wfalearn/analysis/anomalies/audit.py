@@ -34,6 +34,7 @@ NUMBERS_ALONE = Weighing(order=0.0, numbers=1.0, handicap=0.0)
 LEAST_TRUST = 0.1  # above 0, so that a repeated oddity still ranks below a unique one
 EXCEPTION_BITS = math.log2(25)  # a rule of numbers is broken by under one case in 25
 LARGEST_KIND = 0.6  # exceptions that are mostly of one kind are a branch of the process
+FEWEST_FAULTY = 0.006  # a clean history has nearly this share of exceptions
 FEW_COPIES, FEW_COPIES_SHARE = 2.0, 2e-4
 
 MOST_TOKENS = 400_000
@@ -160,7 +161,8 @@ def _audit_numbers(cases: _Cases, detector: Detector) -> tuple[Detector, Referen
     is_fixed = detector.profile.occurrences.has_fixed_count.take(found["subject"], mode="clip")
     is_fault = (found["score"] >= EXCEPTION_BITS) & (is_fixed | ~is_count)
     kinds = sum_by(found["subject"][is_fault], cases.copies[is_fault], 1)
-    if LARGEST_KIND * kinds.sum() <= kinds.max() or kinds.sum() > MOST_FAULTY * cases.copies.sum():
+    share = kinds.sum() / cases.copies.sum()
+    if LARGEST_KIND * kinds.sum() <= kinds.max() or not FEWEST_FAULTY <= share <= MOST_FAULTY:
         is_fault[:] = False
         detector = detector.weighing(NUMBERS_LEAD)
     else:
