@@ -38,6 +38,7 @@ from .tasks.sequences.spectral.estimator import SpectralModel as SpectralModel
 from .tasks.sequences.window.estimator import WindowModel as WindowModel
 
 __version__: str
+from . import bounds as bounds
 from .analysis.compression import compress as compress
 from .analysis.exchange import from_hmmlearn as from_hmmlearn
 from .analysis.exchange import read_automaton as read_automaton
@@ -50,7 +51,6 @@ from .data.tree import Tree as Tree
 from .formats.penn import parse_trees as parse_trees
 from .formats.penn import read_trees as read_trees
 from .formats.streams import stream_sequences as stream_sequences
-from . import bounds as bounds
 from .hankel.exact import HankelBlock as HankelBlock
 from .hankel.exact import hankel_block as hankel_block
 from .hankel.exact import reconstruct as reconstruct

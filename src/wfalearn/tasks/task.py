@@ -24,7 +24,7 @@ class Option(NamedTuple):
     name: str
     type: Any
     help: str
-    group: str | None = None
+    group: str = "Task"
 
 
 EFFORT = Option(

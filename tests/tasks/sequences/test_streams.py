@@ -17,9 +17,9 @@ from oracles import stochastic_machine
 
 import wfalearn as wl
 from wfalearn.formats.words import number_words
+from wfalearn.tasks import inputs
 from wfalearn.tasks.sequences import history, streams
 from wfalearn.tasks.sequences import recounting as counting
-from wfalearn.tasks import inputs
 from wfalearn.terminal import options
 
 pytestmark = pytest.mark.usefixtures("little_effort")
