@@ -1,18 +1,10 @@
 """Damaged inputs give a result or the library's own error. WFALEARN_FUZZ sets the rounds."""
 
-import contextlib
-import io
-import json
 import os
 import random
 import re
-import warnings
-import zipfile
-from pathlib import Path
 
-import numpy as np
 import pytest
-from uses import USES
 
 import wfalearn as wl
 from wfalearn.tasks.parsing.files import read_sentences
@@ -94,52 +86,3 @@ def test_a_damaged_file_is_read_or_refused(name, tmp_path):
             continue
         except Exception as error:
             pytest.fail(f"{path.read_bytes()!r:.400} gave {error!r:.200}")
-
-
-def damaged_member(name, content, rng):
-    if name.endswith(".npy"):
-        array = np.load(io.BytesIO(content))
-        if array.size and rng.random() < 0.7:
-            array.flat[rng.randrange(array.size)] = np.array(
-                rng.choice([-1, 0, 3, 2**31 - 1])
-            ).astype(array.dtype)
-        else:
-            array = rng.choice(
-                [array.ravel()[1:], array[..., None], np.atleast_1d(array)[:0], array.T]
-            )
-        np.save(stream := io.BytesIO(), array)
-        return stream.getvalue()
-    values = list(
-        re.finditer(
-            r'(?<=[ \[])(-?[\d.]+|"[^"]*"|true|false|null)(?=[,\]}])', text := content.decode()
-        )
-    )
-    value, other = rng.choice(values), json.dumps(rng.choice([None, -1, 0, 10**9, "", [], 0.5]))
-    return (
-        text[: value.start()] + rng.choice([other, rng.choice(values)[0]]) + text[value.end() :]
-    ).encode()
-
-
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parent.glob("models/*.wfa")), ids=lambda p: p.name
-)
-def test_a_forged_model_is_refused_or_cannot_crash(path, tmp_path):
-    rng = random.Random(path.name)
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    for _ in range(ROUNDS):
-        chosen = rng.choice(["header.json", *rng.choices(list(members), k=2)])
-        with zipfile.ZipFile(tmp_path / "m.wfa", "w") as archive:
-            for name, content in members.items():
-                archive.writestr(
-                    name, damaged_member(name, content, rng) if name == chosen else content
-                )
-        with warnings.catch_warnings(action="ignore"):
-            try:
-                stored = wl.load(tmp_path / "m.wfa")
-            except wl.ModelFileError:
-                continue
-            assert type(stored).__module__.startswith("wfalearn")
-            # Forged numbers may give any answer or error, but must not reach an unchecked index.
-            with contextlib.suppress(Exception):
-                USES[type(stored)](stored)

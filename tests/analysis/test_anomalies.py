@@ -73,8 +73,13 @@ def test_the_odd_event_is_found_with_what_was_expected(model):
         ("open urgent fix approve close", 3, "order", "'review' is missing before 'approve'"),
         ("open routine open fix close", 2, "order", "'open' is out of place"),
         ("open routine fix", 3, "order", "the case ends early"),
-        ("open routine lunch fix close", 2, "rare", "no other case has 'lunch'"),
-        (f"open routine {'ask reply ' * 40}fix close", 81, "count", "'reply' occurs 40 times"),
+        ("open routine lunch fix close", 2, "rare", "no training case has 'lunch'"),
+        (
+            f"open routine {'ask reply ' * 40}fix close",
+            81,
+            "count",
+            "'reply' has occurred 40 times",
+        ),
         (f"open urgent {'ask reply ' * 4}fix close", 11, "order", "'close' is out of place"),
     ],
 )
@@ -83,7 +88,7 @@ def test_each_kind_of_fault_is_named(model, case, position, view, reason):
     assert found.view == view
     if view == "count":  # either event of the loop may be blamed, at its last occurrence
         assert found.position in (position - 1, position)
-        assert "occurs 40 times" in found.reason
+        assert "has occurred 40 times" in found.reason
     else:
         assert (found.position, found.reason) == (position, reason)
 
@@ -115,7 +120,11 @@ def test_numbers_show_what_a_noisy_order_hides():
     trace = [event for event in trace if event not in ("ping", "pong")]
     faults = {
         ("absent", "'save' never occurs"): [event for event in trace if event != "save"],
-        ("count", "'work' occurs 4 times, which is often"): [*trace[:-1], "work", "stop"],
+        ("count", "'work' has occurred 4 times by here, which is often"): [
+            *trace[:-1],
+            "work",
+            "stop",
+        ],
         ("count", "'ping' and 'pong' do not occur equally often"): (
             [*trace[:5], "ping", "pong", "ping", *trace[5:]]
         ),
@@ -138,9 +147,10 @@ def test_faults_that_repeat_do_not_vouch_for_each_other():
     assert np.mean(p_values(model, jobs(2000, rng)) <= 0.01) < 0.02
 
 
-def test_one_uncommon_branch_is_not_taken_for_faults():
+@pytest.mark.parametrize("n_options", [1, 6])
+def test_uncommon_options_are_not_taken_for_faults(n_options):
     rng = np.random.default_rng(2)
-    log = [[*trace, "audit"] for trace in jobs(60, rng)] + jobs(1940, rng)
+    log = [[*trace, n % n_options] for n, trace in enumerate(jobs(60, rng))] + jobs(1940, rng)
     assert len(wl.anomalies(fitted(log), log, 0.01)) <= 0.02 * len(log)
 
 
@@ -157,6 +167,37 @@ def test_faults_in_the_history_are_found_and_spoil_no_threshold(share, kinds):
     assert np.mean(p_values(model, log)[:n_faults] <= 0.02) > 0.85
     assert np.mean(p_values(model, later_faults) <= 0.02) > 0.85
     assert np.mean(p_values(model, later) <= 0.02) < 0.035
+
+
+def test_a_stray_event_that_turns_up_anywhere_stays_odd():
+    rng, log = np.random.default_rng(0), list(wl.example_tickets(2000))
+    for case in log[:200]:
+        case.insert(rng.integers(len(case)), "retry")
+    assert np.mean(p_values(fitted(log), log)[:200] <= 0.05) > 0.8
+
+
+def test_an_impossible_step_is_seen_late_in_a_long_case():
+    rng = np.random.default_rng(0)
+    walks = [np.cumsum(rng.integers(1, 3, 20 + n % 80)) % 4 for n in range(600)]
+    stuttering = [np.insert(walk, -5, walk[-5]) for walk in walks[500:]]
+    assert (p_values(fitted(walks[:500]), stuttering) <= 0.01).all()
+
+
+def test_many_faults_in_a_case_are_worse_than_one():
+    model = fitted(["abcdef"] * 200 + ["bcdef"] * 2)
+    assert [anomaly.id for anomaly in wl.anomalies(model, ["bcdef", "fedcba"])] == [1, 0]
+
+
+def test_a_log_that_is_given_four_times_is_judged_as_once():
+    machine = wl.random_pfa(10, 6, mean_length=8)
+    history, later = machine.sample(1000), machine.sample(300, random_state=1)
+    once, four_times = fitted(history), fitted(history * 4)
+    np.testing.assert_allclose(p_values(four_times, later), p_values(once, later))
+
+
+def test_a_rare_event_is_reported_with_its_share():
+    (found,) = wl.anomalies(fitted(["abcd"] * 998 + ["abXcd"] * 2), ["abXcd"], 0.01)
+    assert (found.view, found.reason) == ("rare", "'X' is in 0.2% of the training cases")
 
 
 def test_a_case_scores_about_the_same_in_the_history_and_out_of_it():
@@ -270,12 +311,14 @@ def test_a_watch_raises_the_alarms_of_a_batch(name, request):
         ("open close close close close", [1]),
         ("open urgent fix approve close lunch", [3, 5]),
         ("open lunch routine fix open close", [1]),
+        ("open lunch routine wipe fix close", [1, 3]),
     ],
 )
 def test_a_case_alarms_again_only_for_a_worse_event(model, case, positions):
     events = [*case.split(), wl.END]
     alarms = wl.Watch(model).step_many(["T"] * len(events), events)
     assert [alarm.position for _, alarm in alarms] == positions
+    assert alarms[0][1].score <= alarms[-1][1].score
 
 
 def test_a_forgotten_case_is_never_judged_as_a_new_one(model):
@@ -306,6 +349,7 @@ def test_the_command_finds_the_faults_of_the_file_that_it_learned(cli):
     assert shown == ["x", "4", "close", "review", "order"]
     cli("fit", "log.csv", "-o", "bare.wfa", "--method", "ngram", "--no-history")
     assert wl.load("bare.wfa").history_ is None
+    assert "has no history" in cli("anomalies", "bare.wfa", "log.csv").err
 
 
 def test_abnormal_hdfs_traces_are_caught_in_the_history_and_after_it(public_data):

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 COLUMNS = ["id", "score", "p_value", "position", "observed", "expected", "view", "reason"]
 USUAL_RATE = 0.01
+NOTABLE_SHARE = 0.005
 
 
 def anomalies(
@@ -79,7 +80,18 @@ def anomalies(
             monitor.run(COLUMNS, as_row)
         else:
             judge = Judge(fitted, ordinary, rate)
+            _say_how_calibrated(judge)
             _write_ranking(judge, parts_for(fitted, data, reading), not unfinished, most, output)
+
+
+def _say_how_calibrated(judge: "Judge") -> None:
+    if judge.model.history is None:
+        say("The model has no history, so cases that it learned from look ordinary to it.")
+    elif judge.faulty_share >= NOTABLE_SHARE:
+        say(
+            f"About {judge.faulty_share:.1%} of the training cases look faulty, and do not count "
+            "as ordinary. If they are, give the training file as --normal."
+        )
 
 
 def _write_ranking(

@@ -5,19 +5,19 @@ lead, and how many of the odd cases are faults. Those are counted again with lit
 they do not vouch for each other, and are left out of the scores that p-values come from.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from wfalearn.analysis.anomalies.contamination import MOST_FAULTY, chances_of_fault, faulty_share
+from wfalearn.analysis.anomalies.contamination import chances_of_fault, faulty_share
 from wfalearn.analysis.anomalies.contexts import MOST_TRACKED, Contexts, count_contexts
 from wfalearn.analysis.anomalies.detector import Detector
 from wfalearn.analysis.anomalies.findings import Fault
 from wfalearn.analysis.anomalies.occurrences import count_occurrences, counts_by_case
-from wfalearn.analysis.anomalies.planting import Planted, plant_faults
+from wfalearn.analysis.anomalies.planting import Planted, plant_faults, with_stray
 from wfalearn.analysis.anomalies.reference import Reference
-from wfalearn.analysis.anomalies.scanning import Profile, Weighing
+from wfalearn.analysis.anomalies.scanning import Profile
+from wfalearn.analysis.anomalies.settings import AUDIT, Weighing
 from wfalearn.analysis.anomalies.tiers import find_tiers
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import recode
@@ -27,16 +27,9 @@ from wfalearn.data.sample import FEWEST_STARTS
 from wfalearn.runtime.arrays import Array, spans, sum_by
 from wfalearn.tasks.sequences.history import History
 
-# These were chosen on the logs of the `faults` benchmark, and on generated ones.
-ORDER_LEADS = Weighing(order=1.0, numbers=0.25, handicap=6.0, adds_rare_events=True)
-NUMBERS_LEAD = Weighing(order=0.2, numbers=1.0, handicap=0.0)
 NUMBERS_ALONE = Weighing(order=0.0, numbers=1.0, handicap=0.0)
-LEAST_TRUST = 0.1  # above 0, so that a repeated oddity still ranks below a unique one
-EXCEPTION_BITS = math.log2(25)  # a rule of numbers is broken by under one case in 25
-LARGEST_KIND = 0.6  # exceptions that are mostly of one kind are a branch of the process
-FEWEST_FAULTY = 0.006  # a clean history has nearly this share of exceptions
-FEW_COPIES, FEW_COPIES_SHARE = 2.0, 2e-4
 
+FEWEST_PATHS = 10
 MOST_TOKENS = 400_000
 LONG, VERY_LONG, STRETCH = 100, 2000, 50
 WHOLE = 1 << 60  # a stretch that no sequence passes
@@ -60,7 +53,7 @@ def audit(history: History, encoding: Encoding) -> tuple[Detector, Reference]:
     """Return the detector of a history, and the scores of its ordinary cases."""
     rng = np.random.default_rng(0)
     cases = _cases(history.bounded(MOST_TOKENS, rng), encoding)
-    detector = _detector(cases, np.ones(cases.batch.size), ORDER_LEADS)
+    detector = _detector(cases, np.ones(cases.batch.size), AUDIT.order_leads)
     if cases.stretch != WHOLE:
         lengths, source = _stretches(cases)
         scores = _as_if_new(detector).judge_pieces(cases.batch, lengths)["score"]
@@ -71,21 +64,28 @@ def audit(history: History, encoding: Encoding) -> tuple[Detector, Reference]:
     return _audit_order(cases, detector, planted)
 
 
-def is_sampled(history: History) -> bool:
-    """Tell whether a detector counts only some of the cases that its model learned from."""
-    return history.share < 1 or len(history.batch.tokens) > MOST_TOKENS
-
-
 def _cases(history: History, encoding: Encoding) -> _Cases:
     batch = encoding.closed(recode(history.batch, history.alphabet, encoding.coded))
     kept = np.flatnonzero(history.weights * batch.lengths)
     batch, copies, n_symbols = batch.take(kept), history.weights[kept], len(encoding.coded)
+    copies = copies / _times_given(copies)
     mean_length = copies @ batch.lengths / copies.sum()
     are_recordings = not encoding.ends or copies.sum() < FEWEST_STARTS
     is_cut = mean_length > (LONG if are_recordings else VERY_LONG)
     # How often an event occurs in a recording says only how long that is.
     counts = counts_by_case(batch, 0 if is_cut else min(n_symbols, MOST_TRACKED))
     return _Cases(batch, copies, counts, n_symbols, STRETCH if is_cut else WHOLE)
+
+
+def _times_given(copies: Array) -> float:
+    """Tell how many times over a log was given, by weights or by updates with the same cases.
+
+    The cases that were seen once show what a new one may look like, so they must count as one.
+    """
+    values, n_paths = np.unique(copies, return_counts=True)
+    is_common = n_paths.max() >= max(len(copies) / 3, FEWEST_PATHS)
+    is_least = n_paths[: n_paths.argmax()].sum() <= n_paths.max() / 10
+    return max(float(values[n_paths.argmax()]), 1.0) if is_common and is_least else 1.0
 
 
 def _stretches(cases: _Cases) -> tuple[Array, Array]:
@@ -114,11 +114,12 @@ def _detector(
         counted=count_contexts(batch, copies, trust, cases.stretch, n_tracked, like),
         occurrences=count_occurrences(cases.counts, copies * trust),
         n_cases=n_cases,
-        novelty=np.count_nonzero(totals == 1) / 8,
+        n_copies=float(copies[source].sum()),
+        novelty=np.count_nonzero(totals == 1) * AUDIT.novelty_share,
         end=cases.end,
         mean_length=float(np.average(lengths, weights=copies[source])),
         stretch=cases.stretch,
-        few_copies=max(FEW_COPIES, FEW_COPIES_SHARE * n_cases),
+        few_copies=max(AUDIT.few_copies, AUDIT.few_copies_share * n_cases),
         weighing=weighing,
     )
     return Detector(profile)
@@ -144,9 +145,9 @@ def _numbers_lead(cases: _Cases, detector: Detector, planted: Batch) -> bool:
     if _entropy(cases.copies) - of_numbers <= of_numbers:
         return False
     by_numbers = detector.weighing(NUMBERS_ALONE)
-    caught = np.mean(by_numbers.judge(planted)["score"] >= EXCEPTION_BITS)
-    flagged = np.average(_scores(by_numbers, cases) >= EXCEPTION_BITS, weights=cases.copies)
-    return bool(caught >= 0.5 and flagged <= 2 * MOST_FAULTY)
+    caught = np.mean(by_numbers.judge(planted)["score"] >= AUDIT.exception_bits)
+    flagged = np.average(_scores(by_numbers, cases) >= AUDIT.exception_bits, weights=cases.copies)
+    return bool(caught >= AUDIT.least_caught and flagged <= 2 * AUDIT.most_faulty)
 
 
 def _entropy(counts: Array) -> float:
@@ -159,28 +160,38 @@ def _audit_numbers(cases: _Cases, detector: Detector) -> tuple[Detector, Referen
     found = _as_if_new(detector.weighing(NUMBERS_ALONE)).judge(cases.batch)
     is_count = np.isin(found["fault"], (Fault.TOO_MANY, Fault.TOO_FEW))
     is_fixed = detector.profile.occurrences.has_fixed_count.take(found["subject"], mode="clip")
-    is_fault = (found["score"] >= EXCEPTION_BITS) & (is_fixed | ~is_count)
+    is_fault = (found["score"] >= AUDIT.exception_bits) & (is_fixed | ~is_count)
     kinds = sum_by(found["subject"][is_fault], cases.copies[is_fault], 1)
     share = kinds.sum() / cases.copies.sum()
-    if LARGEST_KIND * kinds.sum() <= kinds.max() or not FEWEST_FAULTY <= share <= MOST_FAULTY:
+    is_extra = np.isin(found["fault"], (Fault.RARE, Fault.NEW))
+    are_options = cases.copies[is_fault & is_extra].sum() >= AUDIT.most_extra * kinds.sum()
+    is_branch = kinds.max() >= AUDIT.largest_kind * kinds.sum()
+    if are_options or is_branch or not AUDIT.fewest_exceptions <= share <= AUDIT.most_faulty:
         is_fault[:] = False
-        detector = detector.weighing(NUMBERS_LEAD)
+        detector = detector.weighing(AUDIT.numbers_lead)
     else:
-        detector = _detector(cases, np.where(is_fault, LEAST_TRUST, 1), NUMBERS_LEAD, detector)
+        detector = _detector(
+            cases, np.where(is_fault, AUDIT.least_trust, 1), AUDIT.numbers_lead, detector
+        )
     return detector, Reference.of(_scores(detector, cases), cases.copies * ~is_fault)
 
 
 def _audit_order(cases: _Cases, detector: Detector, planted: Planted) -> tuple[Detector, Reference]:
     """Take as faults as many of the oddest cases as the planted faults' scores allow."""
-    scores = _scores(detector, cases)
+    found = _as_if_new(detector).judge(cases.batch)
+    scores = found["score"]
     if not planted.batch.size:
         return detector, Reference.of(scores, cases.copies)
+    is_stray = np.isin(found["fault"], (Fault.INSERTED, Fault.RARE)) & (scores > 1)
+    if is_stray.any():
+        stray = sum_by(found["observed"][is_stray], cases.copies[is_stray], 1).argmax()
+        planted = with_stray(planted, cases.batch, cases.copies, cases.end, int(stray))
     planted_scores = detector.judge(planted.batch)["score"]
     share, are_alike = faulty_share(scores, cases.copies, planted_scores, planted.kinds)
     if share * cases.copies.sum() < 1:
         return detector, Reference.of(scores, cases.copies)
-    trust = 1 - (1 - LEAST_TRUST) * chances_of_fault(scores, share)
-    detector = _detector(cases, trust, ORDER_LEADS, detector)
+    trust = 1 - (1 - AUDIT.least_trust) * chances_of_fault(scores, share)
+    detector = _detector(cases, trust, AUDIT.order_leads, detector)
     history = Reference.of(_scores(detector, cases), cases.copies)
     faults = detector.judge(planted.batch.take(np.flatnonzero(are_alike)))["score"]
     return detector, history.without(Reference.of(faults, np.ones(len(faults))), share)

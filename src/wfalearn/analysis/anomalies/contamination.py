@@ -9,12 +9,11 @@ import math
 
 import numpy as np
 
-from wfalearn.analysis.anomalies.planting import KINDS
+from wfalearn.analysis.anomalies.planting import KINDS, STRAY
 from wfalearn.analysis.anomalies.reference import Reference
+from wfalearn.analysis.anomalies.settings import AUDIT
 from wfalearn.runtime.arrays import Array
 
-MOST_FAULTY = 0.125  # a tenth of the history, and room for the estimate's error
-LEAST_OF_ONE_KIND = 0.015  # clean logs have nearly this many cases that look like one kind of fault
 FEWEST_PLANTED = 100
 LEVELS = np.linspace(0.1, 0.9, 17)  # quantiles of the planted faults' scores
 MEDIAN = len(LEVELS) // 2
@@ -34,12 +33,12 @@ def faulty_share(scores: Array, copies: Array, planted: Array, kinds: Array) -> 
         planted, kinds: The score and kind of each planted fault.
     """
     history, likeliest = Reference.of(scores, copies), _likeliest_share(scores, copies)
-    mixed = _of_every_kind(_bound(_ratios(history, planted)), likeliest)
-    single = [_of_one_kind(history, planted[kinds == kind]) for kind in KINDS]
+    mixed = _of_every_kind(_bound(_ratios(history, planted[kinds != STRAY])), likeliest)
+    single = [_of_one_kind(history, planted[kinds == kind]) for kind in (*KINDS, STRAY)]
     # Faults of one kind vouch for each other, so EM finds fewer of them than the bound does.
-    if max(single) > 2 * mixed and likeliest <= min(1.2 * max(single), MOST_FAULTY):
-        return min(max(single), MOST_FAULTY), kinds == np.argmax(single)
-    return min(mixed, MOST_FAULTY), np.ones(len(planted), bool)
+    if max(single) > 2 * mixed and likeliest <= min(1.2 * max(single), AUDIT.most_faulty):
+        return min(max(single), AUDIT.most_faulty), kinds == np.argmax(single)
+    return min(mixed, AUDIT.most_faulty), kinds != STRAY
 
 
 def _ratios(history: Reference, planted: Array) -> Array:
@@ -53,7 +52,7 @@ def _bound(ratios: Array) -> float:
     The worst faults are then passed over: a history whose faults repeat has none so bad.
     """
     milder = ratios[: MEDIAN + 1]
-    has_gap = milder.max() <= min(2 * milder.min(), MOST_FAULTY)
+    has_gap = milder.max() <= min(2 * milder.min(), AUDIT.most_faulty)
     return float(milder.min() if has_gap else ratios.min())
 
 
@@ -72,7 +71,7 @@ def _of_every_kind(bound: float, likeliest: float) -> float:
     share far more, so part of the difference is taken off.
     """
     share = min(bound - max(likeliest - bound, 0) / 4, 1.5 * likeliest)
-    are_told_apart = share < 2 * MOST_FAULTY and likeliest < 0.6
+    are_told_apart = share < 2 * AUDIT.most_faulty and likeliest < 0.6
     return max(share, 0.0) if are_told_apart else 0.0
 
 
@@ -82,5 +81,5 @@ def _of_one_kind(history: Reference, planted: Array) -> float:
         return 0.0
     ratios = _ratios(history, planted)
     bound, at_median = _bound(ratios), ratios[MEDIAN]
-    is_level = at_median <= 1.5 * bound <= 2 * MOST_FAULTY
-    return bound if is_level and bound >= LEAST_OF_ONE_KIND else 0.0
+    is_level = at_median <= 1.5 * bound <= 2 * AUDIT.most_faulty
+    return bound if is_level and bound >= AUDIT.least_of_one_kind else 0.0

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wfalearn.analysis.anomalies.settings import SCAN
 from wfalearn.analysis.anomalies.tiers import latest_on_tier, moved_to_front
 from wfalearn.data.batch import Batch
 from wfalearn.data.keys import MULTIPLIER
@@ -23,7 +24,7 @@ ENTRY = np.dtype(
     [
         ("key", np.int64),
         ("cases", np.float32),  # weighted by trust; a context has the sum over its events
-        ("copies", np.float32),  # not weighted
+        ("copies", np.float32),  # not weighted; a context has the number of its once-seen events
         ("n_followers", np.float32),  # of a context: how many different events came next
         ("likeliest", np.int32),
         ("likeliest_cases", np.float32),
@@ -52,10 +53,7 @@ READING = np.dtype(
 )
 START = -1
 MOST_TRACKED = 128  # the commonest events, whose number in each case is followed
-MOST_REPEATS = 4  # more occurrences than this look alike to a context
 LARGEST_COUNT = 255
-# Pitman-Yor smoothing. A context passes on less if only one or two events have ever followed it.
-DISCOUNT, STRENGTH, MOST_FOLLOWERS = 0.8, 12.0, 4.0
 # In `contexts_of`: the stem's last context, and the first of the second and third chains.
 STEM, BY_EVENTS, BY_NUMBERS = 2, 6, 8
 EVERYWHERE = 1  # the key of the empty context; 0 marks a free entry
@@ -100,11 +98,14 @@ def extend(path: Record, token: int, n_before: int) -> None:
     """Add an event that the path has had `n_before` times."""
     path.fourth_last, path.third_last = path.third_last, path.second_last
     path.second_last, path.last = path.last, token
-    path.repeats, path.recency = min(n_before, MOST_REPEATS), moved_to_front(path.recency, token)
+    path.repeats, path.recency = (
+        min(n_before, SCAN.most_repeats),
+        moved_to_front(path.recency, token),
+    )
     if token < MOST_TRACKED:
         share = mixed(MEMBER, token) >> 32
         path.set_hash += share * (n_before == 0)
-        path.multiset_hash += share * (n_before < MOST_REPEATS)
+        path.multiset_hash += share * (n_before < SCAN.most_repeats)
 
 
 @kernel
@@ -161,13 +162,19 @@ def gap_between(before: int, after: int) -> int:
 
 
 @kernel
+def _is_once(cases: float) -> bool:
+    return 0.01 < cases < 1.5
+
+
+@kernel
 def _refined(table: Array, situation: Record, token: int, own: float, coarser: float) -> float:
     """Return an event's probability in a context, without `own` cases, given a coarser one's."""
     with_own = find(table, event_in(situation.key, token)).cases
     cases = max(with_own - own, 0.0)
     n_followers = situation.n_followers - min(with_own, 1.0) + min(cases, 1.0)
-    strength = STRENGTH * min(max(n_followers, 1.0), MOST_FOLLOWERS)
-    kept, passed = cases - DISCOUNT * min(cases, 1.0), DISCOUNT * n_followers + strength
+    n_once_seen = situation.copies - _is_once(with_own) + _is_once(cases)
+    strength = SCAN.strength * (1 + min(n_once_seen, SCAN.most_once_seen))
+    kept, passed = cases - SCAN.discount * min(cases, 1.0), SCAN.discount * n_followers + strength
     return (kept + passed * coarser) / (max(situation.cases - with_own, 0.0) + cases + strength)
 
 
@@ -198,7 +205,7 @@ def probability(
             after_stem = estimate
         elif level == STEM + 1:
             after_two = estimate
-    return ((roots + math.sqrt(estimate)) / 3) ** 2
+    return ((roots + math.sqrt(min(estimate, SCAN.largest_boost * after_stem))) / 3) ** 2
 
 
 @kernel
@@ -207,7 +214,7 @@ def likeliest(table: Array, contexts: tuple[int, ...]) -> tuple[int, float]:
     best, best_share = 0, 0.0
     for context in contexts:
         situation = find(table, context)
-        share = situation.likeliest_cases / (situation.cases + STRENGTH)
+        share = situation.likeliest_cases / (situation.cases + SCAN.strength)
         if share > best_share:
             best, best_share = situation.likeliest, share
     return best, best_share
@@ -240,9 +247,11 @@ def _claim(table: Array, key: int, case: int, weight: float, copies: float) -> t
 
 
 @kernel
-def _count_event(table: Array, context: int, token: int, case: int, weight: float) -> int:
+def _count_event(
+    table: Array, context: int, token: int, case: int, weight: float, copies: float
+) -> int:
     """Return the number of entries that were added."""
-    is_counted, is_new = _claim(table, event_in(context, token), case, weight, 0.0)
+    is_counted, is_new = _claim(table, event_in(context, token), case, weight, copies)
     if not is_counted:
         return 0
     cases, situation = find(table, event_in(context, token)).cases, find(table, context)
@@ -250,6 +259,7 @@ def _count_event(table: Array, context: int, token: int, case: int, weight: floa
     situation.key = context
     situation.cases += weight
     situation.n_followers += min(cases, 1.0) - min(max(cases - weight, 0.0), 1.0)
+    situation.copies += _is_once(cases) - _is_once(cases - weight)
     if cases > situation.likeliest_cases:
         situation.likeliest, situation.likeliest_cases = token, cases
     return n_added
@@ -279,10 +289,10 @@ def _count(
             trail = trail_after(trail, token)
             room -= _claim(table, trail, case, weight, copies[row])[1]
             for context in contexts_of(path, counted.tiers):
-                room -= _count_event(table, context, token, case, weight)
+                room -= _count_event(table, context, token, case, weight, copies[row])
             if path.last != START:
                 gap = gap_between(path.second_last, token)
-                room -= _count_event(table, gap, widened(path.last), case, weight)
+                room -= _count_event(table, gap, widened(path.last), case, weight, 0.0)
             if room < 0:
                 return False
             extend(path, token, count_of(counts, token))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from wfalearn.analysis.anomalies.findings import no_findings
-from wfalearn.analysis.anomalies.scanning import Cases, Profile, Weighing, scan
+from wfalearn.analysis.anomalies.scanning import Cases, Profile, scan
+from wfalearn.analysis.anomalies.settings import Weighing
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.threads import parallel_map

@@ -19,7 +19,7 @@ FINDING = np.dtype(
         ("observed", np.int32),
         ("expected", np.int32),
         ("subject", np.int32),  # the other event that the words name, if any
-        ("detail", np.int32),  # a number of occurrences, or a partner of the subject
+        ("detail", np.int32),  # occurrences, a share in millionths, or the subject's partner
     ]
 )
 
@@ -37,6 +37,7 @@ class Fault(IntEnum):
     TOO_FEW = 9
     UNEQUAL = 10
     ABSENT = 11
+    REPLACED = 12
 
 
 # The view that sees each fault, and the words for it.
@@ -46,10 +47,11 @@ EXPLANATIONS = {
     Fault.INSERTED: ("order", "{observed} is out of place"),
     Fault.DROPPED: ("order", "{subject} is missing before {observed}"),
     Fault.SWAPPED: ("order", "{observed} and {subject} are swapped"),
+    Fault.REPLACED: ("order", "{observed} stands in the place of {subject}"),
     Fault.EARLY_END: ("order", "the case ends early"),
-    Fault.NEW: ("rare", "no other case has {observed}"),
-    Fault.RARE: ("rare", "few other cases have {observed}"),
-    Fault.TOO_MANY: ("count", "{observed} occurs {times}, which is often"),
+    Fault.NEW: ("rare", "no training case has {observed}"),
+    Fault.RARE: ("rare", "{observed} is in {share} of the training cases"),
+    Fault.TOO_MANY: ("count", "{observed} has occurred {times} by here, which is often"),
     Fault.TOO_FEW: ("count", "{subject} occurs only {times}"),
     Fault.UNEQUAL: ("count", "{subject} and {partner} do not occur equally often"),
     Fault.ABSENT: ("absent", "{subject} never occurs"),
@@ -86,6 +88,7 @@ def explain(fault: Fault, finding: Any, observed: Any, outcomes: list[Any]) -> t
         observed=_named(observed),
         subject=_named(outcomes[finding["subject"]]),
         partner=_named(outcomes[detail]) if fault == Fault.UNEQUAL else "",
+        share=f"{detail / 1e4:.2g}%" if detail else "hardly any",
         times={1: "once", 2: "twice"}.get(detail, f"{detail} times"),
     )
 

@@ -6,7 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from wfalearn.analysis.anomalies.audit import audit, is_sampled
+from wfalearn.analysis.anomalies.audit import audit
+from wfalearn.analysis.anomalies.detector import Detector
 from wfalearn.analysis.anomalies.findings import Fault, Scorer, explain
 from wfalearn.analysis.anomalies.reference import Reference, is_odd
 from wfalearn.analysis.anomalies.surprise import Surprise, held_out_reference
@@ -14,11 +15,13 @@ from wfalearn.data.alphabet import END, UNKNOWN, Alphabet
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import require
 from wfalearn.tasks.model import on_model
 from wfalearn.tasks.sequences.history import History
 from wfalearn.tasks.sequences.model import FittedSequences
 from wfalearn.tasks.sequences.streams import whole
 
+NOT_A_MODEL = "Anomalies need a model of sequences. For a WFA, use wl.as_model(wfa)."
 ORDINARY = 0.2  # a case with a higher p-value has nothing to explain
 
 
@@ -43,12 +46,17 @@ class Anomaly(_Columns):
         expected: What was likeliest there. None if that is what was there, or the case is ordinary.
         view: What saw the fault: "order", "rare", "count" or "absent". Empty for an ordinary case.
         reason: The fault in words. Empty for an ordinary case.
+
+    Examples:
+        >>> (found,) = wl.anomalies(wl.NGramModel().fit(["abc"] * 200), ["ac"])
+        >>> found.position, found.observed, found.expected, found.reason
+        (1, 'c', 'b', "'b' is missing before 'c'")
     """
 
     view = ""
     reason = ""
 
-    def explained(self, view: str, reason: str) -> Self:
+    def _explained(self, view: str, reason: str) -> Self:
         self.view, self.reason = view, reason
         return self
 
@@ -57,26 +65,35 @@ class Anomaly(_Columns):
         return f"Anomaly({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
 
-_audits: WeakKeyDictionary[History, tuple[Scorer, Reference]] = WeakKeyDictionary()
+_audits: WeakKeyDictionary[History, tuple[Detector, Reference]] = WeakKeyDictionary()
 
 
 class Judge:
-    """A model's scorer, and the scores of ordinary cases under it."""
+    """A model's scorer, and the scores of ordinary cases under it.
+
+    Attributes:
+        faulty_share: The share of the history that was left out of those scores, as faults.
+    """
 
     def __init__(
         self, model: FittedSequences, normal: Sequences | None = None, rate: float | None = None
     ) -> None:
         """A false-alarm `rate` is refused if there are too few ordinary cases to tell it."""
+        require(isinstance(model, FittedSequences), NOT_A_MODEL)
         self.model, self.rate, encoding = model, rate, model.encoding
         self.outcomes = [*encoding.coded, UNKNOWN, END]
         self.scorer: Scorer
+        self.faulty_share = 0.0
         if model.history is None:
             self.scorer = Surprise(model.predictor, len(encoding.coded))
             self.reference = held_out_reference(model.calibration)
         else:
             if model.history not in _audits:
                 _audits[model.history] = audit(model.history, encoding)
-            self.scorer, self.reference = _audits[model.history]
+            detector, self.reference = _audits[model.history]
+            self.scorer = detector
+            if normal is None:
+                self.faulty_share = 1 - self.reference.size / detector.profile.n_copies
         if normal is not None:
             judged = Judgement(self, as_corpus(model, normal), finished=True)
             self.reference = Reference.of(judged.findings["score"], np.bincount(judged.variants))
@@ -91,12 +108,10 @@ class Judge:
         is_ordinary = p_value > max(ORDINARY, self.rate or 0)
         if is_ordinary or fault == Fault.NONE or (was_likeliest and fault == Fault.UNLIKELY):
             return Anomaly(*start, None)
-        history = self.model.history
-        is_known = self.outcomes[finding["observed"]] is not UNKNOWN
-        if fault == Fault.NEW and is_known and history and is_sampled(history):
-            fault = Fault.RARE  # the cases that have it were not counted
+        if fault == Fault.NEW and self.outcomes[finding["observed"]] is not UNKNOWN:
+            fault = Fault.RARE  # a long history is sampled
         anomaly = Anomaly(*start, None if was_likeliest else expected)
-        return anomaly.explained(*explain(fault, finding, observed, self.outcomes))
+        return anomaly._explained(*explain(fault, finding, observed, self.outcomes))
 
 
 class Judgement:
@@ -141,7 +156,7 @@ def _symbols_at(batch: Batch, alphabet: Alphabet, rows: Array, positions: Array)
 
 def _renamed(anomaly: Anomaly, key: Any) -> Anomaly:
     twin = Anomaly(key, *anomaly[1:])
-    return twin.explained(anomaly.view, anomaly.reason) if anomaly.view else twin
+    return twin._explained(anomaly.view, anomaly.reason) if anomaly.view else twin
 
 
 @on_model

@@ -10,6 +10,7 @@ from wfalearn.runtime.arrays import Array, row_offsets
 N_PLANTED, MOST_PLANTED_TOKENS = 2000, 60_000
 WELL_KNOWN = 20  # occurrences
 ADDED, DROPPED, SWAPPED, CUT_OFF = KINDS = range(4)
+STRAY = len(KINDS)
 
 
 class Planted(NamedTuple):
@@ -51,3 +52,14 @@ def plant_faults(batch: Batch, copies: Array, end: int, rng: np.random.Generator
             kinds.append(fault)
     tokens = np.array([token for case in planted for token in case], np.int32)
     return Planted(Batch(tokens, row_offsets(planted)), np.array(kinds, np.int64))
+
+
+def with_stray(planted: Planted, batch: Batch, copies: Array, end: int, stray: int) -> Planted:
+    """Add cases in which one given event turns up anywhere, as a warning or a retry does."""
+    rng = np.random.default_rng(0)
+    drawn = batch.take(rng.choice(batch.size, planted.batch.size // 4, p=copies / copies.sum()))
+    n_places = drawn.lengths + (drawn.tokens[drawn.offsets[1:] - 1] != end)
+    tokens = np.insert(drawn.tokens, drawn.offsets[:-1] + rng.integers(n_places), stray)
+    strays = Batch(tokens, drawn.offsets + np.arange(drawn.size + 1))
+    kinds = np.append(planted.kinds, np.full(drawn.size, STRAY))
+    return Planted(Batch.joined([planted.batch, strays]), kinds)

@@ -1,8 +1,8 @@
 """Reads cases an event at a time, and weighs the evidence that each is faulty.
 
 There are two kinds of evidence. *Order*: beside the case as written, the scan follows a few
-repairs of it, each with one event removed, added or swapped. The odds of a fault are how much
-likelier the repairs are, so a rare path that goes on as such paths do counts for little.
+repairs of it, each with one event removed, added, replaced or swapped. The odds of a fault are how
+much likelier the repairs are, so a rare path that goes on as such paths do counts for little.
 *Numbers*: an event is rare, occurs too often or too seldom, or is absent.
 """
 
@@ -31,6 +31,7 @@ from wfalearn.analysis.anomalies.contexts import (
 )
 from wfalearn.analysis.anomalies.findings import Fault
 from wfalearn.analysis.anomalies.occurrences import NO_PARTNER, Occurrences
+from wfalearn.analysis.anomalies.settings import SCAN, Weighing
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel, widened
 
@@ -40,40 +41,20 @@ CASE = np.dtype(
         ("trail", np.int64),
         ("last_chance", np.float32),
         ("rare_bits", np.float32),  # summed over its very rare events
+        ("new_bits", np.float32),  # for its latest new event: each of the first few is worse
     ]
 )
 WRITTEN, PREVIOUS, FIRST_REPAIR = 0, 1, 2  # a case's readings
 N_REPAIRS = 2
-OLDEST_REPAIR = 12  # by then the evidence is in, and the slot is better used for a newer one
-LEAST_ODDS = 0.05  # a repair that falls below is given up
-SURPRISING = 0.2  # a likelier event starts no repair
-HALF_SEEN = 0.3  # the cases that stand in for none
 NEW_EVENT_BITS = 64.0  # an event that no other case has is worse than any misplaced one
-NEW_EVENT_ODDS = 8.0  # how much likelier a stray event is to be new than to be any known one
-EARLY_END_ODDS = 1.5  # against an event that is dropped there
-RARE_BITS = 8.0  # a misplaced event that is this rare is reported as rare
-VERY_RARE_BITS = 10.0
-FAULT_RATE = 0.01  # a case's prior chance of a fault, where one event is told from the next
-
-
-class Weighing(NamedTuple):
-    """A score is the weighted sum of the two kinds of bits, or the numbers' less the handicap.
-
-    Attributes:
-        adds_rare_events: Whether several very rare events count for more than the rarest.
-    """
-
-    order: float
-    numbers: float
-    handicap: float
-    adds_rare_events: bool = False
+MOST_NEW_EVENTS = 3
 
 
 class Profile(NamedTuple):
     """What is ordinary, and how the evidence is weighed.
 
     Attributes:
-        n_cases: The total weight of the cases that were counted.
+        n_cases, n_copies: The cases that were counted, weighted by trust and not.
         novelty: The cases that even an unseen event is taken to have. Some logs keep showing new
             events, and there one more says little.
         end: The code of END.
@@ -84,6 +65,7 @@ class Profile(NamedTuple):
     counted: Contexts
     occurrences: Occurrences
     n_cases: float
+    n_copies: float
     novelty: float
     end: int
     mean_length: float
@@ -116,7 +98,7 @@ def scan(
     findings: Array,
 ) -> None:
     """Read events into the slots of their cases. Each may improve on its row of `findings`."""
-    _scan(profile, cases, slots, is_first, tokens, rows, findings, np.zeros(N_REPAIRS + 3, READING))
+    _scan(profile, cases, slots, is_first, tokens, rows, findings, np.zeros(N_REPAIRS + 4, READING))
 
 
 @kernel
@@ -140,6 +122,8 @@ def _scan(
         own = _own_cases(find(table, case.trail), profile.few_copies)
         others = max(find(table, event_in(EVERYWHERE, token)).cases - own, 0.0)
         is_new = others < 0.01 and token != profile.end
+        if is_new:
+            case.new_bits = min(case.new_bits + NEW_EVENT_BITS, MOST_NEW_EVENTS * NEW_EVENT_BITS)
         contexts = contexts_of(readings[WRITTEN], profile.counted.tiers)
 
         n_repairs, chance = _repair(profile, case, readings, counts, token, own, is_new, repairs)
@@ -149,13 +133,17 @@ def _scan(
             if (repair.bits, repair.odds) > (worst.bits, worst.odds):
                 worst = repair
         # A fault is as likely anywhere in a case, so a long one has more chances to seem faulty.
-        n_places = min(case.length + 1, profile.stretch) + 0.2 * profile.mean_length
+        n_places = min(case.length + 1, profile.stretch) + SCAN.extra_places * profile.mean_length
         order_bits = math.log2(1 + odds / n_places)
         share, fault, subject, detail = _oddest_number(profile, counts, token, own, others)
         number_bits = -math.log2(share)
         if case.length % profile.stretch == 0:
             case.rare_bits = 0
-        if weighing.adds_rare_events and fault == Fault.RARE.value and number_bits > VERY_RARE_BITS:
+        if (
+            weighing.adds_rare_events
+            and fault == Fault.RARE.value
+            and number_bits > SCAN.very_rare_bits
+        ):
             number_bits = case.rare_bits = case.rare_bits + number_bits
 
         by_order = weighing.order * order_bits
@@ -169,9 +157,10 @@ def _scan(
             else:
                 finding.position, finding.observed = case.length, token
                 finding.expected = likeliest(table, contexts)[0]
-                finding.fault = Fault.NEW.value if is_new else fault
-                finding.subject, finding.detail = subject, detail
-                finding.bits = number_bits + NEW_EVENT_BITS * is_new
+                finding.fault, finding.subject, finding.detail = fault, subject, detail
+                if fault == Fault.RARE.value:
+                    _blame_rarity(profile, finding)
+                finding.bits = number_bits + case.new_bits * is_new
 
         _keep_likeliest(repairs, n_repairs, readings)
         readings[PREVIOUS] = readings[WRITTEN]
@@ -182,7 +171,7 @@ def _scan(
 
 @kernel
 def _open(case: Record, readings: Array, counts: Array) -> None:
-    case.length, case.trail, case.last_chance = 0, 0, 1.0
+    case.length, case.trail, case.last_chance, case.new_bits = 0, 0, 1.0, 0.0
     begin(readings[WRITTEN])
     for reading in readings:
         reading.odds = 0
@@ -220,33 +209,41 @@ def _repair(
     chance = probability(counted, written, token, own, contexts)
 
     # An event that an earlier fault explains is not a second fault.
-    n_repairs, explained, total, prior = 0, chance, 1.0, FAULT_RATE / profile.mean_length
+    n_repairs, explained, total, prior = 0, chance, 1.0, SCAN.fault_rate / profile.mean_length
     for old in readings[FIRST_REPAIR:]:
-        if old.odds > LEAST_ODDS and old.age < OLDEST_REPAIR:
+        if old.odds > SCAN.least_odds and old.age < SCAN.oldest_repair:
             repairs[n_repairs] = old
             repair, n_repairs = repairs[n_repairs], n_repairs + 1
             its_chance = probability(counted, repair, token, own, contexts)
             explained += prior * old.odds * its_chance
             total += prior * old.odds
+            its_chance = max(its_chance, SCAN.further_fault * uniform)
             repair.odds, repair.age = min(old.odds * its_chance / chance, 1e30), old.age + 1
             added = old.fault == Fault.DROPPED.value and old.subject == token
             removed = old.fault == Fault.INSERTED.value and old.observed == token
             extend(repair, token, max(n_before + added - removed, 0))
-    if chance * case.last_chance >= SURPRISING:
+    if chance * case.last_chance >= SCAN.surprising:
         return n_repairs, chance
 
-    bits = NEW_EVENT_BITS * is_new - math.log2(explained / total)
+    bits = case.new_bits * is_new - math.log2(explained / total)
     written.bits, written.age, written.observed = bits, 0, token
     written.expected, its_share = likeliest(table, contexts)
     if chance > its_share / 2 and case.last_chance > its_share / 2:
         return n_repairs, chance  # anything may happen here, so no repair would be much likelier
-    if chance < SURPRISING:
+    if chance < SCAN.surprising:
         repairs[n_repairs] = written
         repair, n_repairs = repairs[n_repairs], n_repairs + 1
         is_end = token == profile.end
         repair.fault = Fault.EARLY_END.value if is_end else Fault.INSERTED.value
-        stray = uniform * (NEW_EVENT_ODDS if is_new else 1.0)
-        repair.odds = (EARLY_END_ODDS if is_end else stray) / chance
+        stray = uniform * (SCAN.new_event_odds if is_new else 1.0)
+        repair.odds = (SCAN.early_end_odds if is_end else stray) / chance
+
+        if not is_end and written.expected not in (token, profile.end):
+            repairs[n_repairs] = written
+            repair, n_repairs = repairs[n_repairs], n_repairs + 1
+            repair.fault, repair.subject = Fault.REPLACED.value, written.expected
+            repair.odds = SCAN.replacement_odds * its_share * stray / chance
+            extend(repair, widened(written.expected), count_of(counts, widened(written.expected)))
 
         gap = find(table, gap_between(written.last, token))
         if gap.cases > 0:
@@ -264,7 +261,7 @@ def _repair(
     if last != START and last != token and token != profile.end:
         repairs[n_repairs] = readings[PREVIOUS]
         repair, n_repairs = repairs[n_repairs], n_repairs + 1
-        if case.last_chance >= SURPRISING:  # so the last event was not looked into
+        if case.last_chance >= SCAN.surprising:  # so the last event was not looked into
             repair.bits, repair.observed, repair.expected = 0, last, token
         repair.fault, repair.subject, repair.age = Fault.SWAPPED.value, token, 1
         both = probability(counted, repair, token, 0.0, contexts)
@@ -296,15 +293,23 @@ def _blame_repair(profile: Profile, finding: Record, repair: Record, length: int
     finding.observed, finding.expected = repair.observed, repair.expected
     finding.subject = repair.subject
     cases = find(profile.counted.table, event_in(EVERYWHERE, widened(repair.observed))).cases
-    if repair.bits > NEW_EVENT_BITS:
-        finding.fault = Fault.NEW.value
-    elif repair.fault == Fault.INSERTED.value and cases * 2**RARE_BITS < profile.n_cases:
-        finding.fault = Fault.RARE.value
+    is_stray = repair.fault in (Fault.INSERTED.value, Fault.REPLACED.value)
+    if repair.bits > NEW_EVENT_BITS or (is_stray and cases * 2**SCAN.rare_bits < profile.n_cases):
+        _blame_rarity(profile, finding)
+
+
+@kernel
+def _blame_rarity(profile: Profile, finding: Record) -> None:
+    copies = find(profile.counted.table, event_in(EVERYWHERE, widened(finding.observed))).copies
+    finding.fault = Fault.RARE.value if copies else Fault.NEW.value
+    finding.detail = 1e6 * copies / profile.n_copies
 
 
 @kernel
 def _share(cases: float, among: float, own: float) -> float:
-    return min((max(cases - own, 0.0) + HALF_SEEN) / (max(among - own, 0.0) + HALF_SEEN), 1.0)
+    return min(
+        (max(cases - own, 0.0) + SCAN.half_seen) / (max(among - own, 0.0) + SCAN.half_seen), 1.0
+    )
 
 
 @kernel

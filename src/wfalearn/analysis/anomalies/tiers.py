@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from wfalearn.analysis.anomalies.settings import AUDIT
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel, widened
@@ -15,9 +16,8 @@ from wfalearn.runtime.compiled import kernel, widened
 # A recency list holds a case's latest different events in one word, as codes from 1, latest lowest.
 CODE_BITS, N_RECENT = 6, 10
 CODE_MASK = N_CODES = (1 << CODE_BITS) - 1  # so only the commonest events are listed
-LARGEST_TIER = 6
+LARGEST_TIER, LEAST_GAIN = AUDIT.largest_tier, AUDIT.tier_gain  # a kernel takes no nested record
 MOST_TOKENS = 60_000
-LEAST_GAIN = 8.0  # nats of evidence that admit an event to a tier
 
 
 @kernel

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import repeat
 from operator import is_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,12 @@ from wfalearn.tasks.model import on_model
 from wfalearn.tasks.sequences.model import FittedSequences
 
 WORSE_BITS = 1.0  # by which an event must pass the last one reported for its case
+
+
+class _Report(NamedTuple):
+    position: int
+    bits: float
+    score: float
 
 
 @on_model
@@ -43,7 +49,7 @@ class Watch:
         >>> watch = wl.Watch(wl.NGramModel().fit(wl.example_tickets()))
         >>> watch.step("T1", "open")
         >>> watch.step("T1", "lunch").reason
-        "no other case has 'lunch'"
+        "no training case has 'lunch'"
     """
 
     def __init__(
@@ -58,7 +64,7 @@ class Watch:
         self._judge, self._rate = _judge_of(model, normal, false_alarm_rate), false_alarm_rate
         self._follower, self._encoding = self._judge.scorer.follower(), self._judge.model.encoding
         self._least = self._judge.reference.highest_ordinary(false_alarm_rate)
-        self._reported: dict[Any, tuple[int, float]] = {}  # by slot: a position and its bits
+        self._reported: dict[Any, _Report] = {}  # by slot
         self._strangers: dict[Any, Symbol] = {}  # by slot: the last symbol outside the alphabet
 
     @property
@@ -69,8 +75,17 @@ class Watch:
     def step(self, case: Any, symbol: Symbol) -> Anomaly | None:
         """Read the next event of a case. `END` closes the case, and judges where it ends.
 
+        Args:
+            case: Any hashable name.
+            symbol: The event, or `END`.
+
         Returns:
             The alarm that the event raises, if any.
+
+        Examples:
+            >>> watch = wl.Watch(wl.NGramModel().fit(["abc"] * 200))
+            >>> watch.step(1, "a"), watch.step(1, wl.END).reason
+            (None, 'the case ends early')
         """
         alarms = self.step_many([case], [symbol])
         return alarms[0][1] if alarms else None
@@ -86,6 +101,11 @@ class Watch:
 
         Returns:
             The alarms, each after the index of the event that raised it.
+
+        Examples:
+            >>> watch = wl.Watch(wl.NGramModel().fit(["abc"] * 200))
+            >>> [(row, alarm.id) for row, alarm in watch.step_many([1, 2, 1, 2], "aabc")]
+            [(3, 2)]
         """
         require(len(cases) == len(symbols), "step_many needs one case for each symbol.")
         tokens, are_ends = self._encode(symbols)
@@ -111,7 +131,17 @@ class Watch:
         return alarms
 
     def ignore(self, case: Any) -> None:
-        """Stop judging a case until it is closed, as when one of its events was lost."""
+        """Stop judging a case until it is closed, as when one of its events was lost.
+
+        Args:
+            case: Its name.
+
+        Examples:
+            >>> watch = wl.Watch(wl.NGramModel().fit(["abc"] * 200))
+            >>> watch.ignore(1)
+            >>> watch.step_many([1, 1], "ca")
+            []
+        """
         self._open.abandon(case)
 
     def _encode(self, symbols: Sequence[Symbol]) -> tuple[Array, list[bool]]:
@@ -126,18 +156,20 @@ class Watch:
         position, bits = int(finding["position"]), float(finding["bits"])
         reference = self._judge.reference
         if slot in self._reported:
-            last_position, last_bits = self._reported[slot]
+            last_position, last_bits, last_score = self._reported[slot]
             # In an endless run, an old alarm must not hide every later one.
             is_recent = position - last_position < reference.stretch
             if position <= last_position or (is_recent and bits < last_bits + WORSE_BITS):
                 return None
+            if is_recent:
+                finding["score"] = max(finding["score"], last_score)
         p_value = float(reference.p_values(np.array([finding["score"]]), np.array([position]))[0])
         if not is_odd(p_value, self._rate):
             return None
         if position == 0 and self._open.has_lost_track:  # it may be a forgotten case that goes on
-            self._reported[slot] = np.iinfo(np.int64).max, np.inf
+            self._reported[slot] = _Report(np.iinfo(np.int64).max, np.inf, np.inf)
             return None
-        self._reported[slot] = position, bits
+        self._reported[slot] = _Report(position, bits, float(finding["score"]))
         is_known = finding["observed"] != len(self._encoding.coded)
         observed = self._judge.outcomes[finding["observed"]] if is_known else self._strangers[slot]
         return self._judge.describe(case, finding, p_value, observed)
