@@ -147,7 +147,7 @@ def _scan(
             number_bits = case.rare_bits = case.rare_bits + number_bits
 
         by_order = weighing.order * order_bits
-        by_number = weighing.numbers * number_bits
+        by_number = weighing.numbers * max(number_bits - weighing.ordinary_bits, 0.0)
         score = max(by_order + by_number, number_bits - weighing.handicap)
         finding = findings[rows[place]]
         if score > finding.score:

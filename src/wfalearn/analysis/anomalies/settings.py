@@ -12,12 +12,14 @@ class Weighing(NamedTuple):
     """A score is the weighted sum of the two kinds of bits, or the numbers' less the handicap.
 
     Attributes:
+        ordinary_bits: Numbers add only what is above this to the sum.
         adds_rare_events: Whether several very rare events count for more than the rarest.
     """
 
     order: float
     numbers: float
     handicap: float
+    ordinary_bits: float = 0.0
     adds_rare_events: bool = False
 
 
@@ -77,7 +79,9 @@ class AuditSettings(NamedTuple):
             kind, and its options if this share only add a rare event.
     """
 
-    order_leads: Weighing = Weighing(order=1.0, numbers=0.25, handicap=6.0, adds_rare_events=True)
+    order_leads: Weighing = Weighing(
+        order=1.0, numbers=0.35, handicap=6.0, ordinary_bits=3.0, adds_rare_events=True
+    )
     numbers_lead: Weighing = Weighing(order=0.2, numbers=1.0, handicap=0.0)
     few_copies: float = 2.0
     few_copies_share: float = 2e-4
