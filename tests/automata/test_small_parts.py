@@ -94,3 +94,41 @@ def test_weights_below_the_range_of_a_float_are_kept():
     assert smallest.log_weights([[0] * 40]).logs[0] == pytest.approx(np.log(2) - 400 * np.log(10))
     assert even.equivalent(uneven)
     assert not even.equivalent(8 * uneven)
+
+
+@pytest.mark.parametrize("kind", ["prefix", "suffix", "substring"])
+@pytest.mark.parametrize("draw", [wl.random_dpfa, wl.random_pfa])
+def test_a_conversion_and_its_inverse_leave_no_residues(draw, kind):
+    for seed in range(4):
+        wfa = draw(5, 3, random_state=seed)
+        again = wl.convert(wl.convert(wfa, "string", kind), kind, "string")
+        assert wfa.equivalent(again)
+        assert again.has_paths
+        np.testing.assert_array_equal(again.final > 0, wfa.final > 0)
+
+
+def test_a_subtraction_that_loses_digits_is_known_to_be_rounded():
+    wfa = wl.WFA([1, 0], [[[0.3, 0.7], [0, 0.1]]], [1e-11, 0.9])
+    again = wl.convert(wl.convert(wfa, "string", "prefix"), "prefix", "string")
+    assert again.is_rounded
+    assert again.equivalent(wfa)
+
+
+def test_weights_that_cancel_in_an_operation_leave_no_residues():
+    one, other = only([0]), only([1])
+    nothing = 0.1 * only([]) + 0.2 * only([]) - 0.3 * only([])
+    assert (nothing + one).concatenate(other).equivalent(only([0, 1]))
+    arcs = {("a", "x"): [[0.1]], ("a", "y"): [[0.2]], ("a", "z"): [[-0.3]], ("b", "x"): [[0.5]]}
+    projected = wl.IOWFA([1], arcs, [1]).project("input")
+    assert projected.equivalent(wl.WFA([1], [[[0]], [[0.5]]], [1], "ab"))
+
+
+@pytest.mark.parametrize("weight", [1e-17, -1e-17, 1e-120])
+def test_a_light_string_still_counts_after_minimising(weight, tmp_path):
+    heads, rare = wl.WFA([1], [[[0.5]], [[0]]], [0.5]), weight * only([0, 1])
+    first, second = ((heads + heads + factor * rare).minimize() for factor in (1, 8))
+    assert not first.has_paths
+    wl.save(first, tmp_path / "first.wfa")
+    for same in (first, wl.load(tmp_path / "first.wfa"), (heads + heads).minimize() + rare):
+        assert same.counterexample(second) == [0, 1]
+        assert same.equivalent(2 * heads + rare)

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from wfalearn.automata.iowfa import IOWFA
-from wfalearn.automata.operators import HMMOperators
 from wfalearn.automata.sums import is_endless
 from wfalearn.automata.wfa import WFA
 from wfalearn.formats.automata import arpa, names, openfst, pautomac, splearn
 from wfalearn.formats.files import PathLike, replacing
 from wfalearn.formats.source import open_source
-from wfalearn.runtime.errors import InputError, check_choice, require
+from wfalearn.runtime.errors import check_choice, require
 from wfalearn.runtime.limits import check_memory
 from wfalearn.tasks.model import on_model
 from wfalearn.tasks.sequences.kinds import FittedNGram
@@ -49,6 +48,13 @@ def _text(path: PathLike) -> str:
         return source.read()
 
 
+def _format_of(text: str) -> str:
+    opening = text.lstrip()[:2].upper()
+    if opening.startswith("{"):
+        return "splearn"
+    return "pautomac" if opening == "I:" else "openfst"
+
+
 def read_automaton(
     path: PathLike,
     format: str | None = None,
@@ -57,24 +63,30 @@ def read_automaton(
     side: str | None = None,
     output_symbols: PathLike | None = None,
 ) -> Any:
-    """Read a `"splearn"`, `"pautomac"` or `"openfst"` file. The format is found by default.
+    """Read an automaton from another tool's file.
 
     Args:
+        path: The file.
+        format: `"splearn"`, `"pautomac"` or `"openfst"`. By default it is found from the contents.
         symbols: An OpenFst symbol table. By default `PATH.syms`, if there is one.
-        side: `"input"` or `"output"` of an OpenFst transducer, `"both"` for an `IOWFA`, or
-            `"acceptor"`.
+        side: `"input"` or `"output"` of an OpenFst transducer, `"both"`, or `"acceptor"`.
         output_symbols: The table of the outputs. By default `PATH.osyms`, or else `symbols`.
+
+    Returns:
+        A `WFA`, or with `side="both"` an `IOWFA`.
+
+    Examples:
+        >>> _ = Path("ab.fst").write_text("0 1 a\\n1 2 b\\n2\\n")
+        >>> read_automaton("ab.fst")("ab")
+        1.0
     """
     text, name = _text(path), os.fspath(path)
-    opening = text.lstrip()[:2].upper()
-    format = format or (
-        "splearn" if opening[0] == "{" else "pautomac" if opening == "I:" else "openfst"
-    )
+    format = format or _format_of(text)
     check_choice("format", format, READ_FORMATS)
-    if format != "openfst":
-        return (splearn.parse_splearn if format == "splearn" else pautomac.parse_pautomac)(
-            text, name
-        )
+    if format == "splearn":
+        return splearn.parse_splearn(text, name)
+    if format == "pautomac":
+        return pautomac.parse_pautomac(text, name)
     if side is not None:
         check_choice("side", side, openfst.SIDES)
 
@@ -84,20 +96,20 @@ def read_automaton(
         return openfst.parse_symbols(_text(given), os.fspath(given)) if given else None
 
     inputs = table(symbols, TABLE_SUFFIXES[0])
-    outputs = table(output_symbols or (side == "output" and symbols) or None, TABLE_SUFFIXES[1])
+    if side == "output":  # the one table that was named is that of the side kept
+        output_symbols = output_symbols or symbols
+    outputs = table(output_symbols, TABLE_SUFFIXES[1]) or inputs
     if side == "both":
-        return openfst.parse_transducer(text, name, (inputs, outputs or inputs))
-    return openfst.parse_openfst(text, name, (side == "output" and outputs) or inputs, side)
+        return openfst.parse_transducer(text, name, (inputs, outputs))
+    return openfst.parse_openfst(text, name, outputs if side == "output" else inputs, side)
 
 
 def format_for(path: PathLike, format: str | None) -> str:
-    known = [
-        SUFFIXES[suffix] for suffix in Path(os.fspath(path).lower()).suffixes if suffix in SUFFIXES
-    ]
-    if format is None and not known:
-        raise InputError(
-            f"Name a format for {path} with --to, or end it with {', '.join(SUFFIXES)}."
-        )
+    """Return the format that was named, or else that of the path's suffix."""
+    suffixes = Path(os.fspath(path).lower()).suffixes
+    known = [SUFFIXES[suffix] for suffix in suffixes if suffix in SUFFIXES]
+    remedy = f"Name a format for {path} with --to, or end it with {', '.join(SUFFIXES)}."
+    require(format is not None or known, remedy)
     format = format or known[-1]
     check_choice("format", format, list(SUFFIXES.values()))
     return format
@@ -105,10 +117,23 @@ def format_for(path: PathLike, format: str | None) -> str:
 
 @on_model
 def write_automaton(obj: Any, path: PathLike, format: str | None = None) -> None:
-    """Write an automaton as `"splearn"`, `"pautomac"` or `"openfst"`, or an n-gram as `"arpa"`.
+    """Write an automaton, or an n-gram model, for another tool.
 
-    By default the format follows the name: .json, .pautomac, .fst or .arpa. OpenFst's symbol table
-    goes to `PATH.syms`, and that of an `IOWFA`'s outputs to `PATH.osyms`.
+    OpenFst's symbol table goes to `PATH.syms`, and that of an `IOWFA`'s outputs to `PATH.osyms`.
+
+    Args:
+        obj: A `WFA`, an `IOWFA`, or a model that is one automaton.
+        path: The file.
+        format: `"splearn"`, `"pautomac"`, `"openfst"` or, for an `NGramModel`, `"arpa"`. By default
+            it follows the name: .json, .pautomac, .fst or .arpa.
+
+    Raises:
+        InputError: If the format cannot hold these weights.
+
+    Examples:
+        >>> write_automaton(wl.random_pfa(5, 3), "machine.fst")
+        >>> read_automaton("machine.fst").equivalent(wl.random_pfa(5, 3))
+        True
     """
     format = format_for(path, format)
     tables: list[str] = []
@@ -117,10 +142,10 @@ def write_automaton(obj: Any, path: PathLike, format: str | None = None) -> None
         text = arpa.format_arpa(obj.predictor, obj.encoding.coded)
     elif format == "openfst":
         text, tables = openfst.format_openfst(obj if isinstance(obj, IOWFA) else automaton_of(obj))
+    elif format == "splearn":
+        text = splearn.format_splearn(automaton_of(obj))
     else:
-        text = (splearn.format_splearn if format == "splearn" else pautomac.format_pautomac)(
-            automaton_of(obj)
-        )
+        text = pautomac.format_pautomac(automaton_of(obj))
     with replacing(path) as stream:
         stream.write(text.encode())
         for suffix, table in zip(TABLE_SUFFIXES, tables, strict=False):
@@ -129,44 +154,61 @@ def write_automaton(obj: Any, path: PathLike, format: str | None = None) -> None
 
 
 def from_hmmlearn(hmm: Any) -> WFA:
-    """Return the automaton of a fitted hmmlearn `CategoricalHMM`."""
+    """Take a hidden Markov model from hmmlearn.
+
+    Args:
+        hmm: A fitted `CategoricalHMM`.
+
+    Returns:
+        The automaton for the probability that its output begins with a string.
+
+    Examples:
+        >>> hmm = wl.WFA.from_hmm([1], [[1]], [[0.9, 0.1]])
+        >>> round(from_hmmlearn(to_hmmlearn(hmm))([0, 1]), 6)
+        0.09
+    """
     require(hasattr(hmm, "emissionprob_"), "Expected a fitted CategoricalHMM.")
     return WFA.from_hmm(hmm.startprob_, hmm.transmat_, hmm.emissionprob_)
 
 
 @on_model
 def to_hmmlearn(obj: Any) -> Any:
-    """Return a `CategoricalHMM` for a probabilistic automaton, or for a model that has one.
+    """Hand a probabilistic automaton to hmmlearn.
 
     Where sequences end, the end is one more symbol, after the alphabet. An automaton that is not
     an HMM becomes one with a state for each pair of state and symbol.
+
+    Args:
+        obj: A probabilistic automaton, or a model that has one.
+
+    Returns:
+        A `CategoricalHMM`.
+
+    Examples:
+        >>> to_hmmlearn(wl.WFA.from_hmm([1], [[1]], [[0.9, 0.1]])).emissionprob_.tolist()
+        [[0.9, 0.1]]
     """
     from hmmlearn.hmm import CategoricalHMM
 
     wfa = automaton_of(obj)
-    require(
-        not wfa.is_signed, "An HMM holds probabilities, and this automaton has negative weights."
-    )
-    operators, ends = wfa.operators, not is_endless(wfa)
+    require(not wfa.is_signed, "An HMM holds probabilities; this automaton has negative weights.")
     numbered = names.numbered(wfa)
-    emissions = numbered.operators.times(np.ones(wfa.n_states))
-    emissions = np.vstack([emissions, wfa.final][: 1 + ends]).T
+    emissions = numbered.operators.times(np.ones(wfa.n_states)).T
+    if not is_endless(wfa):
+        emissions = np.column_stack([emissions, wfa.final])
     require(
         np.allclose(emissions.sum(axis=1), 1) and np.isclose(wfa.initial.sum(), 1),
         "An HMM holds probabilities, and this automaton's do not sum to 1 in each state.",
     )
-    if isinstance(operators, HMMOperators):
-        start, moves = wfa.initial, operators.moves
-    else:
+    start, moves = wfa.initial, wfa.operators.layout.moves
+    if moves is None:
         states, symbols = np.nonzero(emissions)
         check_memory(8.0 * len(states) ** 2, "The HMM", "compress it first")
-        chances = emissions[states, symbols]
+        emitted = emissions[states, symbols]
         restart = np.outer(wfa.final, wfa.initial)[None]
         onward = np.concatenate([numbered.transitions, restart])[symbols, states]
-        start, moves = (
-            wfa.initial[states] * chances,
-            (onward / chances[:, None])[:, states] * chances,
-        )
+        start = wfa.initial[states] * emitted
+        moves = (onward / emitted[:, None])[:, states] * emitted
         emissions = np.eye(emissions.shape[1])[symbols]
     hmm = CategoricalHMM(len(start), n_features=emissions.shape[1], init_params="")
     hmm.startprob_, hmm.transmat_, hmm.emissionprob_ = map(np.array, (start, moves, emissions))

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from wfalearn.automata.algebra import from_arcs
 from wfalearn.automata.operators import Arcs
-from wfalearn.automata.sums import BELOW_ONE, spectral_radius
+from wfalearn.automata.sums import BELOW_ONE, Sparse, spectral_radius
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import DivergenceError
 
 
-def closure(arcs: Arcs, n_states: int) -> sparse.csr_array:
+def closure(arcs: Arcs, n_states: int) -> Sparse:
     """Return I + E + E² + ... as (I + E)(I + E²)(I + E⁴)..., which stays sparse."""
     arcs = arcs.take(arcs.symbols < 0)
-    power = sparse.csr_array((arcs.values, (arcs.sources, arcs.targets)), (n_states, n_states))
+    power = scipy.sparse.csr_array((arcs.values, (arcs.sources, arcs.targets)), (n_states,) * 2)
     if spectral_radius(power) >= BELOW_ONE:
         raise DivergenceError("The sum over a cycle of epsilon arcs diverges.")
-    total = sparse.eye_array(n_states, format="csr")
+    total = scipy.sparse.eye_array(n_states, format="csr")
     while power.nnz:
         total, power = total + total @ power, power @ power
     return total

@@ -8,11 +8,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from wfalearn.automata.algebra import aligned, projected, trim
+from wfalearn.automata.basis import projected, trim
+from wfalearn.automata.core import Automaton
 from wfalearn.automata.lyapunov import solve, solved_root, summed_root
 from wfalearn.automata.minimisation import minimize
+from wfalearn.automata.rational import add, aligned, product, subtract
 from wfalearn.automata.scaling import balanced
-from wfalearn.automata.wfa import WFA
+from wfalearn.automata.sums import Series
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import DivergenceError
 
@@ -22,22 +24,22 @@ TRUSTED_SHARE = 1e-6
 LEAST_SINGULAR_SHARE = 1e-14
 
 
-def _evened(wfa: WFA) -> WFA:
-    return WFA(*balanced(trim(wfa)), wfa.alphabet, wfa.has_paths)
+def _balanced(wfa: Automaton) -> Automaton:
+    return Automaton(*balanced(trim(wfa)), wfa.alphabet, wfa.has_paths, wfa.is_rounded)
 
 
-def _solved_square(wfa: WFA) -> tuple[float, float]:
+def _solved_square(wfa: Automaton) -> tuple[float, float]:
     """Return the squared norm, and the scale of its error."""
     root = solved_root(wfa.initial, wfa.transitions)
     largest = (root**2).sum(axis=1).max(initial=0)
     return float(((root @ wfa.final) ** 2).sum()), float(largest * (wfa.final @ wfa.final))
 
 
-def _solved_products(first: WFA, second: WFA) -> tuple[float, float, float] | None:
+def _solved_products(first: Automaton, second: Automaton) -> tuple[float, float, float] | None:
     """Return the sum of the squared norms, the inner product, and the scale of their error."""
     if first.n_states + second.n_states > MOST_SMALL_STATES:
         with suppress(DivergenceError):
-            first, second = _evened(first), _evened(second)
+            first, second = _balanced(first), _balanced(second)
             squares, scale = np.add(_solved_square(first), _solved_square(second)).tolist()
             start = np.outer(first.initial, second.initial)
             gramian = solve(first.transitions, second.transitions, start)
@@ -45,49 +47,49 @@ def _solved_products(first: WFA, second: WFA) -> tuple[float, float, float] | No
     return None
 
 
-def _summed_norm(wfa: WFA) -> float:
+def _summed_norm(wfa: Automaton) -> float:
     return float(np.linalg.norm(summed_root(wfa.initial, wfa.transitions) @ wfa.final))
 
 
-def norm(wfa: WFA) -> float:
-    wfa = _evened(wfa)
+def norm(wfa: Automaton) -> float:
+    wfa = _balanced(wfa)
     with suppress(DivergenceError):  # states that cancel may diverge where the function does not
         if wfa.n_states <= MOST_SMALL_STATES:
             return _summed_norm(wfa)
         square, scale = _solved_square(wfa)
         if square > TRUSTED_SHARE * scale:
             return square**0.5
-    return _summed_norm(_evened(minimize(wfa)))
+    return _summed_norm(_balanced(minimize(wfa)))
 
 
-def inner(first: WFA, second: WFA) -> float:
+def inner(first: Automaton, second: Automaton) -> float:
     second = aligned(first, second)
     products = _solved_products(first, second)
     if products and abs(products[1]) > TRUSTED_SHARE * products[2]:
         return products[1]
     first, second = trim(first), trim(second)
-    both = first + second
+    both = add(first, second)
     try:
         root = summed_root(both.initial, both.transitions)
     except DivergenceError:  # the product may converge where one factor does not
-        return (first * second).total()
+        return Series(product(first, second)).total
     one, other = np.split(root, [first.n_states], axis=1)
     return float((one @ first.final) @ (other @ second.final))
 
 
-def distance(first: WFA, second: WFA) -> float:
+def distance(first: Automaton, second: Automaton) -> float:
     second = aligned(first, second)
     if products := _solved_products(first, second):
-        squares, product, scale = products
-        if squares - 2 * product > TRUSTED_SHARE * scale:
-            return (squares - 2 * product) ** 0.5
-        return norm(minimize(first - second))
-    return norm(first - second)
+        squares, cross, scale = products
+        if squares - 2 * cross > TRUSTED_SHARE * scale:
+            return (squares - 2 * cross) ** 0.5
+        return norm(minimize(subtract(first, second)))
+    return norm(subtract(first, second))
 
 
-def singular_value_form(wfa: WFA) -> tuple[WFA, Array]:
+def singular_value_form(wfa: Automaton) -> tuple[Automaton, Array]:
     """Balance the forward and backward Gramians (Balle, Panangaden and Precup 2015)."""
-    wfa = _evened(minimize(wfa))
+    wfa = _balanced(minimize(wfa))
     ends = wfa.initial, wfa.final
     directions = wfa.transitions, np.ascontiguousarray(wfa.transitions.transpose(0, 2, 1))
     is_trusted = False
@@ -104,11 +106,3 @@ def singular_value_form(wfa: WFA) -> tuple[WFA, Array]:
     roots = np.sqrt(values[:rank])
     into, back = backward.T @ right[:rank].T / roots, (forward.T @ left[:, :rank] / roots).T
     return projected(wfa, into, back), values[:rank]
-
-
-def truncate(wfa: WFA, n_states: int) -> WFA:
-    ordered, kept = singular_value_form(wfa)[0], slice(n_states)
-    transitions = ordered.transitions[:, kept, kept]
-    return WFA(
-        ordered.initial[kept], transitions, ordered.final[kept], wfa.alphabet, has_paths=False
-    )

@@ -7,27 +7,23 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from wfalearn.automata.algebra import absolute, from_arcs, joined, paired
+from wfalearn.automata.algebra import from_arcs
+from wfalearn.automata.core import Automaton, LogWeights, derived
 from wfalearn.automata.epsilons import closure, without_epsilons
 from wfalearn.automata.lockstep import by_position, map_chunks
-from wfalearn.automata.operators import Arcs, Operators, step
+from wfalearn.automata.operators import Arcs, joined, step
 from wfalearn.automata.paths import heaviest_strings
-from wfalearn.automata.recursions import backward, forward
-from wfalearn.automata.wfa import WFA, LogWeights
+from wfalearn.automata.rational import absolute, paired, rebuilt
+from wfalearn.automata.recursions import backward, forward, step_each
+from wfalearn.automata.sums import Sparse
+from wfalearn.automata.wfa import WFA, as_wfa
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Sequences, number_symbols, recode
-from wfalearn.predictors.protocol import one_each
 from wfalearn.runtime.arrays import Array, spans
 from wfalearn.runtime.compiled import kernel
-from wfalearn.runtime.errors import (
-    DivergenceError,
-    check_choice,
-    check_count,
-    require,
-)
+from wfalearn.runtime.errors import DivergenceError, check_choice, check_count, require
 from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.tags import store_as
 
@@ -44,6 +40,11 @@ class IOWFA:
 
     Attributes:
         pairs: The `WFA` over those pairs, which gives the weight of one alignment.
+
+    Examples:
+        >>> rewrite = IOWFA([1], {("a", "x"): [[0.75]], ("a", None): [[0.25]]}, [1])
+        >>> round(rewrite("aa", "x"), 6)
+        0.375
     """
 
     pairs: WFA
@@ -59,15 +60,26 @@ class IOWFA:
         self.pairs = self.from_pairs(wfa).pairs
 
     @classmethod
-    def from_pairs(cls, wfa: WFA) -> "IOWFA":
-        """Read an automaton whose symbols are pairs `(input, output)`."""
+    def from_pairs(cls, wfa: Automaton) -> "IOWFA":
+        """Read an automaton over pairs as a transducer.
+
+        Args:
+            wfa: An automaton whose symbols are `(input, output)`, with None for epsilon.
+
+        Returns:
+            The transducer with the same paths.
+
+        Examples:
+            >>> IOWFA.from_pairs(wl.WFA([1], [[[1]]], [1], [("a", "x")]))("aa", "xx")
+            1.0
+        """
         for pair in wfa.alphabet:
             require(isinstance(pair, tuple) and len(pair) == 2, f"{pair!r} is not a pair.")
         if (None, None) in wfa.alphabet:
             kept = Alphabet(pair for pair in wfa.alphabet if pair != (None, None))
             wfa = _relabelled(wfa, _codes(kept, wfa.alphabet), kept)
         transducer = cls.__new__(cls)
-        transducer.pairs = wfa
+        transducer.pairs = as_wfa(wfa)
         return transducer
 
     @property
@@ -105,41 +117,98 @@ class IOWFA:
         return float(self.weights([x], [y])[0])
 
     def weights(self, X: Sequences, Y: Sequences) -> Array:
-        signs, logs = self.log_weights(X, Y)
-        with np.errstate(over="ignore"):
-            return signs * np.exp(logs)
+        """Weigh pairs of sequences.
+
+        Args:
+            X: The inputs.
+            Y: An output for each.
+
+        Returns:
+            The weight of each pair, summed over its alignments.
+
+        Examples:
+            >>> rewrite = IOWFA([1], {("a", "x"): [[0.75]], ("a", None): [[0.25]]}, [1])
+            >>> rewrite.weights(["a", "aa"], ["x", ""]).round(6).tolist()
+            [0.75, 0.0625]
+        """
+        return self.log_weights(X, Y).plain()
 
     def log_weights(self, X: Sequences, Y: Sequences) -> LogWeights:
-        """Return each pair's sign and log-size. A pair costs three steps times |x| |y|."""
+        """Weigh pairs of any length, without underflow. A pair costs three steps times |x| |y|.
+
+        Args:
+            X: The inputs.
+            Y: An output for each.
+
+        Returns:
+            The sign of each pair's weight, and the natural log of its size.
+
+        Examples:
+            >>> rewrite = IOWFA([1], {("a", "x"): [[0.75]], ("a", None): [[0.25]]}, [1])
+            >>> round(rewrite.log_weights(["a" * 1000], [""]).logs[0])
+            -1386
+        """
         inputs, outputs = (self._encode(side, each) for side, each in enumerate((X, Y)))
-        require(
-            inputs.size == outputs.size, f"There are {inputs.size} inputs, {outputs.size} outputs."
-        )
+        counts = f"{inputs.size} inputs, {outputs.size} outputs"
+        require(inputs.size == outputs.size, f"There are {counts}.")
         shape = len(self.input_alphabet) + 1, len(self.output_alphabet) + 1
         check_memory(4.0 * shape[0] * shape[1], "The table of pairs", "trim it")
         table = np.full(shape, len(self._labels), np.int32)
         table[tuple(self.codes)] = np.arange(len(self._labels))
         states, scales = np.zeros((inputs.size, self.n_states)), np.zeros(inputs.size)
         states[:] = self.pairs.initial
-        _weigh(self.pairs.operators, table, *inputs, *outputs, states, scales)
+        _weigh(self.pairs.operators, table, (*inputs, *outputs), states, scales)
         return LogWeights.of(states @ self.pairs.final, scales)
 
     def _encode(self, side: int, sequences: Sequences) -> Batch:
         return recode(*number_symbols(sequences), self._alphabets[side], strict=True)
 
     def invert(self) -> "IOWFA":
-        """Return the transducer with inputs and outputs exchanged."""
-        wfa, turned = self.pairs, [pair[::-1] for pair in self._labels]
-        return IOWFA.from_pairs(WFA(wfa.initial, wfa.operators, wfa.final, turned, wfa.has_paths))
+        """Exchange inputs and outputs.
+
+        Returns:
+            The transducer for (y, x) -> f(x, y).
+
+        Examples:
+            >>> rewrite = IOWFA([1], {("a", "x"): [[0.75]], ("a", None): [[0.25]]}, [1])
+            >>> round(rewrite.invert()("x", "a"), 6)
+            0.75
+        """
+        return IOWFA.from_pairs(derived(self.pairs, alphabet=[pair[::-1] for pair in self._labels]))
 
     def project(self, side: str = "output") -> WFA:
-        """Return the automaton of one side, summed over the other."""
+        """Keep one side, and sum over the other.
+
+        Args:
+            side: `"input"` or `"output"`.
+
+        Returns:
+            The automaton of that side.
+
+        Examples:
+            >>> rewrite = IOWFA([1], {("a", "x"): [[0.75]], ("a", None): [[0.25]]}, [1])
+            >>> round(rewrite.project("input")("aaa"), 6)
+            1.0
+        """
         check_choice("side", side, SIDES)
         which = SIDES.index(side)
         return _relabelled(self.pairs, self.codes[which], self._alphabets[which])
 
     def compose(self, acceptor: WFA, side: str = "input") -> "IOWFA":
-        """Return the transducer for f(x, y) g(x) or, on the output side, f(x, y) g(y)."""
+        """Weigh one side by an automaton as well.
+
+        Args:
+            acceptor: The automaton, for g.
+            side: `"input"` or `"output"`.
+
+        Returns:
+            The transducer for f(x, y) g(x) or, on the output side, f(x, y) g(y).
+
+        Examples:
+            >>> rewrite = IOWFA([1], {("a", "x"): [[0.75]], ("a", None): [[0.25]]}, [1])
+            >>> round(rewrite.compose(wl.WFA([1], [[[0.5]]], [1], "a"))("a", "x"), 6)
+            0.375
+        """
         check_choice("side", side, SIDES)
         require(isinstance(acceptor, WFA), f"Expected a WFA; got {type(acceptor).__name__}.")
         which, n = SIDES.index(side), acceptor.n_states
@@ -152,17 +221,28 @@ class IOWFA:
         arcs = paired(ours, self.codes[which][ours.symbols] % (epsilon + 1), theirs, n, job)
         initial = np.kron(self.pairs.initial, acceptor.initial)
         final = np.kron(self.pairs.final, acceptor.final)
-        has_paths = self.pairs.has_paths and acceptor.has_paths
-        return IOWFA.from_pairs(from_arcs(initial, arcs, final, self._labels, has_paths).trim())
+        return IOWFA.from_pairs(as_wfa(rebuilt(initial, arcs, final, self.pairs, acceptor)).trim())
 
     def outputs(self, x: Iterable[Symbol]) -> WFA:
-        """Return the automaton for y -> f(x, y)."""
+        """Fix the input.
+
+        Args:
+            x: Symbols of the input alphabet.
+
+        Returns:
+            The automaton for y -> f(x, y).
+
+        Examples:
+            >>> rewrite = IOWFA([1], {("a", "x"): [[0.75]], ("a", None): [[0.25]]}, [1])
+            >>> round(rewrite.outputs("aa")("xx"), 6)
+            0.5625
+        """
         return self._outputs(self._encode(0, [x]).tokens, 1.0)
 
     def _outputs(self, codes: Array, gain: float) -> WFA:
         places, n = np.arange(len(codes) + 1), len(codes)
         arcs = Arcs(codes, places[:-1], places[1:], np.full(n, gain))
-        chain = from_arcs(1.0 * (places == 0), arcs, 1.0 * (places == n), self.input_alphabet)
+        chain = from_arcs(places == 0, arcs, places == n, self.input_alphabet)
         return self.compose(chain).project()
 
     def best_outputs(self, x: Iterable[Symbol], k: int = 1) -> list[tuple[list[Symbol], float]]:
@@ -181,9 +261,10 @@ class IOWFA:
             >>> [(y, round(weight, 6)) for y, weight in signed.best_outputs("a", 2)]
             [(['x'], 0.1), (['y'], -0.5)]
         """
-        k, batch, reader = check_count("k", k), self._encode(0, [x]), self._unsigned_reader
+        k = check_count("k", k)
+        batch, acceptor = self._encode(0, [x]), self._unsigned_input_side
         # The search runs at a scale where the outputs together weigh about 1.
-        log_total = float(forward(reader.operators, batch, reader.initial).log_scales[0])
+        log_total = float(forward(acceptor.operators, batch, acceptor.initial).log_scales[0])
         if not np.isfinite(log_total):
             log_total = 0.0
         gain = np.exp(-log_total / max(len(batch.tokens), 1))
@@ -192,50 +273,72 @@ class IOWFA:
             return [(y, float(weight * np.exp(log_total))) for y, weight in found]
 
     @cached_property
-    def _unsigned_reader(self) -> WFA:
+    def _unsigned_input_side(self) -> WFA:
         """The input side without signs, since outputs that cancel say nothing of their scale."""
         if self.pairs.is_signed:
             with suppress(DivergenceError):
                 return IOWFA.from_pairs(absolute(self.pairs)).project("input")
-        return self._reader[0]
+        return self._input_side[0]
 
     @cached_property
-    def _reader(self) -> tuple[WFA, sparse.csr_array]:
-        arcs = self.pairs.arcs()
-        insertions = closure(arcs._replace(symbols=self.codes[0][arcs.symbols]), self.n_states)
+    def _input_side(self) -> tuple[WFA, Sparse]:
+        """The automaton of the input side, and the sum over runs of arcs that read nothing."""
+        insertions = closure(self.pairs.arcs().relabelled(self.codes[0]), self.n_states)
         return self.project("input"), insertions
 
     def marginals(self, x: Iterable[Symbol]) -> Array:
-        """Return the share of Σ_y f(x, y) in which each position is rewritten as each output.
+        """Find the posterior distribution of what each input symbol is rewritten as.
 
-        The columns are `output_alphabet` and then epsilon. They are 0 if the sum is.
+        Args:
+            x: Symbols of the input alphabet.
+
+        Returns:
+            A row for each position, with its shares of Σ_y f(x, y), or zeros if that sum is zero.
+            The columns are `output_alphabet` and then epsilon.
+
+        Examples:
+            >>> rewrite = IOWFA([1], {("a", "x"): [[0.75]], ("a", None): [[0.25]]}, [1])
+            >>> rewrite.marginals("a").round(6).tolist()
+            [[0.75, 0.25]]
         """
         return self.marginals_of(self._encode(0, [x]))
 
     def marginals_of(self, batch: Batch) -> Array:
-        """Like `marginals`, with a row for each token of encoded inputs."""
-        (reader, insertions), (inputs, outputs) = self._reader, self.codes
+        """Find the `marginals` of many inputs at once.
+
+        Args:
+            batch: The inputs, as positions in the input alphabet.
+
+        Returns:
+            A row for each token of the batch.
+
+        Examples:
+            >>> rewrite = IOWFA([1], {("a", "x"): [[0.75]], ("a", None): [[0.25]]}, [1])
+            >>> rewrite.marginals_of(rewrite.project("input").encode(["a", "aa"])).shape
+            (3, 2)
+        """
+        (acceptor, insertions), (inputs, outputs) = self._input_side, self.codes
         order = np.argsort(inputs, kind="stable")
         bounds = np.searchsorted(inputs[order], np.arange(len(self.input_alphabet) + 1))
 
-        def share_out(chunk: Batch) -> Array:
-            reached = forward(reader.operators, chunk, reader.initial, keep=True)
-            totals = (reached.states @ reader.final)[:, None]
-            finals = reader.final / np.where(totals, totals, np.inf)
-            ahead = backward(reader.operators, chunk, reached, finals, keep=True).trellis
+        def posteriors(chunk: Batch) -> Array:
+            reached = forward(acceptor.operators, chunk, acceptor.initial, keep=True)
+            totals = (reached.states @ acceptor.final)[:, None]
+            finals = acceptor.final / np.where(totals, totals, np.inf)
+            ahead = backward(acceptor.operators, chunk, reached, finals, keep=True).trellis
             places = by_position(chunk)
             sizes = np.diff(bounds)[chunk.tokens[places]]
             rows = np.arange(len(places)).repeat(sizes)
             pairs = order[spans(bounds[chunk.tokens[places]], sizes)]
             shares = np.zeros((len(places), len(self.output_alphabet) + 1))
             if len(rows):
-                moved = forward(self.pairs.operators, one_each(pairs), reached.trellis[rows])
+                moved = step_each(self.pairs.operators, pairs, reached.trellis[rows])
                 weights = (moved.states @ insertions * ahead[rows]).sum(axis=1)
                 shares[places[rows], outputs[pairs]] = weights * np.exp(moved.log_scales)
             return shares
 
         out = np.zeros((len(batch.tokens), len(self.output_alphabet) + 1))
-        for rows, shares in map_chunks(share_out, batch):
+        for rows, shares in map_chunks(posteriors, batch):
             out[batch.positions(rows)] = shares
         return out
 
@@ -245,25 +348,19 @@ def _codes(alphabet: Alphabet, symbols: Iterable[Any]) -> Array:
     return np.where(codes == len(alphabet), -1, codes)
 
 
-def _relabelled(wfa: WFA, codes: Array, alphabet: Alphabet) -> WFA:
-    arcs = wfa.arcs()
-    arcs = arcs._replace(symbols=codes[arcs.symbols])
+def _relabelled(wfa: Automaton, codes: Array, alphabet: Alphabet) -> WFA:
+    """Replace each symbol by its entry of `codes`, of which -1 is epsilon."""
+    arcs = wfa.arcs().relabelled(codes)
     plain = without_epsilons(wfa.initial, arcs, wfa.final, alphabet)
-    return WFA(plain.initial, plain.operators, plain.final, alphabet, wfa.has_paths)
+    # Signed paths that have become one may have cancelled, and left only rounding.
+    has_merged = (arcs.symbols < 0).any() or len(plain.arcs().values) < len(arcs.values)
+    return as_wfa(derived(plain, wfa, is_rounded=wfa.is_signed and has_merged))
 
 
 @kernel
-def _weigh(
-    operators: Operators,
-    table: Array,
-    inputs: Array,
-    input_offsets: Array,
-    outputs: Array,
-    output_offsets: Array,
-    states: Array,
-    log_scales: Array,
-) -> None:
+def _weigh(operators: Any, table: Array, pairs: tuple, states: Array, log_scales: Array) -> None:
     """Fill each pair's grid a row at a time. Every cell has a state, and a scale of its own."""
+    inputs, input_offsets, outputs, output_offsets = pairs
     n_states = states.shape[1]
     symbols, logs = np.empty(3, np.int32), np.empty(3)
     before, after = np.empty((3, n_states)), np.empty((3, n_states))
@@ -274,7 +371,7 @@ def _weigh(
         for q in range(n_states):
             cells[0, 0, q] = states[pair, q]
         for i in range(len(x) + 1):
-            for j in range(i == 0, len(y) + 1):
+            for j in range(1 if i == 0 else 0, len(y) + 1):
                 for move in range(3):  # a deletion, an insertion, a substitution
                     reads, writes = int(move != 1), int(move != 0)
                     symbols[move] = table[-1, -1]

@@ -4,8 +4,10 @@ Solving its equation is quick, but squares the condition number. Summing its squ
 at a time is accurate, but takes as many steps as the weights take to fade.
 """
 
+from typing import Any
+
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, gmres
+import scipy
 
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import DivergenceError
@@ -27,10 +29,10 @@ def solve(left: Array, right: Array, constant: Array) -> Array:
     # Single precision is twice as quick, and each round mends the rounding of the last.
     rough = _equation(left, right, np.float32) if constant.size > MOST_DOUBLE_CELLS else exact
     solution, residual = np.zeros(constant.size), target
-    scale = np.linalg.norm(target)
+    scale, gmres = np.linalg.norm(target), scipy.sparse.linalg.gmres
     while (size := np.linalg.norm(residual)) > TOLERANCE * max(scale, np.linalg.norm(solution)):
         wanted = max(TOLERANCE * scale / size / 2, 0 if rough is exact else 3e-6)
-        step = gmres(rough, residual / size, rtol=wanted, restart=60, maxiter=1)[0]
+        step, _ = gmres(rough, residual / size, rtol=wanted, restart=60, maxiter=1)
         trial = solution + size * step
         left_over = target - exact @ trial
         if np.linalg.norm(left_over) < (0.999 if rough is exact else 0.01) * size:
@@ -42,7 +44,7 @@ def solve(left: Array, right: Array, constant: Array) -> Array:
     return solution.reshape(constant.shape)
 
 
-def _equation(left: Array, right: Array, dtype: type) -> LinearOperator:
+def _equation(left: Array, right: Array, dtype: type) -> Any:
     """Only the matrix products are in `dtype`: GMRES's own long sums need double precision."""
     n_rows, n_columns = left.shape[1], right.shape[1]
     stacked: Array = left.reshape(-1, n_rows).T.astype(dtype, copy=False)
@@ -52,7 +54,7 @@ def _equation(left: Array, right: Array, dtype: type) -> LinearOperator:
         stepped: Array = vector.reshape(n_rows, n_columns).astype(dtype, copy=False) @ right
         return vector - (stacked @ stepped.reshape(-1, n_columns)).ravel()
 
-    return LinearOperator((n_rows * n_columns,) * 2, apply, dtype=float)
+    return scipy.sparse.linalg.LinearOperator((n_rows * n_columns,) * 2, apply, dtype=float)
 
 
 def solved_root(start: Array, transitions: Array) -> Array:
@@ -72,16 +74,12 @@ def summed_root(start: Array, transitions: Array) -> Array:
     for _ in range(MOST_SUMMED_LENGTHS):
         if not layer.size or not len(transitions):
             return root
-        layer = _compacted(np.concatenate(layer @ transitions))
-        root = _compacted(np.vstack([root, layer]))
+        # QR leaves at most a row per state, with the same `rows.T @ rows`.
+        layer = np.linalg.qr(np.concatenate(layer @ transitions), mode="r")
+        root = np.linalg.qr(np.vstack([root, layer]), mode="r")
         added = np.abs(layer).max(axis=0)
         if (added <= 1e-9 * np.abs(root).max(axis=0)).all():
             return root
         if added.max() > 1e100:
             raise DivergenceError(DIVERGES)
     return solved_root(start, transitions)
-
-
-def _compacted(rows: Array) -> Array:
-    """Return at most a row per state, with the same `rows.T @ rows`."""
-    return np.asarray(np.linalg.qr(rows, mode="r"))

@@ -1,19 +1,21 @@
-"""Norms of an automaton's weights, of its function, and of its Hankel matrix."""
+"""Norms of an automaton's weights, and of its function."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
 from wfalearn.automata import gramians
-from wfalearn.automata.algebra import absolute
+from wfalearn.automata.core import Automaton
 from wfalearn.automata.paths import heaviest_strings
-from wfalearn.automata.wfa import WFA
-from wfalearn.runtime.errors import DivergenceError, check_choice, require
+from wfalearn.automata.rational import product
+from wfalearn.automata.sums import Series
+from wfalearn.runtime.errors import require
 
 CONJUGATES = {1: math.inf, 2: 2, math.inf: 1}
 
 
-def weight_norm(wfa: WFA, p: float, q: float | None) -> float:
+def weight_norm(wfa: Automaton, p: float, q: float | None) -> float:
     require(
         p in CONJUGATES and q in (None, CONJUGATES[p]),
         f"(p, q) must be (1, inf), (2, 2) or (inf, 1); got ({p}, {q}).",
@@ -25,7 +27,7 @@ def weight_norm(wfa: WFA, p: float, q: float | None) -> float:
     return float(max(np.linalg.norm(wfa.initial, p), np.linalg.norm(wfa.final, q), largest))
 
 
-def language_norm(wfa: WFA, p: float) -> float:
+def language_norm(wfa: Automaton, p: float) -> float:
     if p == 2:
         return gramians.norm(wfa)
     if p == math.inf:
@@ -36,20 +38,5 @@ def language_norm(wfa: WFA, p: float) -> float:
         "weight is negative.",
     )
     if p % 2 == 0:
-        return gramians.norm(math.prod([wfa] * (int(p) // 2 - 1), start=wfa)) ** (2 / p)
-    return float(math.prod([wfa] * (int(p) - 1), start=wfa).total() ** (1 / p))
-
-
-def schatten_norm(wfa: WFA, p: float) -> float:
-    require(p >= 1, f"p must be at least 1; got {p}.")
-    return float(np.linalg.norm(np.append(wfa.singular_values(), 0), p))
-
-
-def converges(wfa: WFA, kind: str) -> bool:
-    tests = {"sum": wfa.total, "squares": wfa.norm, "absolute": lambda: absolute(wfa).total()}
-    check_choice("kind", kind, tests)
-    try:
-        tests[kind]()
-    except DivergenceError:
-        return False
-    return True
+        return gramians.norm(reduce(product, [wfa] * (int(p) // 2))) ** (2 / p)
+    return float(Series(reduce(product, [wfa] * int(p))).total ** (1 / p))

@@ -5,11 +5,11 @@ past the alphabet has the zero matrix. Entries of a state no larger than `cutoff
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
+import scipy
 from numba.extending import overload
-from scipy import sparse
 
 from wfalearn.runtime.arrays import (
     Array,
@@ -22,11 +22,99 @@ from wfalearn.runtime.arrays import (
 )
 from wfalearn.runtime.compiled import OPTIONS, kernel
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.tags import stored
 
 # Below these sizes a plain loop beats a call into BLAS.
 FEWEST_BLAS_ROWS = 4
 FEWEST_BLAS_STATES = 40
+DENSE_SHARE = 0.1  # with this share of all possible arcs, a matrix is quicker than a list
+
+
+class Arcs(NamedTuple):
+    """Weighted arcs, one to an index."""
+
+    symbols: Array
+    sources: Array
+    targets: Array
+    values: Array
+
+    def take(self, which: Array) -> "Arcs":
+        return Arcs(*(column[which] for column in self))
+
+    def reversed(self) -> "Arcs":
+        return self._replace(sources=self.targets, targets=self.sources)
+
+    def relabelled(self, codes: Array) -> "Arcs":
+        """Return the arcs with each symbol s replaced by `codes[s]`."""
+        return self._replace(symbols=codes[self.symbols])
+
+
+def joined(*parts: Arcs) -> Arcs:
+    return Arcs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Layout(NamedTuple):
+    """What an algorithm may need to know of a storage, to choose its method.
+
+    Attributes:
+        stores_arcs: Each stored weight is that of one arc. Otherwise they are factors, and the
+            arcs may be far more.
+        is_sparse: Only the arcs that exist are stored, and the matrices may not fit in memory.
+        has_paths: The states can be more than coordinates in some basis.
+        moves: The transition matrix of an HMM, which follows every emission; otherwise None.
+    """
+
+    stores_arcs: bool
+    is_sparse: bool = False
+    has_paths: bool = True
+    moves: Array | None = None
+
+
+@runtime_checkable
+class Operators(Protocol):
+    """The matrices A[s] of an automaton, however they are stored.
+
+    A new storage is a named tuple of arrays, so that kernels can take it, with these methods, an
+    entry in `STEPS` and, if it can be trained, one in `gradients.STEPS_BACK`.
+    """
+
+    @property
+    def n_symbols(self) -> int:
+        """The number of matrices."""
+
+    @property
+    def layout(self) -> Layout:
+        """What this storage can do cheaply."""
+
+    def check(self, n_states: int) -> None:
+        """Refuse arrays that a kernel could not safely read."""
+
+    def dense(self) -> Array:
+        """Return the array `[symbol, from, to]`."""
+
+    def arcs(self) -> Arcs:
+        """Return every arc whose weight may not be zero, in order of symbol, source and target."""
+
+    def total(self) -> Array:
+        """Return the dense matrix Σ A[s]."""
+
+    def times(self, vector: Array) -> Array:
+        """Return `A[s] @ vector` for every symbol."""
+
+    def take(self, symbols: Array) -> Self:
+        """Return the matrices of some symbols. Factors give zero for the code `n_symbols`."""
+
+    def with_states(self, states: Array, scales: Array) -> Self:
+        """Return the matrices `A[s][states][:, states] * scales / scales[:, None]`."""
+
+
+def _check_dense(n_symbols: int, n_states: int) -> None:
+    check_memory(8.0 * n_symbols * n_states**2, "The dense array", "use .operators")
+
+
+def _submatrices(matrices: Array, states: Array, scales: Array) -> Array:
+    return matrices.take(states, axis=-2).take(states, axis=-1) * scales / scales[:, None]
 
 
 @stored("DenseOperators")
@@ -39,21 +127,31 @@ class DenseOperators(NamedTuple):
     def n_symbols(self) -> int:
         return len(self.matrices)
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(stores_arcs=True)
+
     def check(self, n_states: int) -> None:
         check_array("transitions", self.matrices, np.float64, None, n_states, n_states)
 
     def dense(self) -> Array:
         return self.matrices
 
+    def arcs(self) -> Arcs:
+        cells = np.nonzero(self.matrices)
+        return Arcs._make([*cells, self.matrices[cells]])
+
     def total(self) -> Array:
         return self.matrices.sum(axis=0)
 
     def times(self, vector: Array) -> Array:
-        """Return `A[s] @ vector` for every symbol."""
         return self.matrices @ vector
 
     def take(self, symbols: Array) -> "DenseOperators":
         return DenseOperators(self.matrices[symbols])
+
+    def with_states(self, states: Array, scales: Array) -> "DenseOperators":
+        return DenseOperators(_submatrices(self.matrices, states, scales))
 
     def leading(self, n_states: int) -> "DenseOperators":
         return DenseOperators(np.ascontiguousarray(self.matrices[:, :n_states, :n_states]))
@@ -80,6 +178,10 @@ class FactoredOperators(NamedTuple):
     def n_symbols(self) -> int:
         return len(self.slots)
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(stores_arcs=False, has_paths=False)  # projections on singular vectors
+
     def check(self, n_states: int) -> None:
         check_array("left", self.left, np.float64, None, n_states)
         check_array("right", self.right, np.float64, None, n_states)
@@ -99,6 +201,7 @@ class FactoredOperators(NamedTuple):
         return total
 
     def dense(self) -> Array:
+        _check_dense(self.n_symbols, self.left.shape[1])
         dense = np.empty((self.n_symbols, *self.matrices.shape[1:]))
         for symbol, slot in enumerate(self.slots):
             stored = slot < len(self.matrices)
@@ -106,33 +209,39 @@ class FactoredOperators(NamedTuple):
             dense[symbol] = self.matrices[slot] if stored else self._product(*cells)
         return dense
 
+    def arcs(self) -> Arcs:
+        return DenseOperators(self.dense()).arcs()
+
     def total(self) -> Array:
-        return self.matrices.sum(axis=0) + self._product(0, len(self.values))
+        in_use = self.slots[self.slots < len(self.matrices)]
+        return self.matrices[in_use].sum(axis=0) + self._product(0, len(self.values))
 
     def times(self, vector: Array) -> Array:
         weights = self.values * (self.right @ vector)[self.columns]
-        cells = sparse.csr_array(
-            (weights, self.rows, self.offsets), (self.n_symbols, len(self.left))
-        )
+        shape = self.n_symbols, len(self.left)
+        cells = scipy.sparse.csr_array((weights, self.rows, self.offsets), shape)
         return cells @ self.left + np.vstack([self.matrices @ vector, 0 * vector])[self.slots]
 
     def take(self, symbols: Array) -> "FactoredOperators":
-        lengths = np.diff(self.offsets)[symbols]
+        lengths = np.append(np.diff(self.offsets), 0)[symbols]
         cells = spans(self.offsets[symbols], lengths)
         return self._replace(
             offsets=offsets_of(lengths),
             rows=self.rows[cells],
             columns=self.columns[cells],
             values=self.values[cells],
-            slots=self.slots[symbols],
+            slots=np.append(self.slots, np.int32(len(self.matrices)))[symbols],
         )
 
+    def with_states(self, states: Array, scales: Array) -> "FactoredOperators":
+        left = self.left.take(states, axis=1) / scales
+        right = self.right.take(states, axis=1) * scales
+        matrices = _submatrices(self.matrices, states, scales)
+        return self._replace(left=left, right=right, matrices=matrices)
+
     def leading(self, n_states: int) -> "FactoredOperators":
-        return self._replace(
-            left=np.ascontiguousarray(self.left[:, :n_states]),
-            right=np.ascontiguousarray(self.right[:, :n_states]),
-            matrices=np.ascontiguousarray(self.matrices[:, :n_states, :n_states]),
-        )
+        states = np.arange(self.left.shape[1])[:n_states]
+        return self.with_states(states, np.ones(len(states), self.left.dtype))
 
 
 @stored("HMMOperators")
@@ -146,12 +255,20 @@ class HMMOperators(NamedTuple):
     def n_symbols(self) -> int:
         return len(self.emissions)
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(stores_arcs=False, moves=self.moves)
+
     def check(self, n_states: int) -> None:
         check_array("emissions", self.emissions, np.float64, None, n_states)
         check_array("transitions", self.moves, np.float64, n_states, n_states)
 
     def dense(self) -> Array:
+        _check_dense(*self.emissions.shape)
         return self.emissions[:, :, None] * self.moves
+
+    def arcs(self) -> Arcs:
+        return DenseOperators(self.dense()).arcs()
 
     def total(self) -> Array:
         return self.emissions.sum(axis=0)[:, None] * self.moves
@@ -160,24 +277,16 @@ class HMMOperators(NamedTuple):
         return self.emissions * (self.moves @ vector)
 
     def take(self, symbols: Array) -> "HMMOperators":
-        return self._replace(emissions=self.emissions[symbols])
+        return self._replace(emissions=np.pad(self.emissions, ((0, 1), (0, 0)))[symbols])
 
-
-class Arcs(NamedTuple):
-    """Weighted arcs, one to an index."""
-
-    symbols: Array
-    sources: Array
-    targets: Array
-    values: Array
-
-    def take(self, which: Array) -> "Arcs":
-        return Arcs(*(column[which] for column in self))
+    def with_states(self, states: Array, scales: Array) -> "HMMOperators":
+        moves = _submatrices(self.moves, states, scales)
+        return HMMOperators(self.emissions.take(states, axis=1), moves)
 
 
 @stored("SparseOperators")
 class SparseOperators(NamedTuple):
-    """Only the arcs that exist. A step costs the states, plus the arcs of the states in play.
+    """Only the arcs that exist. A step costs the states, plus the arcs of the active ones.
 
     A *fan* is the arcs with one symbol and source. Symbol s has the fans `fans[s]:fans[s + 1]`,
     and fan f leaves `sources[f]` by the arcs `offsets[f]:offsets[f + 1]`.
@@ -209,6 +318,10 @@ class SparseOperators(NamedTuple):
     def n_symbols(self) -> int:
         return len(self.fans) - 1
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(stores_arcs=True, is_sparse=True)
+
     def arcs(self) -> Arcs:
         symbols = np.repeat(np.arange(self.n_symbols), np.diff(self.offsets[self.fans]))
         return Arcs(symbols, self.arc_sources(), self.targets, self.values)
@@ -225,17 +338,18 @@ class SparseOperators(NamedTuple):
         check_offsets("offsets", self.offsets, len(self.sources), len(self.values))
 
     def dense(self) -> Array:
+        _check_dense(self.n_symbols, self.n_states)
         dense = np.zeros((self.n_symbols, self.n_states, self.n_states), self.values.dtype)
         dense[self.arcs()[:3]] = self.values
         return dense
 
     def total(self) -> Array:
         cells = self.arc_sources(), self.targets
-        return sparse.coo_array((self.values, cells), (self.n_states,) * 2).toarray()
+        return scipy.sparse.coo_array((self.values, cells), (self.n_states,) * 2).toarray()
 
     def times(self, vector: Array) -> Array:
         weights, shape = self.values * vector[self.targets], (self.n_symbols, self.n_states)
-        return sparse.coo_array((weights, self.arcs()[:2]), shape).toarray()
+        return scipy.sparse.coo_array((weights, self.arcs()[:2]), shape).toarray()
 
     def take(self, symbols: Array) -> "SparseOperators":
         bounds = self.offsets[self.fans]
@@ -244,11 +358,24 @@ class SparseOperators(NamedTuple):
         renamed = arcs._replace(symbols=np.repeat(np.arange(len(symbols)), sizes))
         return self.from_arcs(renamed, len(symbols), self.n_states)
 
+    def with_states(self, states: Array, scales: Array) -> "SparseOperators":
+        numbers = np.full(self.n_states, -1)
+        numbers[states] = np.arange(len(states))
+        symbols, sources, targets, values = self.arcs()
+        arcs = Arcs(symbols, numbers[sources], numbers[targets], values)
+        arcs = arcs.take((arcs.sources >= 0) & (arcs.targets >= 0))
+        values = arcs.values * scales[arcs.targets] / scales[arcs.sources]
+        return self.from_arcs(arcs._replace(values=values), self.n_symbols, len(states))
 
-Operators = DenseOperators | FactoredOperators | HMMOperators | SparseOperators
+
+def operators_for(arcs: Arcs, n_symbols: int, n_states: int) -> Operators:
+    """Store arcs in whichever way suits their number."""
+    operators = SparseOperators.from_arcs(arcs.take(arcs.values != 0), n_symbols, n_states)
+    is_full = len(operators.values) >= DENSE_SHARE * n_symbols * n_states**2
+    return DenseOperators(operators.dense()) if is_full else operators
 
 
-def weights_of(operators: Operators) -> dict[str, Array]:
+def weights_of(operators: Any) -> dict[str, Array]:
     """Return the arrays that hold weights, by field, and not those that hold structure."""
     arrays = {k: v for k, v in operators._asdict().items() if isinstance(v, np.ndarray)}
     return {name: array for name, array in arrays.items() if array.dtype.kind == "f"}
@@ -258,9 +385,7 @@ def _dense_step(operators: Any, symbols: Array, states: Array, out: Array, cutof
     _step_by_slot(operators.matrices, symbols, states, out, cutoff)
 
 
-def _factored_step(
-    operators: Any, symbols: Array, states: Array, out: Array, cutoff: float
-) -> None:
+def _factor_step(operators: Any, symbols: Array, states: Array, out: Array, cutoff: float) -> None:
     left, right, offsets, rows, columns, values, slots, matrices = operators
     n_rows, n_states = states.shape
     chosen = np.empty(n_rows, np.int32)
@@ -304,7 +429,7 @@ def _sparse_step(operators: Any, symbols: Array, states: Array, out: Array, cuto
 
 STEPS: dict[type, Callable[..., None]] = {
     DenseOperators: _dense_step,
-    FactoredOperators: _factored_step,
+    FactoredOperators: _factor_step,
     HMMOperators: _hmm_step,
     SparseOperators: _sparse_step,
 }

@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wfalearn.automata.algebra import absolute, trim
-from wfalearn.automata.operators import HMMOperators, SparseOperators
+from wfalearn.automata.basis import trim
+from wfalearn.automata.core import Automaton
+from wfalearn.automata.rational import absolute
 from wfalearn.automata.recursions import after_each_symbol
 from wfalearn.automata.semirings import evaluate
-from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import DivergenceError, LimitError
-from wfalearn.runtime.limits import check_memory
+from wfalearn.runtime.limits import check_memory, memory_limit
 
-MOST_PREFIXES, MOST_PREFIX_BYTES = 500_000, 1e9
+MOST_PREFIXES = 500_000
+QUEUE_SHARE = 1 / 8  # of the memory limit
 MOST_BOUND_ROUNDS = 2000
 VANISHING = 1e-280  # only underflow ends a search that gets this far
 
@@ -29,32 +30,34 @@ class Path(NamedTuple):
     log_weight: float
 
 
-def best_path(wfa: WFA, sequence: Batch) -> Path | None:
+def best_path(wfa: Automaton, sequence: Batch) -> Path | None:
     shape = len(sequence.tokens) + 1, wfa.n_states + 1
     check_memory(4.0 * shape[0] * shape[1], "The best path", "cut the sequence")
-    trail = np.zeros(shape, np.int32)
-    (cost,) = evaluate(wfa, sequence, "tropical", trail)
+    backpointers = np.zeros(shape, np.int32)
+    (cost,) = evaluate(wfa, sequence, "tropical", backpointers)
     if cost == np.inf:
         return None
-    states = [int(trail[-1, 0])]
-    for row in trail[-2::-1]:
+    states = [int(backpointers[-1, 0])]
+    for row in backpointers[-2::-1]:
         states.append(int(row[states[-1]]))
     states.reverse()
-    if states[-1] == wfa.n_states and isinstance(hmm := wfa.operators, HMMOperators):
+    if states[-1] == wfa.n_states and (moves := wfa.operators.layout.moves) is not None:
         # The last move was summed over, so name the state that it most likely leads to.
-        onward = hmm.moves[states[-2]] if len(states) > 1 else wfa.initial
+        onward = moves[states[-2]] if len(states) > 1 else wfa.initial
         states[-1] = int(np.argmax(onward * wfa.final))
     return Path(states, -float(cost))
 
 
-def heaviest_strings(wfa: WFA, k: int, *, by_size: bool = True) -> list[tuple[list[Symbol], float]]:
+def heaviest_strings(
+    wfa: Automaton, k: int, *, by_size: bool = True
+) -> list[tuple[list[Symbol], float]]:
     """Search prefixes best first, by a bound on the weight of any one string that extends them.
 
     Unless `by_size`, negative weights rank below all positive ones. Zeros are never listed.
     """
     wfa = trim(wfa)
     bounds, order = _suffix_bounds(wfa), count()
-    limit = min(MOST_PREFIXES, MOST_PREFIX_BYTES / (8 * wfa.n_states + 1))
+    limit = min(MOST_PREFIXES, QUEUE_SHARE * memory_limit() / (8 * wfa.n_states + 1))
     found: list[tuple[list[Symbol], float]] = []
     queue: list[tuple[float, int, tuple[int, ...], Any]] = [(0.0, next(order), (), wfa.initial)]
     while queue and len(found) < k:
@@ -68,14 +71,13 @@ def heaviest_strings(wfa: WFA, k: int, *, by_size: bool = True) -> list[tuple[li
             found.append(([wfa.alphabet[code] for code in string], state))
             continue
         if weight := float(state @ wfa.final):
-            merit = abs(weight) if by_size else weight
-            heapq.heappush(queue, (-merit, next(order), string, weight))
+            priority = abs(weight) if by_size else weight
+            heapq.heappush(queue, (-priority, next(order), string, weight))
         onward = after_each_symbol(wfa.operators, state)
-        promise = np.abs(onward) @ bounds
-        for code in np.flatnonzero(promise).tolist():
-            heapq.heappush(
-                queue, (-promise[code], next(order), (*string, code), onward[code].copy())
-            )
+        upper = np.abs(onward) @ bounds
+        for code in np.flatnonzero(upper).tolist():
+            entry = -upper[code], next(order), (*string, code), onward[code].copy()
+            heapq.heappush(queue, entry)
         if max(number, len(queue)) > limit or len(string) > 10_000:
             cause = "the weight is spread too evenly to search"
             if not by_size and wfa.is_signed:
@@ -86,11 +88,11 @@ def heaviest_strings(wfa: WFA, k: int, *, by_size: bool = True) -> list[tuple[li
     return found
 
 
-def _suffix_bounds(wfa: WFA) -> Array:
+def _suffix_bounds(wfa: Automaton) -> Array:
     """Return the least u with `u >= |final|` and `u >= |A[s]| @ u` for every symbol."""
     positive = absolute(wfa)
     bounds = positive.final
-    for _ in range(MOST_BOUND_ROUNDS + wfa.n_states * isinstance(wfa.operators, SparseOperators)):
+    for _ in range(MOST_BOUND_ROUNDS + wfa.n_states):
         raised = np.maximum(positive.final, positive.operators.times(bounds).max(axis=0, initial=0))
         if np.allclose(raised, bounds, rtol=1e-14, atol=0):
             return raised * (1 + 1e-9)

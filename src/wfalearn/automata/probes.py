@@ -6,14 +6,14 @@ lightest arcs, walk on regardless of weight, and repeat the cycles that they mee
 """
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order, connected_components
+import scipy
 
-from wfalearn.automata.algebra import absolute, from_arcs, joined
-from wfalearn.automata.operators import Arcs, SparseOperators
-from wfalearn.automata.scaling import is_rounded
+from wfalearn.automata.core import Automaton, derived
+from wfalearn.automata.graphs import components, search_tree
+from wfalearn.automata.operators import Arcs, joined, weights_of
+from wfalearn.automata.rational import absolute, rebuilt
+from wfalearn.automata.scaling import shows_rounding
 from wfalearn.automata.semirings import evaluate
-from wfalearn.automata.wfa import WFA
 from wfalearn.runtime.arrays import Array
 
 N_WALKS, LONGEST_WALK = 48, 12
@@ -28,16 +28,14 @@ LOG_ROUNDING = 1e-15  # of a log-weight, at each step
 Weighed = tuple[Array, Array, Array]  # signs; logs; logs of the scale that errors are relative to
 
 
-def differing_probe(first: WFA, second: WFA, tolerance: float) -> list[int] | None:
+def differing_probe(first: Automaton, second: Automaton, tolerance: float) -> list[int] | None:
     """Return the codes of a probe that two trimmed automata weigh differently, if there is one."""
     longest = MOST_PUMPED_WORK / (max(map(_step_cost, (first, second))) + STEP_OVERHEAD)
     distinct = {*_probes(first, longest), *_probes(second, longest)}
     probes = sorted(distinct, key=lambda probe: (len(probe), probe))
     if not probes:
         return None
-    first, second = (
-        WFA(a.initial, a.operators, a.final, None, a.has_paths) for a in (first, second)
-    )
+    first, second = (derived(wfa, alphabet=None) for wfa in (first, second))  # to read codes
     strings = [np.array(probe, np.int64) for probe in probes]
     quick = _weighed(first, strings), _weighed(second, strings)
     for row in np.flatnonzero(_differ(*quick, strings, tolerance)):
@@ -52,9 +50,9 @@ def differing_probe(first: WFA, second: WFA, tolerance: float) -> list[int] | No
     return None
 
 
-def _step_cost(wfa: WFA) -> int:
-    is_sparse = isinstance(wfa.operators, SparseOperators)
-    return min(len(wfa.arcs().values), wfa.n_states**2) if is_sparse else wfa.n_states**2
+def _step_cost(wfa: Automaton) -> int:
+    n_weights = sum(weights.size for weights in weights_of(wfa.operators).values())
+    return min(n_weights, wfa.n_states**2)
 
 
 def _differ(ours: Weighed, theirs: Weighed, strings: list[Array], tolerance: float) -> Array:
@@ -65,9 +63,9 @@ def _differ(ours: Weighed, theirs: Weighed, strings: list[Array], tolerance: flo
     return np.abs(gaps) > n_factors * (tolerance + LOG_ROUNDING * np.abs(scales))
 
 
-def _weighed(wfa: WFA, strings: list[Array]) -> Weighed:
+def _weighed(wfa: Automaton, strings: list[Array]) -> Weighed:
     signs, logs = wfa.log_weights(strings)
-    if is_rounded(wfa):
+    if shows_rounding(wfa):
         return signs, logs, _norm_bounds(wfa, strings)
     if not wfa.is_signed:
         return signs, logs, logs
@@ -75,9 +73,9 @@ def _weighed(wfa: WFA, strings: list[Array]) -> Weighed:
     return signs, logs, np.maximum(sizes, logs)
 
 
-def _weighed_in_logs(wfa: WFA, strings: list[Array]) -> Weighed:
+def _weighed_in_logs(wfa: Automaton, strings: list[Array]) -> Weighed:
     """Sum the positive and the negative paths apart, in two copies of the states."""
-    if is_rounded(wfa):
+    if shows_rounding(wfa):
         return _weighed(wfa, strings)
     (symbols, sources, targets, values), n = wfa.arcs(), wfa.n_states
     flips, sizes = n * (values < 0), np.abs(values)
@@ -86,9 +84,7 @@ def _weighed_in_logs(wfa: WFA, strings: list[Array]) -> Weighed:
         Arcs(symbols, sources + n, targets + n - flips, sizes),
     )
     initial, final = (np.append(end, -end) for end in (wfa.initial, wfa.final))
-    halves = (
-        from_arcs(initial.clip(0), arcs, end.clip(0), wfa.alphabet) for end in (final, -final)
-    )
+    halves = (rebuilt(initial.clip(0), arcs, end.clip(0), wfa) for end in (final, -final))
     positive, negative = (-evaluate(half, wfa.encode(strings), "log") for half in halves)
     scales = np.logaddexp(positive, negative)
     shift = np.where(np.isfinite(scales), scales, 0)
@@ -97,15 +93,15 @@ def _weighed_in_logs(wfa: WFA, strings: list[Array]) -> Weighed:
         return np.sign(shares), np.log(np.abs(shares)) + shift, scales
 
 
-def _norm_bounds(wfa: WFA, strings: list[Array]) -> Array:
+def _norm_bounds(wfa: Automaton, strings: list[Array]) -> Array:
     """Return the log of the most that a string of each length could weigh.
 
     Unconnected parts are bounded apart, lest the growth of one multiply the size of another.
     """
     transitions, lengths = wfa.transitions, np.array([len(string) for string in strings])
     bounds = np.full(len(strings), -np.inf)
-    n_parts, parts = connected_components(sparse.csr_array(transitions.any(axis=0)), directed=False)
-    for part in range(n_parts):
+    parts = components(transitions.any(axis=0), "weak")
+    for part in np.unique(parts):
         states = np.flatnonzero(parts == part)
         ends = _log(np.abs(wfa.initial[states]).sum()) + _log(np.abs(wfa.final[states]).sum())
         growth = _product_bounds(transitions[:, states[:, None], states], lengths)
@@ -136,16 +132,13 @@ def _product_bounds(transitions: Array, lengths: Array) -> Array:
     return lengths * _log(largest) + np.minimum(by_strides, 0)
 
 
-class _Routes:
+class _ShortestStrings:
     """For each state, a shortest string from where `ends` is not zero, along the given arcs."""
 
     def __init__(self, ends: Array, arcs: Arcs) -> None:
-        n, starts = len(ends), np.flatnonzero(ends)
-        cells = np.append(arcs.sources, np.full_like(starts, n)), np.append(arcs.targets, starts)
-        graph = sparse.csr_matrix((np.ones(len(cells[0])), cells), (n + 1, n + 1))
-        self.parents = breadth_first_order(graph, n)[1]
+        self.parents = search_tree(ends, arcs.sources, arcs.targets)
         in_tree = self.parents[arcs.targets] == arcs.sources
-        self.symbols = np.full(n, -1)
+        self.symbols = np.full(len(ends), -1)
         self.symbols[arcs.targets[in_tree]] = arcs.symbols[in_tree]
 
     def back_from(self, state: int) -> list[int]:
@@ -156,7 +149,7 @@ class _Routes:
         return codes
 
 
-def _needing(wfa: WFA, arcs: Arcs, arc: int) -> list[tuple[int, ...]]:
+def _string_through(wfa: Automaton, arcs: Arcs, arc: int) -> list[tuple[int, ...]]:
     """Look for a string whose every path takes this arc, by a beam search over sets of states.
 
     A row marks the states that paths reach without the arc, and then those reached with it.
@@ -167,18 +160,17 @@ def _needing(wfa: WFA, arcs: Arcs, arc: int) -> list[tuple[int, ...]]:
     columns = 2 * n * arcs.symbols.astype(np.int64) + arcs.targets
     switches = n * (np.arange(len(columns)) == arc)
     cells = np.append(arcs.sources, arcs.sources + n), np.append(columns + switches, columns + n)
-    step = sparse.csr_array((np.ones(len(cells[0])), cells), (2 * n, 2 * n * n_symbols))
+    step = scipy.sparse.csr_array((np.ones(len(cells[0])), cells), (2 * n, 2 * n * n_symbols))
     strings: list[tuple[int, ...]] = [()]
     rows, seen = np.append(wfa.initial != 0, np.zeros(n, bool))[None], set()
     for _ in range(3 * LONGEST_WALK):
         rows = (rows @ step > 0).reshape(-1, 2 * n)
         avoiding, using = rows[:, :n], rows[:, n:]
         is_found = using[:, wfa.final != 0].any(axis=1) & ~avoiding[:, wfa.final != 0].any(axis=1)
-        promise = np.where(
-            is_found, np.inf, (using.sum(axis=1) + 0.5) / (avoiding.sum(axis=1) + 0.5)
-        )
+        ratios = (using.sum(axis=1) + 0.5) / (avoiding.sum(axis=1) + 0.5)
+        priority = np.where(is_found, np.inf, ratios)
         kept: list[int] = []
-        for row in np.argsort(-promise, kind="stable"):
+        for row in np.argsort(-priority, kind="stable"):
             if len(kept) < BEAM and rows[row].any() and (key := rows[row].tobytes()) not in seen:
                 seen.add(key)
                 kept.append(int(row))
@@ -188,21 +180,22 @@ def _needing(wfa: WFA, arcs: Arcs, arc: int) -> list[tuple[int, ...]]:
     return []
 
 
-def _probes(wfa: WFA, longest: float) -> list[tuple[int, ...]]:
+def _probes(wfa: Automaton, longest: float) -> list[tuple[int, ...]]:
+    """Return accepted strings: random walks, some through the lightest arcs, and pumped cycles."""
     arcs, n = wfa.arcs(), wfa.n_states
     n_arcs = len(arcs.values)
     if not n_arcs:
         return []
     arcs = arcs.take(np.argsort(arcs.sources, kind="stable"))
     offsets = np.searchsorted(arcs.sources, np.arange(n + 1))
-    entries = _Routes(wfa.initial, arcs)
-    exits = _Routes(wfa.final, arcs._replace(sources=arcs.targets, targets=arcs.sources))
+    entries = _ShortestStrings(wfa.initial, arcs)
+    exits = _ShortestStrings(wfa.final, arcs.reversed())
     rng = np.random.default_rng(0)
     n_lightest = min(N_WALKS // 4, n_arcs)
     lightest = np.argpartition(np.abs(arcs.values), n_lightest - 1)[:n_lightest]
-    openings = np.append(np.tile(lightest, 2), rng.permutation(n_arcs)[: N_WALKS // 2])
+    first_arcs = np.append(np.tile(lightest, 2), rng.permutation(n_arcs)[: N_WALKS // 2])
     probes, cycles = [], {}
-    for arc in rng.permutation(openings):
+    for arc in rng.permutation(first_arcs):
         states = [int(arcs.sources[arc])]
         entry, walk = entries.back_from(states[0])[::-1], []
         for _ in range(rng.integers(LONGEST_WALK) + 1):
@@ -218,7 +211,7 @@ def _probes(wfa: WFA, longest: float) -> list[tuple[int, ...]]:
         probes.append((*entry, *walk, *exits.back_from(states[-1])))
     for arc in lightest[np.argsort(np.abs(arcs.values[lightest]))][:N_FAINT_ARCS]:
         if abs(arcs.values[arc]) < FAINT_SHARE * np.abs(arcs.values).max():
-            probes += _needing(wfa, arcs, arc)
+            probes += _string_through(wfa, arcs, arc)
     for cycle in sorted(cycles, key=len)[:N_CYCLES]:
         before, after = cycles[cycle]
         lengths = (length for length in PUMPED_LENGTHS if length <= longest)

@@ -32,17 +32,21 @@ def forward(
     states[:] = initial
     trellis, norms = np.empty((n_kept, n_states), states.dtype), np.empty(n_kept, states.dtype)
     result = Forward(states, np.zeros(batch.size), trellis, norms)
-    _forward(operators, *batch, *result, cutoff)
+    _forward(operators, *batch, tuple(result), cutoff)
     return result
+
+
+def step_each(operators: Operators, symbols: Array, states: Array) -> Forward:
+    """Read one symbol from each state, or each of the symbols from one state."""
+    batch = Batch(symbols.astype(np.int32), np.arange(len(symbols) + 1, dtype=np.int64))
+    return forward(operators, batch, states)
 
 
 def after_each_symbol(operators: Operators, state: Array) -> Array:
     """Return `state @ A[s]` for every symbol."""
-    n_symbols = operators.n_symbols
-    batch = Batch(np.arange(n_symbols, dtype=np.int32), np.arange(n_symbols + 1, dtype=np.int64))
-    if not n_symbols:
+    if not operators.n_symbols:
         return np.empty((0, len(state)))
-    reached = forward(operators, batch, state)
+    reached = step_each(operators, np.arange(operators.n_symbols), state)
     return reached.states * np.exp(reached.log_scales)[:, None]
 
 
@@ -79,7 +83,7 @@ def backward(
         zeros_like(operators) if into is None else into,
         np.empty_like(reached.trellis[: None if keep else 0]),
     )
-    _backward(operators, *batch, reached.trellis, reached.norms, *result, cutoff)
+    _backward(operators, *batch, (reached.trellis, reached.norms), tuple(result), cutoff)
     return result
 
 
@@ -89,16 +93,8 @@ def zeros_like(operators: Any) -> Any:
 
 
 @kernel
-def _forward(
-    operators: Operators,
-    tokens: Array,
-    offsets: Array,
-    states: Array,
-    log_scales: Array,
-    trellis: Array,
-    norms: Array,
-    cutoff: float,
-) -> None:
+def _forward(operators: Any, tokens: Array, offsets: Array, result: tuple, cutoff: float) -> None:
+    states, log_scales, trellis, norms = result
     n_rows, n_states = states.shape
     symbols, stepped = np.empty(n_rows, np.int32), np.empty_like(states)
     # Norms are multiplied up and logged rarely: a logarithm costs as much as a small step.
@@ -134,16 +130,10 @@ def _forward(
 
 @kernel
 def _backward(
-    operators: Any,
-    tokens: Array,
-    offsets: Array,
-    trellis: Array,
-    norms: Array,
-    betas: Array,
-    gradient: Any,
-    kept: Array,
-    cutoff: float,
+    operators: Any, tokens: Array, offsets: Array, reached: tuple, result: tuple, cutoff: float
 ) -> None:
+    trellis, norms = reached
+    betas, gradient, kept = result
     n_rows, n_states = betas.shape
     symbols, after = np.empty(n_rows, np.int32), np.empty_like(betas)
     stop, real = len(trellis), betas.dtype.type
@@ -157,8 +147,6 @@ def _backward(
             if len(kept):
                 for j in range(n_states):
                     kept[start + i, j] = after[i, j]
-        before = trellis[start:stop]
-        step_back(
-            operators, symbols[:width], before, after[:width], betas[:width], gradient, cutoff
-        )
+        vectors = trellis[start:stop], after[:width], betas[:width]
+        step_back(operators, symbols[:width], vectors, gradient, cutoff)
         stop = start

@@ -1,24 +1,25 @@
 """Rescaling an automaton's states, so that small weights can be told from rounding."""
 
 import numpy as np
-from scipy import linalg
+import scipy
 
+from wfalearn.automata.core import Automaton
 from wfalearn.automata.operators import weights_of
-from wfalearn.automata.wfa import WFA
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import LimitError
 
 MOST_STATES = 5000
 ROUNDING_SHARE = 1e-13  # of the largest weight beside it
+ACCURATE_SHARE = 1e-6  # of its terms: a smaller sum has fewer than ten correct digits
 Parts = tuple[Array, Array, Array]
 
 
-def check_size(wfa: WFA) -> None:
+def check_size(wfa: Automaton) -> None:
     if wfa.n_states > MOST_STATES:
         raise LimitError(f"This takes at most {MOST_STATES:,} states; there are {wfa.n_states:,}.")
 
 
-def balanced(wfa: WFA) -> Parts:
+def balanced(wfa: Automaton) -> Parts:
     """Rescale the states by powers of two, so that none looks negligible only for its units."""
     check_size(wfa)
     transitions = wfa.transitions
@@ -27,7 +28,7 @@ def balanced(wfa: WFA) -> Parts:
     )
     np.fill_diagonal(loop, 0)
     with np.errstate(invalid="ignore"):  # SciPy also casts the scales to integers, unused here
-        scales = linalg.matrix_balance(loop, permute=False, separate=True)[1][0]
+        scales = scipy.linalg.matrix_balance(loop, permute=False, separate=True)[1][0]
     scales = scales[:-1] / scales[-1]
     return wfa.initial * scales, transitions * scales / scales[:, None], wfa.final / scales
 
@@ -75,12 +76,22 @@ def evenly_reached(start: Array, transitions: Array) -> Parts:
     return np.ldexp(start, -exponents - start_exponent) / start_size, steps, exponents
 
 
-def is_rounded(wfa: WFA) -> bool:
+def without_residues(sums: Array, sizes: Array) -> tuple[Array, bool]:
+    """Set to zero the sums that are only rounding, beside the total `sizes` of their terms.
+
+    Also tell whether any other has lost so many digits that it is right only to that scale.
+    """
+    is_residue = np.abs(sums) <= ROUNDING_SHARE * sizes
+    is_inaccurate = ~is_residue & (np.abs(sums) < ACCURATE_SHARE * sizes)
+    return np.where(is_residue, 0.0, sums), bool(is_inaccurate.any())
+
+
+def shows_rounding(wfa: Automaton) -> bool:
     """Tell whether the smallest weights may be the rounding errors of a change of basis.
 
     One that was made elsewhere shows in tiny weights of both signs.
     """
-    if not wfa.has_paths:
+    if wfa.is_rounded:
         return True
     if not wfa.is_signed:
         return False

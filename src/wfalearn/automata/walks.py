@@ -1,78 +1,105 @@
 """Drawing strings from an automaton whose weights are not negative."""
 
-import numpy as np
+from itertools import count
 
-from wfalearn.automata.operators import DenseOperators, SparseOperators
+import numpy as np
+from numpy.random import Generator
+
+from wfalearn.automata.core import Automaton
+from wfalearn.automata.lockstep import CHUNK_ROWS
+from wfalearn.automata.recursions import step_each
 from wfalearn.automata.sums import Series
-from wfalearn.automata.wfa import WFA
 from wfalearn.data.batch import Batch
-from wfalearn.predictors.given import filter_of
-from wfalearn.predictors.protocol import draw_sequences
 from wfalearn.runtime.arrays import Array, offsets_of
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
+from wfalearn.runtime.threads import parallel_map, slices, stop_if_abandoned
 
 STOP = -1
-DRAWS_AT_ONCE = 1 << 14
+DRAWS_AT_ONCE, CELLS_AT_ONCE = 1 << 14, 1 << 21
 
 
-def draw_strings(wfa: WFA, n: int, length: int | None, rng: np.random.Generator) -> Batch:
-    """Walk along single paths, at a cost for each symbol that ignores the automaton's size."""
-    if not isinstance(wfa.operators, DenseOperators | SparseOperators):  # its arcs may be too many
-        exact = filter_of(wfa, length is None, floor=1e-60)
-        return draw_sequences(exact, wfa.encode([[]]), n, len(wfa.alphabet), length, rng)
-    ahead, stopping = wfa.final, 0 * wfa.final
+def draw_strings(wfa: Automaton, n: int, length: int | None, rng: Generator) -> Batch:
+    """Draw whole strings or, with a `length`, prefixes from a process that never stops."""
+    ahead, stopping = wfa.final, np.zeros(wfa.n_states)
     if length is None:
         series = Series(wfa)
         wfa, ahead, stopping = series.wfa, series.after, series.wfa.final
     total = wfa.initial @ ahead
     require(total > 0, f"The weights sum to {total:g}, so they are not a distribution.")
+    draw = _draw_paths if wfa.operators.layout.stores_arcs else _draw_symbols
+    return draw(wfa, ahead, stopping, n, length, rng)
+
+
+def _draw_symbols(
+    wfa: Automaton, ahead: Array, stopping: Array, n: int, length: int | None, rng: Generator
+) -> Batch:
+    """Draw each symbol given the forward vector of those before it, which needs no list of arcs."""
+    readout = np.vstack([wfa.operators.times(ahead), stopping]).cumsum(axis=0).T
+
+    def draw(job: tuple[slice, Generator]) -> Batch:
+        size = job[0].stop - job[0].start
+        running, states = np.arange(size), np.tile(wfa.initial, (size, 1))
+        drawn = [np.empty((2, 0), int)]
+        for _ in count() if length is None else range(length):
+            stop_if_abandoned()
+            cumulative = states @ readout
+            uniforms = job[1].random((len(running), 1)) * cumulative[:, -1:]
+            tokens = (cumulative <= uniforms).sum(axis=1)
+            if not (goes_on := tokens < len(wfa.alphabet)).any():
+                break
+            running, tokens = running[goes_on], tokens[goes_on]
+            states = step_each(wfa.operators, tokens, states[goes_on]).states
+            drawn.append(np.array([running, tokens]))
+        rows, tokens = np.hstack(drawn)
+        tokens = tokens[np.argsort(rows, kind="stable")].astype(np.int32)
+        return Batch(tokens, offsets_of(np.bincount(rows, minlength=size)))
+
+    # Each group has its own stream, so the result is the same on any number of threads.
+    groups = slices(n, max(1, min(CHUNK_ROWS, CELLS_AT_ONCE // readout.shape[1])))
+    streams = map(np.random.default_rng, rng.integers(1 << 62, size=len(groups)))
+    return Batch.joined([wfa.encode([]), *parallel_map(draw, zip(groups, streams, strict=True))])
+
+
+def _draw_paths(
+    wfa: Automaton, ahead: Array, stopping: Array, n: int, length: int | None, rng: Generator
+) -> Batch:
+    """Walk along single paths, at a cost for each symbol that ignores the automaton's size."""
     # One more state stands before the start, and a stop leads back to it.
     arcs, origin, states = wfa.arcs(), wfa.n_states, np.arange(wfa.n_states)
     symbols = np.concatenate([arcs.symbols, np.full(2 * origin, STOP)])
     sources = np.concatenate([arcs.sources, states, np.full(origin, origin)])
     targets = np.concatenate([arcs.targets, np.full(origin, origin), states])
-    odds = np.concatenate([arcs.values * ahead[arcs.targets], stopping, wfa.initial * ahead])
-    order = np.flatnonzero(odds > 0)
+    weights = np.concatenate([arcs.values * ahead[arcs.targets], stopping, wfa.initial * ahead])
+    order = np.flatnonzero(weights > 0)
     order = order[np.argsort(sources[order], kind="stable")]
-    sources, odds = sources[order], odds[order]
-    marks = np.cumsum(odds / np.bincount(sources, odds)[sources])
-    table = (
-        offsets_of(np.bincount(sources, minlength=origin + 1)),
-        marks,
-        symbols[order],
-        targets[order],
-    )
-    lengths, parts, state, row = np.zeros(n, np.int64), [np.empty(0, np.int32)], origin, 0
+    sources, weights = sources[order], weights[order]
+    cumulative = np.cumsum(weights / np.bincount(sources, weights)[sources])
+    offsets = offsets_of(np.bincount(sources, minlength=origin + 1))
+    table = offsets, cumulative, symbols[order], targets[order]
+    lengths, parts = np.zeros(n, np.int64), [np.empty(0, np.int32)]
+    state, row = origin, 0
     while row < n:
         tokens, most = np.empty(DRAWS_AT_ONCE, np.int32), -1 if length is None else length
-        state, row, size = _walk(*table, rng.random(len(tokens)), most, state, row, lengths, tokens)
+        state, row, size = _walk(table, rng.random(len(tokens)), most, state, row, lengths, tokens)
         parts.append(tokens[:size])
     return Batch(np.concatenate(parts), offsets_of(lengths))
 
 
 @kernel
 def _walk(
-    offsets: Array,
-    marks: Array,
-    symbols: Array,
-    targets: Array,
-    spots: Array,
-    most: int,
-    state: int,
-    row: int,
-    lengths: Array,
-    tokens: Array,
+    table: tuple, uniforms: Array, most: int, state: int, row: int, lengths: Array, tokens: Array
 ) -> tuple[int, int, int]:
-    """Take an arc for each spot. Return the state and the row reached, and the tokens written."""
+    """Take an arc for each uniform. Return the state and row reached, and the tokens written."""
+    offsets, cumulative, symbols, targets = table
     origin, size = len(offsets) - 2, 0
-    for spot in spots:
+    for uniform in uniforms:
         low, high = offsets[state], offsets[state + 1] - 1
         if low <= high:
-            mark = marks[high] - spot
+            threshold = cumulative[high] - uniform
             while low < high:
                 middle = (low + high) >> 1
-                low, high = (middle + 1, high) if marks[middle] < mark else (low, middle)
+                low, high = (middle + 1, high) if cumulative[middle] < threshold else (low, middle)
             if symbols[low] != STOP:
                 tokens[size], size = symbols[low], size + 1
                 lengths[row] += 1

@@ -16,7 +16,7 @@ from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.tags import stored
 
-LOST_SIZE = 1e8
+MOST_CANCELLATION = 1e8  # a state whose terms exceed their sum this many times is restarted
 
 
 class _Tables(NamedTuple):
@@ -108,7 +108,7 @@ class Filter(Predictor):
 
     def advance(self, state: State, batch: Batch) -> Reading:
         reading = Reading.blank(len(batch.tokens))
-        _filter(self.operators, self._tables, *batch, state[0], *reading)
+        _filter(self.operators, self._tables, *batch, state[0], tuple(reading))
         return reading
 
     def distribution(self, state: State) -> Array:
@@ -123,14 +123,14 @@ class Filter(Predictor):
 
 @kernel
 def _filter(
-    operators: Operators,
-    tables: tuple,
-    tokens: Array,
-    offsets: Array,
-    states: Array,
-    probabilities: Array,
-    cues: Array,
+    operators: Operators, tables: tuple, tokens: Array, offsets: Array, states: Array, out: tuple
 ) -> None:
+    """Write each token's probability and cues, and advance the states.
+
+    The next state is `(mass * stepped + doubt * restart) / (mass² + doubt)`, where `mass` is the
+    weight that the automaton gave the token: `stepped / mass` unless that weight is near zero.
+    """
+    probabilities, cues = out
     readout, floors, class_readout, class_floors, classes, bounds = tables[:6]
     normaliser, restarts, doubts, signed = tables[6:]
     n_rows, n_states = states.shape
@@ -152,9 +152,8 @@ def _filter(
                 for other in range(len(class_floors)):
                     weight = max(class_weights[i, other], 0.0)
                     positive += weight
-                    negative += max(
-                        -class_weights[i, other], 0.0
-                    )  # a difference could round below 0
+                    # Summed apart, since a difference of totals could round below zero.
+                    negative += max(-class_weights[i, other], 0.0)
                     squares += weight * weight
                 total = positive + all_floors
                 probability = (max(class_weights[i, group], 0.0) + class_floors[group]) / total
@@ -185,7 +184,7 @@ def _filter(
             for j in range(n_states):
                 mass += stepped[i, j] * normaliser[j]
                 size += abs(stepped[i, j] * normaliser[j])
-            if not size < LOST_SIZE * mass:
+            if not size < MOST_CANCELLATION * mass:
                 mass = 0.0
             scale = 1.0 / (mass * mass + doubts[symbol])
             kept, restarted = mass * scale, doubts[symbol] * scale

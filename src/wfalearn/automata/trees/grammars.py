@@ -30,9 +30,8 @@ def from_grammar(grammar: Any, start: Any) -> tuple[Array, list[tuple[Any, Rules
     is_nltk = hasattr(grammar, "productions")
     if is_nltk:
         start = grammar.start() if start is None else type(grammar.start())(start)
-        grammar = [
-            (p.lhs(), p.rhs(), getattr(p, "prob", lambda: 1)()) for p in grammar.productions()
-        ]
+        productions = grammar.productions()
+        grammar = [(p.lhs(), p.rhs(), p.prob() if hasattr(p, "prob") else 1) for p in productions]
     rules = list(grammar)
     require(rules and all(len(rule) == 3 for rule in rules), "A rule is (left, [right], weight).")
     states: dict[Any, int] = defaultdict(count().__next__)
@@ -49,18 +48,18 @@ def from_grammar(grammar: Any, start: Any) -> tuple[Array, list[tuple[Any, Rules
     for (label, _), rows in tables.items():
         cells, weights = zip(*rows, strict=True)
         tensors.append((label, Rules(np.array(cells, np.int32).T.copy(), np.array(weights, float))))
-    return 1.0 * (np.arange(len(states)) == states[start]), tensors
+    return np.eye(1, len(states), states[start])[0], tensors
 
 
 def to_grammar(wta: Any) -> list[Rule]:
     weights: dict[tuple[Any, ...], float] = defaultdict(float)
     for state in np.flatnonzero(wta.root).tolist():
         weights[State(), State(state)] = float(wta.root[state])
-    for (label, arity), (states, values) in zip(
-        wta.alphabet, map(as_rules, wta.tensors), strict=True
-    ):
+    for (label, arity), tensor in zip(wta.alphabet, wta.tensors, strict=True):
+        states, values = as_rules(tensor)
+        word = [] if arity else [label]
         for cell, value in zip(states.T.tolist(), values.tolist(), strict=True):
-            weights[(*map(State, cell), *[label] * (not arity))] += value
+            weights[(*map(State, cell), *word)] += value
     return [(left, right, weight) for (left, *right), weight in weights.items()]
 
 
@@ -74,11 +73,9 @@ def to_nltk(wta: Any) -> Any:
     def named(part: Any) -> Any:
         return nltk.Nonterminal(repr(part)) if isinstance(part, State) else part
 
-    productions = [
-        nltk.ProbabilisticProduction(
-            named(left), list(map(named, right)), prob=share / totals[left]
-        )
-        for left, right, weight in rules
-        if (share := weight * np.prod([totals.get(part, 1) for part in right]))
-    ]
+    productions = []
+    for left, right, weight in rules:
+        if share := weight * np.prod([totals.get(part, 1) for part in right]):
+            sides = named(left), list(map(named, right))
+            productions.append(nltk.ProbabilisticProduction(*sides, prob=share / totals[left]))
     return nltk.PCFG(named(State()), productions)

@@ -49,16 +49,9 @@ def outside(
     """Return the vector of each node's context. `unread` stands for the subtrees to its right."""
     found = Scaled.blank(len(forest.symbols), len(root))
     found.vectors[forest.roots] = root
-    _run(
-        _outside,
-        tensors,
-        forest,
-        np.where(forest.arities > 0, forest.depths, -1),
-        found,
-        stand_in,
-        below,
-        root[:0].copy() if unread is None else unread,
-    )
+    levels = np.where(forest.arities > 0, forest.depths, -1)
+    unread = root[:0].copy() if unread is None else unread
+    _run(_outside, tensors, forest, levels, found, stand_in, (below, unread))
     return found
 
 
@@ -84,7 +77,8 @@ def _run(
         firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         groups = Batch(order, np.append(firsts, len(order))).cut(group)[0]
         vectors = np.empty((forest.arities[start:stop].max() + 1, group, n))
-        walk(tensors, *links, *groups, vectors, np.empty(group * n_rows), found, fallback, *others)
+        work = *links, *groups, vectors, np.empty(group * n_rows)
+        walk(tensors, work, found, fallback, *others)
 
     if n:
         parallel_do(walk_trees, forest.batch.runs(NODES_AT_ONCE, NODES_AT_ONCE))
@@ -101,18 +95,9 @@ def _put(found: Scaled, node: int, vector: Array, log: float, stand_in: Array) -
 
 
 @kernel
-def _inside(
-    tensors: Packed,
-    symbols: Array,
-    arities: Array,
-    ends: Array,
-    order: Array,
-    bounds: Array,
-    vectors: Array,
-    spare: Array,
-    found: Scaled,
-    stand_in: Array,
-) -> None:
+def _inside(tensors: Packed, work: tuple, found: Scaled, stand_in: Array) -> None:
+    """`work` is the forest's links, its nodes in groups of one level and symbol, and buffers."""
+    symbols, arities, ends, order, bounds, vectors, spare = work
     for group in range(len(bounds) - 1):
         nodes = order[bounds[group] : bounds[group + 1]]
         symbol, arity = symbols[nodes[0]], arities[nodes[0]]
@@ -130,20 +115,9 @@ def _inside(
 
 
 @kernel
-def _outside(
-    tensors: Packed,
-    symbols: Array,
-    arities: Array,
-    ends: Array,
-    order: Array,
-    bounds: Array,
-    vectors: Array,
-    spare: Array,
-    found: Scaled,
-    stand_in: Array,
-    below: Scaled,
-    unread: Array,
-) -> None:
+def _outside(tensors: Packed, work: tuple, found: Scaled, stand_in: Array, siblings: tuple) -> None:
+    symbols, arities, ends, order, bounds, vectors, spare = work
+    below, unread = siblings
     children, logs = np.empty(vectors.shape[1], np.int64), np.empty(vectors.shape[1])
     for group in range(len(bounds) - 1):
         nodes = order[bounds[group] : bounds[group + 1]]

@@ -25,9 +25,8 @@ def _fixed_point(grow: Any, start: Array) -> Array:
 def _paired(first: Array, second: Array, free: int, matrices: list[Array]) -> Array:
     """Join two tensors through a matrix on every axis but the free one."""
     moved = transformed(np.moveaxis(first, free, -1), matrices)
-    return moved.reshape(len(moved), -1) @ np.moveaxis(second, free, -1).reshape(
-        -1, second.shape[free]
-    )
+    columns = np.moveaxis(second, free, -1).reshape(-1, second.shape[free])
+    return moved.reshape(len(moved), -1) @ columns
 
 
 def inside_gramian(first: Any, second: Any) -> Array:

@@ -4,14 +4,13 @@ from bisect import bisect
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import linalg
+import scipy
 
+from wfalearn.automata.core import LogWeights
 from wfalearn.automata.epsilons import closure
 from wfalearn.automata.operators import Arcs
 from wfalearn.automata.sums import spectral_radius
 from wfalearn.automata.trees.tensors import Rules, as_rules
-from wfalearn.automata.wfa import LogWeights
 from wfalearn.data.tree import Tree
 from wfalearn.runtime.arrays import Array, sum_by
 from wfalearn.runtime.errors import DivergenceError, LimitError, require
@@ -32,21 +31,22 @@ def rules_by_arity(wta: Any) -> dict[int, Rules]:
 def inside_totals(wta: Any) -> Array:
     """Return the sum of all trees' inside vectors: the least fixed point, by Newton's method."""
     n, groups = wta.n_states, rules_by_arity(wta).values()
-    totals, diverges = np.zeros(n), DivergenceError("The sum over all trees diverges.")
+    totals = np.zeros(n)
     for _ in range(MOST_NEWTON_STEPS):
-        image, slopes = np.zeros(n), sparse.csc_array((n, n))
+        image, jacobian = np.zeros(n), scipy.sparse.csc_array((n, n))
         for (parents, *children), weights in groups:
             below = totals[np.array(children, int).reshape(len(children), len(parents))]
             image += sum_by(parents, weights * below.prod(axis=0), n)
             for place, child in enumerate(children):
                 others = weights * np.delete(below, place, axis=0).prod(axis=0)
-                slopes += sparse.csc_array((others, (parents, child)), (n, n))
+                jacobian += scipy.sparse.csc_array((others, (parents, child)), (n, n))
         if np.abs(image - totals).max(initial=0) <= 1e-14 * np.abs(image).max(initial=0):
             return image
-        if spectral_radius(slopes) >= 1:
-            raise diverges
-        totals += linalg.spsolve(sparse.eye_array(n, format="csc") - slopes, image - totals)
-    raise diverges
+        if spectral_radius(jacobian) >= 1:
+            break
+        identity = scipy.sparse.eye_array(n, format="csc")
+        totals += scipy.sparse.linalg.spsolve(identity - jacobian, image - totals)
+    raise DivergenceError("The sum over all trees diverges.")
 
 
 def string_weight(wta: Any, words: list[Any]) -> LogWeights:
@@ -54,9 +54,8 @@ def string_weight(wta: Any, words: list[Any]) -> LogWeights:
     n, size, groups = wta.n_states, len(words), rules_by_arity(wta)
     require(size, "A tree has at least one leaf.")
     unary = groups.get(1, Rules(np.zeros((2, 0), np.int32), np.zeros(0)))
-    reach = closure(
-        Arcs._make([np.full(len(unary.weights), -1), *unary.states, unary.weights]), n
-    ).T
+    chains = Arcs._make([np.full(len(unary.weights), -1), *unary.states, unary.weights])
+    reach = closure(chains, n).T
     wide = [rules for arity, rules in groups.items() if arity > 1]
     needed = 8.0 * (size + 1) ** 2 * (n + sum(rules.states.size for rules in wide))
     check_memory(needed, "The chart", "use a shorter string or a Parser")
@@ -64,17 +63,14 @@ def string_weight(wta: Any, words: list[Any]) -> LogWeights:
     partials = [np.zeros((r.ndim - 1, size + 1, size + 1, len(r.weights))) for r in wide]
     for length in range(1, size + 1):
         starts = np.arange(size - length + 1)
-        cells = (
-            np.array([wta.tensor(word, 0) for word in words])
-            if length == 1
-            else 0 * chart[starts, 0]
-        )
+        cells = np.zeros((len(starts), n))
+        if length == 1:
+            cells[:] = [wta.tensor(word, 0) for word in words]
         for rules, partial in zip(wide, partials, strict=True):
             for i, j in zip(starts, starts + length, strict=True):
                 for d, states in enumerate(rules.states[2:], 1):
-                    partial[d, i, j] = (partial[d - 1, i, i:j] * chart[i:j, j][:, states]).sum(
-                        axis=0
-                    )
+                    splits = partial[d - 1, i, i:j] * chart[i:j, j][:, states]
+                    partial[d, i, j] = splits.sum(axis=0)
                 cells[i] += sum_by(rules.states[0], rules.weights * partial[-1, i, j], n)
         chart[starts, starts + length] = cells = cells @ reach
         for rules, partial in zip(wide, partials, strict=True):
@@ -106,9 +102,8 @@ def sample(wta: Any, n: int, rng: np.random.Generator) -> list[Tree]:
         nodes, pending = [], [first]
         while pending:
             state = pending.pop()
-            symbol, children = options[state][
-                bisect(bounds[state], rng.random() * bounds[state][-1]) - 1
-            ]
+            choice = bisect(bounds[state], rng.random() * bounds[state][-1]) - 1
+            symbol, children = options[state][choice]
             nodes.append(symbol)
             pending += children
             if len(nodes) > MOST_NODES:

@@ -79,10 +79,8 @@ def contract(
 
     `spare` has room, for each node, for the tensor without its last axis.
     """
-    weights, n = (
-        tensors.weights[tensors.offsets[symbol] : tensors.offsets[symbol + 1]],
-        vectors.shape[2],
-    )
+    weights = tensors.weights[tensors.offsets[symbol] : tensors.offsets[symbol + 1]]
+    n = vectors.shape[2]
     out, states = vectors[free, :size], tensors.states[tensors.starts[symbol] :]
     for i in range(size):
         for q in range(n):

@@ -13,17 +13,13 @@ NEVER = -99
 def format_arpa(automaton: BackoffAutomaton, alphabet: Alphabet) -> str:
     """Each arc is an n-gram, and has a back-off weight if it is a state too."""
     words = [*words_for(alphabet, (UNKNOWN, START, END)), UNKNOWN, END]
-    logs, backoffs = (
-        np.log10(x).tolist() for x in (automaton.probabilities, automaton.backoff_weights)
-    )
-    offsets, symbols, targets, depths = (
-        x.tolist()
-        for x in (automaton.offsets, automaton.symbols, automaton.targets, automaton.depths)
-    )
+    logs = np.log10(automaton.probabilities).tolist()
+    backoffs = np.log10(automaton.backoff_weights).tolist()
+    offsets, depths = automaton.offsets.tolist(), automaton.depths.tolist()
+    symbols, targets = automaton.symbols.tolist(), automaton.targets.tolist()
     orders: list[list[str]] = [[] for _ in range(max(max(depths), 1) + 1)]
-    orders[0].append(
-        f"{NEVER}\t{START}\t{backoffs[automaton.initial] if automaton.initial else 0:.8g}\n"
-    )
+    start_backoff = backoffs[automaton.initial] if automaton.initial else 0
+    orders[0].append(f"{NEVER}\t{START}\t{start_backoff:.8g}\n")
     if automaton.n_outcomes < len(words):
         orders[0].append(f"{NEVER}\t{END}\n")
     contexts = {automaton.initial: START + " ", 0: ""}

@@ -8,10 +8,9 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 
 from wfalearn.automata.epsilons import without_epsilons
+from wfalearn.automata.graphs import useful_states
 from wfalearn.automata.iowfa import IOWFA
 from wfalearn.automata.operators import Arcs
 from wfalearn.automata.wfa import WFA
@@ -22,6 +21,7 @@ from wfalearn.runtime.errors import DivergenceError, InputError, require
 EPSILONS = ("<eps>", "<epsilon>")
 SIDES = ("acceptor", "input", "output", "both")
 FIELD = re.compile(r"[^ \t]+")
+COST = re.compile(r"[-+]?([\d.]+(e[-+]?\d+)?|inf\w*)", re.IGNORECASE)
 Table = dict[str, str] | None
 Row = tuple[int, list[str]]
 
@@ -48,9 +48,7 @@ def _is_acceptor(arcs: list[Row], name: str) -> bool:
         return 5 not in widths
     if all(fields[2] == fields[3] for _, fields in arcs):
         return False
-    if not all(
-        re.fullmatch(r"[-+]?([\d.]+(e[-+]?\d+)?|inf\w*)", f[3], re.IGNORECASE) for _, f in arcs
-    ):
+    if not all(COST.fullmatch(fields[3]) for _, fields in arcs):
         return False
     require(
         not all(fields[2].isdecimal() and fields[3].isdecimal() for _, fields in arcs),
@@ -71,20 +69,15 @@ class _Machine(NamedTuple):
         """Return the automaton with a symbol for each label, which is None for epsilon."""
         numbers = {symbol: code for code, symbol in enumerate(alphabet)}
         codes = np.array([numbers.get(symbol, -1) for symbol in symbols], int)
-        arcs = self.arcs._replace(symbols=codes[self.arcs.symbols])
-        arcs = arcs.take((arcs.symbols >= 0) | self._is_useful()[arcs.sources])
+        arcs, initial = self.arcs.relabelled(codes), np.eye(1, len(self.final))[0]
+        # An epsilon cycle that lies on no path from the start to an end may diverge unharmed.
+        _, sources, targets, _ = arcs.take(arcs.values > 0)
+        is_useful = useful_states(initial, sources, targets, self.final)
+        arcs = arcs.take((arcs.symbols >= 0) | is_useful[arcs.sources])
         try:
-            return without_epsilons(np.eye(1, len(self.final))[0], arcs, self.final, alphabet)
+            return without_epsilons(initial, arcs, self.final, alphabet)
         except DivergenceError as error:
             raise DivergenceError(f"{name}: {error}") from None
-
-    def _is_useful(self) -> Array:
-        """An epsilon cycle that lies on no path from the start to an end may diverge unharmed."""
-        _, sources, targets, values = self.arcs.take(self.arcs.values > 0)
-        cells = sources.astype(np.int32), targets.astype(np.int32)
-        graph, ends = sparse.csr_array((values, cells), 2 * self.final.shape), self.final.nonzero()
-        onward = dijkstra(graph.T, indices=ends[0], unweighted=True, min_only=True)
-        return np.isfinite(dijkstra(graph, indices=0, unweighted=True) + onward)
 
 
 def _machine(text: str, name: str, side: str | None) -> _Machine:
@@ -124,10 +117,8 @@ def _symbols(labels: set[str], table: Table, name: str) -> dict[str, Any]:
     labels = labels - ({"0"} if is_numeric else {*EPSILONS, (table or {}).get("0", "")})
     names = used = sorted(labels, key=lambda label: (int(label) if is_numeric else 0, label))
     if table and is_numeric:
-        missing = labels - table.keys()
-        require(
-            not missing, f"{name}: label {min(missing, default='')} is not in the symbol table."
-        )
+        if missing := labels - table.keys():
+            raise InputError(f"{name}: label {min(missing)} is not in the symbol table.")
         used = [label for label in table if label != "0"]
         names = [table[label] for label in used]
     return dict(zip(used, symbols_for(names), strict=True))
@@ -136,7 +127,7 @@ def _symbols(labels: set[str], table: Table, name: str) -> dict[str, Any]:
 def parse_openfst(text: str, name: str, table: Table, side: str | None) -> WFA:
     """Read an acceptor, or one side of a transducer, and remove its epsilon arcs."""
     machine = _machine(text, name, side)
-    labels = [pair[side == "output"] for pair in machine.labels]
+    labels = [written if side == "output" else read for read, written in machine.labels]
     symbols = _symbols(set(labels), table, name)
     return machine.over(map(symbols.get, labels), list(symbols.values()), name)
 
@@ -153,7 +144,8 @@ def _weight(fields: list[str], n_named: int, width: int) -> float:
     """Check a row whose first `n_named` fields are states and labels, and return its weight."""
     if not 0 <= len(fields) - n_named <= 1:
         raise InputError(f"expected {width} or {width + 1} columns.")
-    require(fields[0].isdecimal() and fields[n_named > 1].isdecimal(), "a state is a number.")
+    states = fields[:2] if n_named > 1 else fields[:1]
+    require(all(map(str.isdecimal, states)), "a state is a number.")
     try:
         cost = float(fields[-1]) if len(fields) > n_named else 0.0
         weight = math.exp(-cost)

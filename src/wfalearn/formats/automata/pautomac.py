@@ -40,19 +40,16 @@ def parse_pautomac(text: str, name: str) -> WFA:
         require(section in tables, f"{name} has no section {section}; it may be truncated.")
     leading = {key[:2] for key in tables["T"]}
     for key, value in tables["S"].items():
-        require(
-            not value or key in leading, f"{name} has no T entry for {key}; it may be truncated."
-        )
-    n_states = 1 + max(
-        (q for table in tables.values() for key in table for q in key[::2]), default=0
-    )
+        if value and key not in leading:
+            raise InputError(f"{name} has no T entry for {key}; it may be truncated.")
+    states = (state for table in tables.values() for key in table for state in key[::2])
+    n_states = 1 + max(states, default=0)
     initial, final = np.zeros((2, n_states))
     for vector, section in ((initial, "I"), (final, "F")):
         vector[[q for (q,) in tables[section]]] = list(tables[section].values())
     sources, symbols, targets = np.array(list(tables["T"]), int).reshape(-1, 3).T
-    values = (1 - final[sources]) * [
-        tables["S"].get(key[:2], 0) * p for key, p in tables["T"].items()
-    ]
+    shares = [tables["S"].get(key[:2], 0) * p for key, p in tables["T"].items()]
+    values = (1 - final[sources]) * shares
     alphabet = range(1 + max((symbol for _, symbol in tables["S"]), default=-1))
     return from_arcs(initial, Arcs(symbols, sources, targets, values), final, alphabet)
 
@@ -69,9 +66,8 @@ def format_pautomac(wfa: WFA) -> str:
         is_probabilistic(wfa, ends=True) and np.isclose(wfa.initial.sum(), 1),
         "A PAutomaC model holds probabilities, and this automaton's do not sum to 1 in each state.",
     )
-    arcs = sorted(
-        zip(sources.tolist(), symbols.tolist(), targets.tolist(), values.tolist(), strict=True)
-    )
+    columns = (column.tolist() for column in (sources, symbols, targets, values))
+    arcs = sorted(zip(*columns, strict=True))
     emitted: dict[tuple[int, ...], float] = defaultdict(float)
     for source, symbol, _, value in arcs:
         emitted[source, symbol] += value
