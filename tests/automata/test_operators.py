@@ -41,7 +41,7 @@ def test_the_protocol(operators):
     np.testing.assert_array_equal(cells, np.nonzero(matrices))
     np.testing.assert_allclose(values, matrices[matrices != 0])
     np.testing.assert_allclose(operators.times(vector), matrices @ vector)
-    np.testing.assert_allclose(operators.take(np.array([1])).total(), matrices[1])
+    np.testing.assert_allclose(operators.take(np.array([1])).total() @ np.eye(3), matrices[1])
     states, scales = np.array([2, 0]), np.array([2.0, 5.0])
     expected = matrices[:, states][:, :, states] * scales / scales[:, None]
     np.testing.assert_allclose(operators.with_states(states, scales).dense(), expected)

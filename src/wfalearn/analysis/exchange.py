@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from wfalearn.automata.iowfa import IOWFA
-from wfalearn.automata.sums import is_endless
+from wfalearn.automata.sums import check_probabilistic, is_endless
 from wfalearn.automata.wfa import WFA
 from wfalearn.formats.automata import arpa, names, openfst, pautomac, splearn
 from wfalearn.formats.files import PathLike, replacing
 from wfalearn.formats.source import open_source
-from wfalearn.runtime.errors import check_choice, require
+from wfalearn.runtime.errors import InputError, check_choice, require
 from wfalearn.runtime.limits import check_memory
 from wfalearn.tasks.model import on_model
 from wfalearn.tasks.sequences.kinds import FittedNGram
@@ -30,15 +30,11 @@ def automaton_of(obj: Any) -> WFA:
         return obj.automaton
     if hasattr(obj, "readable_automaton"):
         return obj.readable_automaton()
+    remedy = "make one with compress --states N"
+    if isinstance(obj, FittedSequences):
+        raise InputError(f"This model is not one weighted automaton; {remedy}.")
     require(not isinstance(obj, IOWFA), "This format holds no transducer; OpenFst's does.")
-    require(
-        isinstance(obj, WFA | FittedSequences),
-        "This is not one weighted automaton, and has no such form.",
-    )
-    require(
-        isinstance(obj, WFA),
-        "This model is not one weighted automaton; make one with compress --states N.",
-    )
+    require(isinstance(obj, WFA), "This is not one weighted automaton, and has no such form.")
     return obj
 
 
@@ -191,15 +187,12 @@ def to_hmmlearn(obj: Any) -> Any:
     from hmmlearn.hmm import CategoricalHMM
 
     wfa = automaton_of(obj)
-    require(not wfa.is_signed, "An HMM holds probabilities; this automaton has negative weights.")
+    ends = not is_endless(wfa)
+    check_probabilistic(wfa, "An HMM", ends)
     numbered = names.numbered(wfa)
     emissions = numbered.operators.times(np.ones(wfa.n_states)).T
-    if not is_endless(wfa):
+    if ends:
         emissions = np.column_stack([emissions, wfa.final])
-    require(
-        np.allclose(emissions.sum(axis=1), 1) and np.isclose(wfa.initial.sum(), 1),
-        "An HMM holds probabilities, and this automaton's do not sum to 1 in each state.",
-    )
     start, moves = wfa.initial, wfa.operators.layout.moves
     if moves is None:
         states, symbols = np.nonzero(emissions)

@@ -62,11 +62,8 @@ class Automaton:
         self._is_rounded = not self._has_paths if is_rounded is None else bool(is_rounded)
         n_symbols = transitions.n_symbols
         self._alphabet: Alphabet = Alphabet(range(n_symbols) if alphabet is None else alphabet)
-        require(
-            len(self._alphabet) == n_symbols,
-            f"The alphabet has {len(self._alphabet)} symbols, "
-            f"but there are transitions for {n_symbols}.",
-        )
+        problem = f"The alphabet has {len(self._alphabet)} symbols, but there are transitions for"
+        require(len(self._alphabet) == n_symbols, f"{problem} {n_symbols}.")
 
     @property
     def n_states(self) -> int:
@@ -155,7 +152,7 @@ class Automaton:
         with threads(n_jobs):
             if is_worthwhile(self._operators):
                 parts = self._initial, self._operators, self._final
-                return LogWeights.of(*sparse_forward(*parts, batch, rescales=True))
+                return LogWeights.of(*sparse_forward(parts, batch, rescales=True))
             for rows, weights in map_chunks(weigh, batch):
                 result.signs[rows], result.logs[rows] = weights
         return result
@@ -195,7 +192,7 @@ def derived(wfa: Automaton, *others: Automaton, **changes: Any) -> Automaton:
     It has paths if it and all the `others` that went into it have, and is rounded if any is.
     """
     sources = wfa, *others
-    parts = {"initial": wfa.initial, "transitions": wfa.operators, "final": wfa.final}
+    parts: Any = {"initial": wfa.initial, "transitions": wfa.operators, "final": wfa.final}
     changes.setdefault("alphabet", wfa.alphabet)
     changes.setdefault("has_paths", all(source.has_paths for source in sources))
     changes["is_rounded"] = changes.get("is_rounded") or any(a.is_rounded for a in sources)

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import scipy
 
-from wfalearn.automata.algebra import from_arcs
-from wfalearn.automata.operators import Arcs
+from wfalearn.automata.operators import Arcs, operators_for
+from wfalearn.automata.rational import merged
 from wfalearn.automata.sums import BELOW_ONE, Sparse, spectral_radius
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
@@ -28,8 +27,13 @@ def closure(arcs: Arcs, n_states: int) -> Sparse:
 
 def without_epsilons(initial: Array, arcs: Arcs, final: Array, alphabet: Sequence[Symbol]) -> WFA:
     """Let the start, and each arc, go on to wherever epsilon arcs lead from there."""
-    reach, arcs = closure(arcs, len(initial)), arcs.take(arcs.symbols >= 0)
+    n_symbols, n_states = len(alphabet), len(initial)
+    # How much signed weights cancel within the closure is not known.
+    may_cancel = (arcs.symbols < 0).any() and min(arcs.values.min(), initial.min()) < 0
+    reach, arcs = closure(arcs, n_states), arcs.take(arcs.symbols >= 0)
     onward = reach[arcs.targets].tocoo()
     arcs = arcs.take(onward.row)
     arcs = arcs._replace(targets=onward.col, values=arcs.values * onward.data)
-    return from_arcs(np.asarray(initial, float) @ reach, arcs, final, alphabet)
+    arcs, has_lost_digits = merged(arcs, n_symbols, n_states)
+    operators = operators_for(arcs, n_symbols, n_states)
+    return WFA(initial @ reach, operators, final, alphabet, not (may_cancel or has_lost_digits))

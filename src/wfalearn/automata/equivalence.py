@@ -23,9 +23,7 @@ LEAST_WEIGHT = 1e-290  # below this a float loses digits
 Codes = list[int]
 
 
-def counterexample(
-    first: Automaton, second: Automaton, tolerance: float = 1e-9
-) -> list[Symbol] | None:
+def counterexample(first: Automaton, second: Automaton, tolerance: float) -> list[Symbol] | None:
     """Return the shortest string that any of the searches finds. Costs O(symbols × states³)."""
     require(0 <= tolerance < np.inf, f"The tolerance must not be negative; got {tolerance!r}.")
     first, second = trim(first), trim(aligned(first, second))

@@ -5,20 +5,15 @@
 Every symbol must be in the alphabet.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
 
 from wfalearn.automata import operators as storage
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.compiled import OPTIONS
 
 
-def _dense_step_back(
-    operators: Any, symbols: Array, vectors: tuple, gradient: Any, cutoff: float
-) -> None:
+def _dense(operators: Any, symbols: Array, vectors: tuple, gradient: Any, cutoff: float) -> None:
     before, after, out = vectors
     matrices, matrix_gradient = operators.matrices, gradient.matrices
     n_rows, n_states = before.shape
@@ -33,17 +28,12 @@ def _dense_step_back(
             out[i, k] = total
 
 
-def _hmm_step_back(
-    operators: Any, symbols: Array, vectors: tuple, gradient: Any, cutoff: float
-) -> None:
+def _hmm(operators: Any, symbols: Array, vectors: tuple, gradient: Any, cutoff: float) -> None:
     before, after, out = vectors
     (emissions, moves), (emission_gradient, move_gradient) = operators, gradient
     n_rows, n_states = before.shape
     emitted = np.empty_like(before)
-    for i in range(n_rows):
-        symbol = symbols[i]
-        for k in range(n_states):
-            emitted[i, k] = before[i, k] * emissions[symbol, k]
+    storage.emit(emissions, symbols, before, emitted)
     if n_rows >= storage.FEWEST_BLAS_ROWS:
         np.dot(after, moves.T, out)
         products = np.dot(emitted.T, after)
@@ -65,9 +55,7 @@ def _hmm_step_back(
             out[i, k] *= emissions[symbol, k]
 
 
-def _sparse_step_back(
-    operators: Any, symbols: Array, vectors: tuple, gradient: Any, cutoff: float
-) -> None:
+def _sparse(operators: Any, symbols: Array, vectors: tuple, gradient: Any, cutoff: float) -> None:
     before, after, out = vectors
     fans, sources, offsets, targets, values, _ = operators
     arc_gradient = gradient.values
@@ -85,17 +73,6 @@ def _sparse_step_back(
                 out[i, source] = total
 
 
-STEPS_BACK: dict[type, Callable[..., None]] = {
-    storage.DenseOperators: _dense_step_back,
-    storage.HMMOperators: _hmm_step_back,
-    storage.SparseOperators: _sparse_step_back,
-}
-
-
-def step_back(operators: Any, *arguments: Any) -> None:
-    STEPS_BACK[type(operators)](operators, *arguments)
-
-
-@overload(step_back, jit_options=OPTIONS, strict=False)
-def _choose_step_back(operators: Any, *arguments: Any) -> Callable[..., None]:
-    return STEPS_BACK[operators.instance_class]
+step_back = storage.dispatched(
+    {storage.DenseOperators: _dense, storage.HMMOperators: _hmm, storage.SparseOperators: _sparse}
+)

@@ -1,5 +1,7 @@
 """Searches of the graph of an automaton's arcs, whatever their weights."""
 
+from typing import Any
+
 import numpy as np
 import scipy
 
@@ -23,7 +25,7 @@ def useful_states(initial: Array, sources: Array, targets: Array, final: Array) 
     return is_accessible & (search_tree(final, targets, sources) >= 0)
 
 
-def components(links: Array, connection: str = "strong") -> Array:
+def components(links: Any, connection: str = "strong") -> Array:
     """Number each state by its connected component. `links[from, to]` may be sparse."""
     graph = scipy.sparse.csr_array(links)
     return scipy.sparse.csgraph.connected_components(graph, connection=connection)[1]

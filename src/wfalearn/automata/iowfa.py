@@ -52,10 +52,8 @@ class IOWFA:
     def __init__(
         self, initial: ArrayLike, transitions: Mapping[Pair, ArrayLike], final: ArrayLike
     ) -> None:
-        require(
-            isinstance(transitions, Mapping) and transitions,
-            "transitions must be a dict, {(input, output): matrix}.",
-        )
+        is_table = isinstance(transitions, Mapping) and transitions
+        require(is_table, "transitions must be a dict, {(input, output): matrix}.")
         wfa = WFA(initial, list(transitions.values()), final, transitions)  # type: ignore[arg-type]
         self.pairs = self.from_pairs(wfa).pairs
 
@@ -350,11 +348,8 @@ def _codes(alphabet: Alphabet, symbols: Iterable[Any]) -> Array:
 
 def _relabelled(wfa: Automaton, codes: Array, alphabet: Alphabet) -> WFA:
     """Replace each symbol by its entry of `codes`, of which -1 is epsilon."""
-    arcs = wfa.arcs().relabelled(codes)
-    plain = without_epsilons(wfa.initial, arcs, wfa.final, alphabet)
-    # Signed paths that have become one may have cancelled, and left only rounding.
-    has_merged = (arcs.symbols < 0).any() or len(plain.arcs().values) < len(arcs.values)
-    return as_wfa(derived(plain, wfa, is_rounded=wfa.is_signed and has_merged))
+    plain = without_epsilons(wfa.initial, wfa.arcs().relabelled(codes), wfa.final, alphabet)
+    return as_wfa(derived(plain, wfa))
 
 
 @kernel
@@ -389,12 +384,9 @@ def _weigh(operators: Any, table: Array, pairs: tuple, states: Array, log_scales
                     logs[move] = logs[move] if size else -np.inf
                     top = max(top, logs[move] + np.log(size))
                 scales[i % 2, j] = top = top if top > -np.inf else 0.0
-                for move in range(3):
-                    logs[move] = np.exp(logs[move] - top)
+                a, b, c = np.exp(logs[0] - top), np.exp(logs[1] - top), np.exp(logs[2] - top)
                 for q in range(n_states):
-                    cells[i % 2, j, q] = (
-                        after[0, q] * logs[0] + after[1, q] * logs[1] + after[2, q] * logs[2]
-                    )
+                    cells[i % 2, j, q] = a * after[0, q] + b * after[1, q] + c * after[2, q]
         log_scales[pair] = scales[len(x) % 2, -1]
         for q in range(n_states):
             states[pair, q] = cells[len(x) % 2, -1, q]

@@ -70,7 +70,8 @@ def solved_root(start: Array, transitions: Array) -> Array:
 
 def summed_root(start: Array, transitions: Array) -> Array:
     """Return R with `R.T @ R` the Gramian, with each state's column accurate at its own scale."""
-    root = layer = start[None]
+    root: Any = start[None]
+    layer = root
     for _ in range(MOST_SUMMED_LENGTHS):
         if not layer.size or not len(transitions):
             return root

@@ -45,7 +45,8 @@ def minimize(wfa: Automaton, tolerance: float = TOLERANCE) -> Automaton:
     for looser in LOOSER_TOLERANCES:
         if faintest < looser:
             candidate, faintest = reduced(wfa, looser)
-            if candidate.n_states < smallest.n_states and counterexample(candidate, wfa) is None:
+            is_smaller = candidate.n_states < smallest.n_states
+            if is_smaller and counterexample(candidate, wfa, 10 * TOLERANCE) is None:
                 smallest = candidate
     if smallest is wfa or (wfa.n_states > MOST_CHECKED_STATES and not is_faint.any()):
         return smallest
@@ -82,12 +83,9 @@ def _projected(wfa: Automaton, tolerance: float) -> tuple[Automaton, float]:
     """Project on orthogonal bases of the two spans. Also give the least size kept."""
     initial, transitions, final = scaling.balanced(wfa)
     # What counts as zero is set by the original weights: the first stage may leave only rounding.
-    sizes, ends = (
-        scaling.symbol_sizes(transitions),
-        (np.linalg.norm(initial), np.linalg.norm(final)),
-    )
+    sizes = scaling.symbol_sizes(transitions)
     faintest = np.inf
-    for size in ends:
+    for size in [np.linalg.norm(initial), np.linalg.norm(final)]:
         basis, least = _reached_span(initial / (size or 1), transitions / sizes, tolerance)
         if len(basis) < len(initial):
             initial, final = basis @ initial, basis @ final

@@ -11,15 +11,8 @@ import numpy as np
 import scipy
 from numba.extending import overload
 
-from wfalearn.runtime.arrays import (
-    Array,
-    check_array,
-    check_indices,
-    check_offsets,
-    offsets_of,
-    spans,
-    sum_by,
-)
+from wfalearn.runtime import arrays
+from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets, offsets_of
 from wfalearn.runtime.compiled import OPTIONS, kernel
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.limits import check_memory
@@ -76,7 +69,7 @@ class Operators(Protocol):
     """The matrices A[s] of an automaton, however they are stored.
 
     A new storage is a named tuple of arrays, so that kernels can take it, with these methods, an
-    entry in `STEPS` and, if it can be trained, one in `gradients.STEPS_BACK`.
+    entry in `STEPS` and, if it can be trained, one for `gradients.step_back`.
     """
 
     @property
@@ -96,8 +89,8 @@ class Operators(Protocol):
     def arcs(self) -> Arcs:
         """Return every arc whose weight may not be zero, in order of symbol, source and target."""
 
-    def total(self) -> Array:
-        """Return the dense matrix Σ A[s]."""
+    def total(self) -> Any:
+        """Return the matrix Σ A[s], which is sparse if the storage is."""
 
     def times(self, vector: Array) -> Array:
         """Return `A[s] @ vector` for every symbol."""
@@ -224,7 +217,7 @@ class FactoredOperators(NamedTuple):
 
     def take(self, symbols: Array) -> "FactoredOperators":
         lengths = np.append(np.diff(self.offsets), 0)[symbols]
-        cells = spans(self.offsets[symbols], lengths)
+        cells = arrays.spans(self.offsets[symbols], lengths)
         return self._replace(
             offsets=offsets_of(lengths),
             rows=self.rows[cells],
@@ -310,7 +303,7 @@ class SparseOperators(NamedTuple):
             sources=(fans % n_states).astype(np.int32),
             offsets=offsets_of(sizes),
             targets=(keys % n_states).astype(np.int32),
-            values=sum_by(arc, arcs.values, len(keys)).astype(arcs.values.dtype),
+            values=arrays.sum_by(arc, arcs.values, len(keys)).astype(arcs.values.dtype),
             n_states=int(n_states),
         )
 
@@ -343,9 +336,9 @@ class SparseOperators(NamedTuple):
         dense[self.arcs()[:3]] = self.values
         return dense
 
-    def total(self) -> Array:
+    def total(self) -> Any:
         cells = self.arc_sources(), self.targets
-        return scipy.sparse.coo_array((self.values, cells), (self.n_states,) * 2).toarray()
+        return scipy.sparse.coo_array((self.values, cells), (self.n_states,) * 2)
 
     def times(self, vector: Array) -> Array:
         weights, shape = self.values * vector[self.targets], (self.n_symbols, self.n_states)
@@ -354,7 +347,7 @@ class SparseOperators(NamedTuple):
     def take(self, symbols: Array) -> "SparseOperators":
         bounds = self.offsets[self.fans]
         sizes = np.diff(bounds)[symbols]
-        arcs = self.arcs().take(spans(bounds[symbols], sizes))
+        arcs = self.arcs().take(arrays.spans(bounds[symbols], sizes))
         renamed = arcs._replace(symbols=np.repeat(np.arange(len(symbols)), sizes))
         return self.from_arcs(renamed, len(symbols), self.n_states)
 
@@ -377,8 +370,8 @@ def operators_for(arcs: Arcs, n_symbols: int, n_states: int) -> Operators:
 
 def weights_of(operators: Any) -> dict[str, Array]:
     """Return the arrays that hold weights, by field, and not those that hold structure."""
-    arrays = {k: v for k, v in operators._asdict().items() if isinstance(v, np.ndarray)}
-    return {name: array for name, array in arrays.items() if array.dtype.kind == "f"}
+    fields = {k: v for k, v in operators._asdict().items() if isinstance(v, np.ndarray)}
+    return {name: array for name, array in fields.items() if array.dtype.kind == "f"}
 
 
 def _dense_step(operators: Any, symbols: Array, states: Array, out: Array, cutoff: float) -> None:
@@ -427,22 +420,29 @@ def _sparse_step(operators: Any, symbols: Array, states: Array, out: Array, cuto
                     out[i, np.uint32(targets[arc])] += weight * values[arc]
 
 
+def dispatched(versions: dict[type, Callable[..., None]]) -> Callable[..., None]:
+    """Return the function that runs the version for the storage of its first argument.
+
+    In a kernel the choice is made while compiling, so only the storage in use is compiled.
+    """
+
+    def run(operators: Any, *arguments: Any) -> None:
+        versions[type(operators)](operators, *arguments)
+
+    @overload(run, jit_options=OPTIONS, strict=False)
+    def choose(operators: Any, *arguments: Any) -> Callable[..., None]:
+        return versions[operators.instance_class]
+
+    return run
+
+
 STEPS: dict[type, Callable[..., None]] = {
     DenseOperators: _dense_step,
     FactoredOperators: _factor_step,
     HMMOperators: _hmm_step,
     SparseOperators: _sparse_step,
 }
-
-
-def step(operators: Any, symbols: Array, states: Array, out: Array, cutoff: float) -> None:
-    """Advance each state by its symbol. Kernels compile only the storage that they are given."""
-    STEPS[type(operators)](operators, symbols, states, out, cutoff)
-
-
-@overload(step, jit_options=OPTIONS, strict=False)
-def _choose_step(operators: Any, *arguments: Any) -> Callable[..., None]:
-    return STEPS[operators.instance_class]
+step = dispatched(STEPS)
 
 
 @kernel

@@ -21,6 +21,7 @@ MOST_PREFIXES = 500_000
 QUEUE_SHARE = 1 / 8  # of the memory limit
 MOST_BOUND_ROUNDS = 2000
 VANISHING = 1e-280  # only underflow ends a search that gets this far
+Weighted = list[tuple[list[Symbol], float]]
 
 
 class Path(NamedTuple):
@@ -48,9 +49,7 @@ def best_path(wfa: Automaton, sequence: Batch) -> Path | None:
     return Path(states, -float(cost))
 
 
-def heaviest_strings(
-    wfa: Automaton, k: int, *, by_size: bool = True
-) -> list[tuple[list[Symbol], float]]:
+def heaviest_strings(wfa: Automaton, k: int, *, by_size: bool = True) -> Weighted:
     """Search prefixes best first, by a bound on the weight of any one string that extends them.
 
     Unless `by_size`, negative weights rank below all positive ones. Zeros are never listed.
@@ -58,7 +57,7 @@ def heaviest_strings(
     wfa = trim(wfa)
     bounds, order = _suffix_bounds(wfa), count()
     limit = min(MOST_PREFIXES, QUEUE_SHARE * memory_limit() / (8 * wfa.n_states + 1))
-    found: list[tuple[list[Symbol], float]] = []
+    found: Weighted = []
     queue: list[tuple[float, int, tuple[int, ...], Any]] = [(0.0, next(order), (), wfa.initial)]
     while queue and len(found) < k:
         _, number, string, state = heapq.heappop(queue)

@@ -8,7 +8,7 @@ lightest arcs, walk on regardless of weight, and repeat the cycles that they mee
 import numpy as np
 import scipy
 
-from wfalearn.automata.core import Automaton, derived
+from wfalearn.automata.core import Automaton, LogWeights, derived
 from wfalearn.automata.graphs import components, search_tree
 from wfalearn.automata.operators import Arcs, joined, weights_of
 from wfalearn.automata.rational import absolute, rebuilt
@@ -79,18 +79,15 @@ def _weighed_in_logs(wfa: Automaton, strings: list[Array]) -> Weighed:
         return _weighed(wfa, strings)
     (symbols, sources, targets, values), n = wfa.arcs(), wfa.n_states
     flips, sizes = n * (values < 0), np.abs(values)
-    arcs = joined(
-        Arcs(symbols, sources, targets + flips, sizes),
-        Arcs(symbols, sources + n, targets + n - flips, sizes),
-    )
+    from_positive = Arcs(symbols, sources, targets + flips, sizes)
+    arcs = joined(from_positive, Arcs(symbols, sources + n, targets + n - flips, sizes))
     initial, final = (np.append(end, -end) for end in (wfa.initial, wfa.final))
     halves = (rebuilt(initial.clip(0), arcs, end.clip(0), wfa) for end in (final, -final))
     positive, negative = (-evaluate(half, wfa.encode(strings), "log") for half in halves)
     scales = np.logaddexp(positive, negative)
     shift = np.where(np.isfinite(scales), scales, 0)
     shares = np.exp(positive - shift) - np.exp(negative - shift)
-    with np.errstate(divide="ignore"):
-        return np.sign(shares), np.log(np.abs(shares)) + shift, scales
+    return *LogWeights.of(shares, shift), scales
 
 
 def _norm_bounds(wfa: Automaton, strings: list[Array]) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wfalearn.automata.core import Automaton, derived
-from wfalearn.automata.operators import Arcs, joined, operators_for
+from wfalearn.automata.operators import Arcs, SparseOperators, joined, operators_for
 from wfalearn.automata.scaling import without_residues
 from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.runtime.arrays import Array, spans
@@ -105,6 +105,16 @@ def _endings(wfa: Automaton) -> tuple[Array, float, bool]:
     return values[:-1].reshape(len(wfa.alphabet), wfa.n_states), float(values[-1]), is_rounded
 
 
+def merged(arcs: Arcs, n_symbols: int, n_states: int) -> tuple[Arcs, bool]:
+    """Add up parallel arcs, which may cancel, and tell whether any sum lost digits."""
+    if (arcs.values >= 0).all():
+        return arcs, False
+    sizes = SparseOperators.from_arcs(arcs._replace(values=abs(arcs.values)), n_symbols, n_states)
+    arcs = SparseOperators.from_arcs(arcs, n_symbols, n_states).arcs()
+    values, is_rounded = without_residues(arcs.values, sizes.values)
+    return arcs._replace(values=values), is_rounded
+
+
 def restart_arcs(endings: Array, initial: Array) -> Arcs:
     """Return the arcs `outer(endings[s], initial)`: read a last symbol, then start again."""
     (symbols, sources), targets = np.nonzero(endings), np.flatnonzero(initial)
@@ -129,7 +139,8 @@ def star(wfa: Automaton) -> Automaton:
     # A piece ends in the new last state, or hands over to the next; empty pieces sum geometrically.
     initial, final = np.append(wfa.initial, 1) / (1 - empty), np.append(np.zeros(wfa.n_states), 1)
     arcs = joined(wfa.arcs(), restart_arcs(endings, initial))
-    return rebuilt(initial, arcs, final, wfa, is_rounded=is_rounded)
+    arcs, has_lost_digits = merged(arcs, len(wfa.alphabet), len(initial))
+    return rebuilt(initial, arcs, final, wfa, is_rounded=is_rounded or has_lost_digits)
 
 
 def reverse(wfa: Automaton) -> Automaton:

@@ -78,11 +78,9 @@ def backward(
     States that the forward pass weighted at most `cutoff` are taken to be unreachable. A negative
     cutoff gives the exact gradient, at weights of zero too. `into` is a gradient to add to.
     """
-    result = Backward(
-        np.array(finals, reached.states.dtype, order="C"),
-        zeros_like(operators) if into is None else into,
-        np.empty_like(reached.trellis[: None if keep else 0]),
-    )
+    gradient = zeros_like(operators) if into is None else into
+    kept = np.empty_like(reached.trellis if keep else reached.trellis[:0])
+    result = Backward(np.array(finals, reached.states.dtype, order="C"), gradient, kept)
     _backward(operators, *batch, (reached.trellis, reached.norms), tuple(result), cutoff)
     return result
 

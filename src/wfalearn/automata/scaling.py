@@ -23,9 +23,8 @@ def balanced(wfa: Automaton) -> Parts:
     """Rescale the states by powers of two, so that none looks negligible only for its units."""
     check_size(wfa)
     transitions = wfa.transitions
-    loop = np.block(
-        [[np.abs(transitions).sum(axis=0), np.abs(wfa.final)[:, None]], [np.abs(wfa.initial), 0]]
-    )
+    total = np.abs(transitions).sum(axis=0)
+    loop = np.abs(np.block([[total, wfa.final[:, None]], [wfa.initial, 0]]))
     np.fill_diagonal(loop, 0)
     with np.errstate(invalid="ignore"):  # SciPy also casts the scales to integers, unused here
         scales = scipy.linalg.matrix_balance(loop, permute=False, separate=True)[1][0]

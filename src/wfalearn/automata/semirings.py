@@ -43,9 +43,7 @@ SEMIRINGS = {
 }
 
 
-def evaluate(
-    wfa: Automaton, batch: Batch, semiring: str, backpointers: Array | None = None
-) -> Array:
+def evaluate(wfa: Automaton, batch: Batch, semiring: str, backpointers: Any = None) -> Array:
     """Return each sequence's value, and fill `backpointers` as `sparse_forward` does.
 
     They need a column more than the states, for the one that `_with_last_move_summed` adds.
@@ -69,7 +67,7 @@ def evaluate(
         operators = SparseOperators.from_arcs(wfa.arcs(), len(wfa.alphabet), wfa.n_states)
     lifted = operators._replace(values=lift(operators.values))
     parts = lift(wfa.initial), lifted, lift(wfa.final)
-    values, _ = sparse_forward(*parts, batch, plus, backpointers=backpointers)
+    values, _ = sparse_forward(parts, batch, plus, backpointers=backpointers)
     return values > 0 if semiring == "boolean" else values
 
 

@@ -25,20 +25,15 @@ def is_worthwhile(operators: Any) -> bool:
 
 
 def sparse_forward(
-    initial: Array,
-    operators: Any,
-    final: Array,
-    batch: Batch,
-    plus: int = ADD,
-    rescales: bool = False,
-    backpointers: Array | None = None,
+    parts: tuple, batch: Batch, plus: int = ADD, rescales: bool = False, backpointers: Any = None
 ) -> tuple[Array, Array]:
     """Return each sequence's value, and the log of what `rescales` divided it by.
 
-    The operators are sparse, and all the weights are already those of the semiring.
+    The parts are the initial weights, sparse operators and final weights, all in the semiring.
     `backpointers` gets each state's best predecessor, a row a token, and then in `[-1, 0]` the
     best final state.
     """
+    initial, operators, final = parts
     starts = np.flatnonzero(initial != (np.inf if plus >= MINIMUM else 0))
     automaton = starts, np.array(initial), operators, np.array(final)
     values, log_scales = np.zeros((2, batch.size))

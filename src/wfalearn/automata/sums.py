@@ -23,10 +23,9 @@ Sparse = Any  # one of SciPy's sparse arrays; to name their class would load the
 
 def summed_transitions(wfa: Automaton) -> Sparse:
     """Return Σ A[s]."""
-    if not wfa.operators.layout.is_sparse:
-        return scipy.sparse.csc_array(wfa.operators.total())
-    _, sources, targets, values = wfa.arcs()
-    return scipy.sparse.csc_array((values, (sources, targets)), (wfa.n_states, wfa.n_states))
+    total = scipy.sparse.csc_array(wfa.operators.total())
+    total.eliminate_zeros()  # to a search of the graph, a stored zero is an arc
+    return total
 
 
 def is_probabilistic(wfa: Automaton, ends: bool) -> bool:
@@ -34,6 +33,14 @@ def is_probabilistic(wfa: Automaton, ends: bool) -> bool:
     leaving = wfa.operators.times(np.ones(wfa.n_states)).sum(axis=0)
     sums = leaving + wfa.final if ends else np.append(leaving, wfa.final)
     return not wfa.is_signed and bool(np.allclose(sums, 1))
+
+
+def check_probabilistic(wfa: Automaton, holder: str, ends: bool) -> None:
+    """Refuse an automaton that a format of probabilities cannot hold."""
+    problem = f"{holder} holds probabilities, and this automaton"
+    require(not wfa.is_signed, f"{problem} has negative weights.")
+    is_normalised = is_probabilistic(wfa, ends) and np.isclose(wfa.initial.sum(), 1)
+    require(is_normalised, f"{problem}'s do not sum to 1 in each state.")
 
 
 def spectral_radius(matrix: Sparse) -> float:

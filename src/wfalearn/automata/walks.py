@@ -35,7 +35,7 @@ def _draw_symbols(
     wfa: Automaton, ahead: Array, stopping: Array, n: int, length: int | None, rng: Generator
 ) -> Batch:
     """Draw each symbol given the forward vector of those before it, which needs no list of arcs."""
-    readout = np.vstack([wfa.operators.times(ahead), stopping]).cumsum(axis=0).T
+    readout = np.vstack([wfa.operators.times(ahead), stopping]).cumsum(axis=0)
 
     def draw(job: tuple[slice, Generator]) -> Batch:
         size = job[0].stop - job[0].start
@@ -43,20 +43,20 @@ def _draw_symbols(
         drawn = [np.empty((2, 0), int)]
         for _ in count() if length is None else range(length):
             stop_if_abandoned()
-            cumulative = states @ readout
-            uniforms = job[1].random((len(running), 1)) * cumulative[:, -1:]
-            tokens = (cumulative <= uniforms).sum(axis=1)
+            cumulative = readout @ states.T
+            thresholds = job[1].random(len(running)) * cumulative[-1]
+            tokens = (cumulative <= thresholds).sum(axis=0)
             if not (goes_on := tokens < len(wfa.alphabet)).any():
                 break
             running, tokens = running[goes_on], tokens[goes_on]
-            states = step_each(wfa.operators, tokens, states[goes_on]).states
+            states = step_each(wfa.operators, tokens, states.compress(goes_on, axis=0)).states
             drawn.append(np.array([running, tokens]))
         rows, tokens = np.hstack(drawn)
         tokens = tokens[np.argsort(rows, kind="stable")].astype(np.int32)
         return Batch(tokens, offsets_of(np.bincount(rows, minlength=size)))
 
     # Each group has its own stream, so the result is the same on any number of threads.
-    groups = slices(n, max(1, min(CHUNK_ROWS, CELLS_AT_ONCE // readout.shape[1])))
+    groups = slices(n, max(1, min(CHUNK_ROWS, CELLS_AT_ONCE // len(readout))))
     streams = map(np.random.default_rng, rng.integers(1 << 62, size=len(groups)))
     return Batch.joined([wfa.encode([]), *parallel_map(draw, zip(groups, streams, strict=True))])
 

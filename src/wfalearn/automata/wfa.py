@@ -17,7 +17,7 @@ from wfalearn.automata.walks import draw_strings
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.corpus import Sequences
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import DivergenceError, check_choice, check_count, require
+from wfalearn.runtime.errors import DivergenceError, InputError, check_choice, check_count, require
 from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.tags import store_as
 from wfalearn.runtime.threads import threads
@@ -124,10 +124,8 @@ class WFA(Automaton):
             [['a', 'b'], ['a', 'b']]
         """
         require(not self.is_signed, "Sampling needs weights that are not negative.")
-        require(
-            length is None or sums.is_endless(self),
-            "This automaton is not a process that never stops, so leave out the length.",
-        )
+        if length is not None and not sums.is_endless(self):
+            raise InputError("This automaton is not a process that never stops; give no length.")
         steps = None if length is None else check_count("length", length, 0)
         n, rng = check_count("n", n, 0), as_generator(random_state)
         drawn = draw_strings(self, n, steps, rng)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,19 +16,6 @@ from wfalearn.runtime.errors import require
 from wfalearn.runtime.tags import stored
 
 MOST_CANCELLATION = 1e8  # a state whose terms exceed their sum this many times is restarted
-
-
-class _Tables(NamedTuple):
-    readout: Array
-    floors: Array
-    class_readout: Array
-    class_floors: Array
-    classes: Array
-    bounds: Array
-    normaliser: Array
-    restarts: Array
-    doubts: Array
-    signed: bool
 
 
 @stored("Filter")
@@ -83,21 +69,18 @@ class Filter(Predictor):
         return self.readout.sum(axis=0)
 
     @cached_property
-    def _tables(self) -> tuple:
+    def _class_tables(self) -> tuple[Array, ...]:
+        """Each outcome's floor; and each class's readout, floor and range of outcomes."""
         bounds, floors = frequency_classes(self.frequencies), self.floor * self.frequencies
-        tables = _Tables(
-            readout=self.readout,
-            floors=floors,
-            class_readout=np.add.reduceat(self.readout, bounds[:-1]).T.copy(),
-            class_floors=np.add.reduceat(floors, bounds[:-1]),
-            classes=class_of(bounds),
-            bounds=bounds,
-            normaliser=self.normaliser,
-            restarts=self._normalised(self.restarts),
-            doubts=(self.doubt * self.frequencies) ** 2,
-            signed=bool(self.signed),
-        )
-        return tuple(tables)  # a plain tuple is quicker to pass to a kernel
+        class_readout = np.add.reduceat(self.readout, bounds[:-1]).T.copy()
+        return floors, class_readout, np.add.reduceat(floors, bounds[:-1]), bounds
+
+    @cached_property
+    def _tables(self) -> tuple:
+        """What `_filter` reads. A plain tuple is the quickest thing to pass to a kernel."""
+        outcomes = class_of(self._class_tables[-1]), self.readout, self.normaliser
+        restarts, doubts = self._normalised(self.restarts), (self.doubt * self.frequencies) ** 2
+        return *self._class_tables, *outcomes, restarts, doubts, bool(self.signed)
 
     def _normalised(self, states: Array) -> Array:
         masses = (states @ self.normaliser)[:, None]
@@ -112,13 +95,13 @@ class Filter(Predictor):
         return reading
 
     def distribution(self, state: State) -> Array:
-        tables = _Tables(*self._tables)
+        floors, class_readout, class_floors, bounds = self._class_tables
         weights = None
-        if len(tables.class_floors) < self.n_outcomes:
+        if len(class_floors) < self.n_outcomes:
             weights = state[0] @ self.readout.T
-            np.add(np.maximum(weights, 0, out=weights), tables.floors, out=weights)
-        class_weights = np.maximum(state[0] @ tables.class_readout, 0) + tables.class_floors
-        return two_level_distribution(class_weights, weights, tables.bounds)
+            np.add(np.maximum(weights, 0, out=weights), floors, out=weights)
+        class_weights = np.maximum(state[0] @ class_readout, 0) + class_floors
+        return two_level_distribution(class_weights, weights, bounds)
 
 
 @kernel
@@ -131,8 +114,8 @@ def _filter(
     weight that the automaton gave the token: `stepped / mass` unless that weight is near zero.
     """
     probabilities, cues = out
-    readout, floors, class_readout, class_floors, classes, bounds = tables[:6]
-    normaliser, restarts, doubts, signed = tables[6:]
+    floors, class_readout, class_floors, bounds = tables[:4]
+    classes, readout, normaliser, restarts, doubts, signed = tables[4:]
     n_rows, n_states = states.shape
     symbols, stepped = np.empty(n_rows, np.int32), np.empty_like(states)
     class_weights = np.empty((n_rows, len(class_floors)))

@@ -1,6 +1,5 @@
 """The inside and outside passes over given trees. Nodes of one level and symbol go together."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,15 +55,10 @@ def outside(
 
 
 def _run(
-    walk: Callable[..., None],
-    tensors: Packed,
-    forest: Forest,
-    levels: Array,
-    found: Scaled,
-    stand_in: Array | None,
-    *others: Any,
+    walk: Any, tensors: Packed, forest: Forest, levels: Array, found: Scaled, *inputs: Any
 ) -> None:
     """Walk the nodes in order of level. Those of a negative level are left out."""
+    stand_in, *others = inputs
     n, links = found.vectors.shape[1], (forest.symbols, forest.arities, forest.ends)
     n_rows = np.diff(tensors.offsets)[tensors.starts < 0].max(initial=0) // max(n, 1) + 1
     group = int(np.clip(CELLS_AT_ONCE // n_rows, 1, LARGEST_GROUP))

@@ -35,10 +35,11 @@ def inside_gramian(first: Any, second: Any) -> Array:
     zero = np.zeros((first.n_states, second.n_states))
     leaves = sum((np.outer(a, b) for a, b in shared if a.ndim == 1), zero)
     inner = [(a, b) for a, b in shared if a.ndim > 1]
-    return _fixed_point(
-        lambda gramian: sum((_paired(a, b, 0, [gramian] * (a.ndim - 1)) for a, b in inner), leaves),
-        leaves,
-    )
+
+    def grow(gramian: Array) -> Array:
+        return sum((_paired(a, b, 0, [gramian] * (a.ndim - 1)) for a, b in inner), leaves)
+
+    return _fixed_point(grow, leaves)
 
 
 def balancing(wta: Any) -> tuple[Array, Array, Array]:

@@ -340,9 +340,8 @@ class WTA:
         return WTA(self.root @ back, tensors)
 
 
-store_as(
-    "WTA",
-    WTA,
-    lambda wta: [wta.root, [[a, t] for (a, _), t in zip(wta.alphabet, wta.tensors, strict=True)]],
-    lambda parts: WTA(*parts),
-)
+def _stored_parts(wta: Any) -> list[Any]:
+    return [wta.root, [[a, t] for (a, _), t in zip(wta.alphabet, wta.tensors, strict=True)]]
+
+
+store_as("WTA", WTA, _stored_parts, lambda parts: WTA(*parts))

@@ -9,6 +9,7 @@ from wfalearn.data.alphabet import Symbol
 from wfalearn.runtime.errors import require
 
 LARGEST_NUMBER = 100_000
+UNSAFE = re.compile(r"\s|%(?=[0-9A-F]{2})")  # white space, and what would be read as an escape
 
 
 def keeps_its_numbers(wfa: WFA) -> bool:
@@ -24,10 +25,7 @@ def numbered(wfa: WFA) -> WFA:
 
 def words_for(symbols: Iterable[Symbol], reserved: Iterable[str]) -> list[str]:
     """Write white space as in a URL: a space is %20."""
-    words = [
-        re.sub(r"\s|%(?=[0-9A-F]{2})", lambda space: quote(space[0]), str(symbol))
-        for symbol in symbols
-    ]
+    words = [UNSAFE.sub(lambda found: quote(found[0]), str(symbol)) for symbol in symbols]
     seen = {"", *reserved}
     for word in words:
         require(word not in seen, f"The symbol {word!r} has no name of its own in this format.")

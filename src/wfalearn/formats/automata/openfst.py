@@ -34,10 +34,8 @@ def _rows(text: str) -> list[Row]:
 def parse_symbols(text: str, name: str) -> dict[str, str]:
     """Return a symbol table as {number: name}."""
     for number, fields in (rows := _rows(text)):
-        require(
-            len(fields) == 2 and fields[1].isdecimal(),
-            f"{name}, line {number}: expected a name and a number.",
-        )
+        if len(fields) != 2 or not fields[1].isdecimal():
+            raise InputError(f"{name}, line {number}: expected a name and a number.")
     return {fields[1]: fields[0] for _, fields in rows}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from wfalearn.automata.algebra import from_arcs
 from wfalearn.automata.operators import Arcs
-from wfalearn.automata.sums import is_probabilistic
+from wfalearn.automata.sums import check_probabilistic
 from wfalearn.automata.wfa import WFA
 from wfalearn.formats.automata.names import LARGEST_NUMBER, numbered
 from wfalearn.runtime.arrays import sum_by
@@ -55,17 +55,10 @@ def parse_pautomac(text: str, name: str) -> WFA:
 
 
 def format_pautomac(wfa: WFA) -> str:
-    require(
-        not wfa.is_signed,
-        "A PAutomaC model holds probabilities, and this automaton has negative weights.",
-    )
+    check_probabilistic(wfa, "A PAutomaC model", ends=True)
     wfa = numbered(wfa)
     symbols, sources, targets, values = wfa.arcs()
     leaving = sum_by(sources, values, wfa.n_states)
-    require(
-        is_probabilistic(wfa, ends=True) and np.isclose(wfa.initial.sum(), 1),
-        "A PAutomaC model holds probabilities, and this automaton's do not sum to 1 in each state.",
-    )
     columns = (column.tolist() for column in (sources, symbols, targets, values))
     arcs = sorted(zip(*columns, strict=True))
     emitted: dict[tuple[int, ...], float] = defaultdict(float)
