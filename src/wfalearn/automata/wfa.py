@@ -332,7 +332,8 @@ class WFA(Automaton):
 
         Returns:
             This automaton, trimmed, if that is minimal. Otherwise one in another basis, whose
-            weights may be signed and whose `has_paths` is False.
+            weights may be signed and whose `has_paths` is False. It `is_rounded` unless each
+            string was found to have kept its own weight.
 
         Examples:
             >>> coin = WFA([1.0], [[[0.5]]], [0.5])

@@ -32,7 +32,7 @@ class WTA:
 
     Examples:
         >>> binary = WTA([1], {"f": [[[0.25]]], "a": [0.75]})
-        >>> round(binary("(f a a)"), 6)
+        >>> round(binary(wl.parse_trees("(f a a)")[0]), 6)
         0.140625
     """
 
@@ -69,7 +69,7 @@ class WTA:
 
         Examples:
             >>> pairs = WTA.from_grammar([("S", ["S", "S"], 0.25), ("S", ["a"], 0.75)])
-            >>> round(pairs("(S a)"), 6)
+            >>> round(pairs(wl.parse_trees("(S a)")[0]), 6)
             0.75
         """
         return cls(*grammars.from_grammar(rules, start))
@@ -141,14 +141,14 @@ class WTA:
         """Weigh trees. See `log_weights` for weights that are too small for a float.
 
         Args:
-            trees: Trees, or their text in brackets.
+            trees: Trees over the automaton's symbols, as from `parse_trees`.
 
         Returns:
             The weight of each tree.
 
         Examples:
             >>> binary = WTA([1], {"f": [[[0.25]]], "a": [0.75]})
-            >>> binary.weights(["(f a a)"]).round(6).tolist()
+            >>> binary.weights(wl.parse_trees("(f a a)")).round(6).tolist()
             [0.140625]
         """
         return self.log_weights(trees).plain()
@@ -157,14 +157,14 @@ class WTA:
         """Weigh trees of any size, without overflow or underflow.
 
         Args:
-            trees: Trees, or their text in brackets.
+            trees: Trees over the automaton's symbols, as from `parse_trees`.
 
         Returns:
             The sign of each tree's weight, and the natural log of its size.
 
         Examples:
             >>> binary = WTA([1], {"f": [[[0.25]]], "a": [0.75]})
-            >>> binary.log_weights(["(f a a)"]).logs.round(2).tolist()
+            >>> binary.log_weights(wl.parse_trees("(f a a)")).logs.round(2).tolist()
             [-1.96]
         """
         forest = self._encode(trees)
@@ -175,14 +175,14 @@ class WTA:
         """Run the inside pass.
 
         Args:
-            tree: A tree, or its text in brackets.
+            tree: A tree over the automaton's symbols.
 
         Returns:
             The vector of each node's subtree, parents first.
 
         Examples:
             >>> binary = WTA([1], {"f": [[[0.25]]], "a": [0.75]})
-            >>> binary.inside("(f a a)").round(2).tolist()
+            >>> binary.inside(wl.parse_trees("(f a a)")[0]).round(2).tolist()
             [[0.14], [0.75], [0.75]]
         """
         return passes.inside(self._packed, self._encode([tree]), self.n_states).plain()
@@ -191,14 +191,14 @@ class WTA:
         """Run the outside pass.
 
         Args:
-            tree: A tree, or its text in brackets.
+            tree: A tree over the automaton's symbols.
 
         Returns:
             The vector of each node's context, whose product with its inside vector is f(tree).
 
         Examples:
             >>> binary = WTA([1], {"f": [[[0.25]]], "a": [0.75]})
-            >>> binary.outside("(f a a)").round(4).tolist()
+            >>> binary.outside(wl.parse_trees("(f a a)")[0]).round(4).tolist()
             [[1.0], [0.1875], [0.1875]]
         """
         forest = self._encode([tree])
