@@ -2,6 +2,7 @@
 
 `step(operators, symbols, states, out, cutoff)` sets `out[i] = states[i] @ A[symbols[i]]`. A code
 past the alphabet has the zero matrix. Entries of a state no larger than `cutoff` may be skipped.
+A cutoff of None, from `cutoff_for`, lets rows that read the same symbol be multiplied together.
 """
 
 from collections.abc import Callable
@@ -420,6 +421,12 @@ def _sparse_step(operators: Any, symbols: Array, states: Array, out: Array, cuto
                     out[i, np.uint32(targets[arc])] += weight * values[arc]
 
 
+def cutoff_for(operators: Operators, n_states: int, cutoff: float) -> float | None:
+    """Return None where a step gains by BLAS. Other steps are then spared compiling it."""
+    has_matrices = not operators.layout.is_sparse and operators.layout.moves is None
+    return None if has_matrices and cutoff <= 0 and n_states >= FEWEST_BLAS_STATES else cutoff
+
+
 def dispatched(versions: dict[type, Callable[..., None]]) -> Callable[..., None]:
     """Return the function that runs the version for the storage of its first argument.
 
@@ -474,12 +481,14 @@ def multiply(rows: Array, matrix: Array, out: Array) -> None:
 
 
 @kernel
-def _step_by_slot(matrices: Array, slots: Array, states: Array, out: Array, cutoff: float) -> None:
+def _step_by_slot(matrices: Array, slots: Array, states: Array, out: Array, cutoff: Any) -> None:
     """Set `out[i] = states[i] @ matrices[slots[i]]`, or zero where there is no such matrix."""
     n_rows, n_states = states.shape
-    if cutoff <= 0 and n_rows >= FEWEST_BLAS_ROWS and n_states >= FEWEST_BLAS_STATES:
-        _step_in_groups(matrices, slots, states, out)
-        return
+    if cutoff is None:  # noqa: SIM102  (Numba leaves out a branch that tests only this)
+        if n_rows >= FEWEST_BLAS_ROWS:
+            _step_in_groups(matrices, slots, states, out)
+            return
+    least = 0.0 if cutoff is None else cutoff
     for i in range(n_rows):
         for j in range(n_states):
             out[i, j] = 0
@@ -488,7 +497,7 @@ def _step_by_slot(matrices: Array, slots: Array, states: Array, out: Array, cuto
             continue
         for k in range(n_states):
             weight = states[i, k]
-            if abs(weight) > cutoff:
+            if abs(weight) > least:
                 for j in range(n_states):
                     out[i, j] += weight * matrices[slot, k, j]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from wfalearn.automata.gradients import step_back
 from wfalearn.automata.lockstep import read_column
-from wfalearn.automata.operators import Operators, step, weights_of
+from wfalearn.automata.operators import Operators, cutoff_for, step, weights_of
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
@@ -32,7 +32,7 @@ def forward(
     states[:] = initial
     trellis, norms = np.empty((n_kept, n_states), states.dtype), np.empty(n_kept, states.dtype)
     result = Forward(states, np.zeros(batch.size), trellis, norms)
-    _forward(operators, *batch, tuple(result), cutoff)
+    _forward(operators, *batch, tuple(result), cutoff_for(operators, n_states, cutoff))
     return result
 
 
@@ -91,7 +91,7 @@ def zeros_like(operators: Any) -> Any:
 
 
 @kernel
-def _forward(operators: Any, tokens: Array, offsets: Array, result: tuple, cutoff: float) -> None:
+def _forward(operators: Any, tokens: Array, offsets: Array, result: tuple, cutoff: Any) -> None:
     states, log_scales, trellis, norms = result
     n_rows, n_states = states.shape
     symbols, stepped = np.empty(n_rows, np.int32), np.empty_like(states)

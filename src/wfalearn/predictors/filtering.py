@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from wfalearn.automata.lockstep import read_column
-from wfalearn.automata.operators import Operators, multiply, step
+from wfalearn.automata.operators import Operators, cutoff_for, multiply, step
 from wfalearn.data.batch import Batch
 from wfalearn.predictors.classes import class_of, frequency_classes, two_level_distribution
 from wfalearn.predictors.protocol import Predictor, Reading, State
@@ -78,9 +79,11 @@ class Filter(Predictor):
     @cached_property
     def _tables(self) -> tuple:
         """What `_filter` reads. A plain tuple is the quickest thing to pass to a kernel."""
-        outcomes = class_of(self._class_tables[-1]), self.readout, self.normaliser
         restarts, doubts = self._normalised(self.restarts), (self.doubt * self.frequencies) ** 2
-        return *self._class_tables, *outcomes, restarts, doubts, bool(self.signed)
+        tables = *self._class_tables, self.readout, self.normaliser, restarts, doubts
+        classes = class_of(self._class_tables[-1]) if self.signed else None
+        cutoff = cutoff_for(self.operators, self.n_states, 0.0 if self.signed else 1e-30)
+        return tables, classes, cutoff
 
     def _normalised(self, states: Array) -> Array:
         masses = (states @ self.normaliser)[:, None]
@@ -91,7 +94,7 @@ class Filter(Predictor):
 
     def advance(self, state: State, batch: Batch) -> Reading:
         reading = Reading.blank(len(batch.tokens))
-        _filter(self.operators, self._tables, *batch, state[0], tuple(reading))
+        _filter(self.operators, *self._tables, *batch, state[0], tuple(reading))
         return reading
 
     def distribution(self, state: State) -> Array:
@@ -106,16 +109,24 @@ class Filter(Predictor):
 
 @kernel
 def _filter(
-    operators: Operators, tables: tuple, tokens: Array, offsets: Array, states: Array, out: tuple
+    operators: Operators,
+    tables: tuple,
+    classes: Any,
+    cutoff: Any,
+    tokens: Array,
+    offsets: Array,
+    states: Array,
+    out: tuple,
 ) -> None:
     """Write each token's probability and cues, and advance the states.
 
     The next state is `(mass * stepped + doubt * restart) / (mass² + doubt)`, where `mass` is the
     weight that the automaton gave the token: `stepped / mass` unless that weight is near zero.
+    `classes` is None if no weight is negative, and then the clipping is not even compiled.
     """
     probabilities, cues = out
     floors, class_readout, class_floors, bounds = tables[:4]
-    classes, readout, normaliser, restarts, doubts, signed = tables[4:]
+    readout, normaliser, restarts, doubts = tables[4:]
     n_rows, n_states = states.shape
     symbols, stepped = np.empty(n_rows, np.int32), np.empty_like(states)
     class_weights = np.empty((n_rows, len(class_floors)))
@@ -124,12 +135,12 @@ def _filter(
         all_floors += floor
     for position in range(offsets[1] - offsets[0]):
         width = read_column(tokens, offsets, position, symbols)
-        step(operators, symbols[:width], states[:width], stepped[:width], 0.0 if signed else 1e-30)
-        if signed:
+        step(operators, symbols[:width], states[:width], stepped[:width], cutoff)
+        if classes is not None:
             multiply(states[:width], class_readout, class_weights[:width])
         for i in range(width):
             symbol, place = symbols[i], offsets[i] + position
-            if signed:
+            if classes is not None:
                 group = classes[symbol]
                 positive = negative = squares = 0.0
                 for other in range(len(class_floors)):
