@@ -64,8 +64,34 @@ def test_the_part_of_a_sparse_function_that_was_found_is_not_called_exact(patter
 
 
 def test_a_sparse_function_is_exact_once_every_short_string_is_checked():
-    learned = wl.learn_function(matcher("abba"), "ab")
-    assert (learned.n_states, learned.is_exact) == (5, True)
+    learned = wl.learn_function(matcher("(abb)*"), "ab")
+    assert (learned.n_states, learned.is_exact) == (3, True)
+
+
+def test_a_handful_of_strings_is_exact_only_with_examples():
+    blind, shown = (wl.learn_function(matcher("abba"), "ab", known) for known in ((), ["abba"]))
+    assert (blind.n_states, blind.is_exact, shown.n_states, shown.is_exact) == (5, False, 5, True)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "alphabet", "examples", "found"),
+    [
+        ("(hello)*", "helo", (), "hellohello"),
+        ("(hello)*", "helo", [""], "hellohello"),
+        ("(abcab)*", "abcdef", (), "abcababcab"),
+        ("|abcde|aabbccddee|aaabbbcccdddeee", "abcde", (), "abcde"),
+        ("a|abcabcab", "abcdef", (), "a"),
+        ("a|abcabcab", "abcdef", ["a", "bb"], "a"),
+        ("a*|abcabcab", "abcdef", (), "aaa"),
+    ],
+)
+def test_finding_little_of_a_sparse_function_does_not_end_the_search(
+    pattern, alphabet, examples, found
+):
+    learned = wl.learn_function(matcher(pattern), alphabet, examples, max_queries=60_000)
+    assert learned(found) == pytest.approx(1)
+    assert learned.n_queries > 60_000 / 3 / len(alphabet)
+    assert not learned.is_exact
 
 
 @pytest.mark.parametrize(

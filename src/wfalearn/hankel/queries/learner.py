@@ -15,7 +15,8 @@ from wfalearn.runtime.errors import InputError, require
 N_CHECKS, CLEAN_ROUNDS, FEWEST_CHECKS = 1000, 10, 100
 SPARSE_SHARE = 0.01  # of random inputs with a value, below which they say nothing of the rest
 MOSTLY_ZERO_SHARE, STATES_A_ROUND = 0.25, 2
-VARIED_SUPPORT = 100
+VARIED_SUPPORT, FEWEST_NONZERO, FEWEST_ASSUMED_STATES = 100, 10, 4
+MANY_STATES = 20
 NEGLIGIBLE = 1e-13
 SEARCH_SHARE, SWEEP_SHARE = 1 / 3, 1 / 10  # of the budget
 MOST_SEARCHED = 100_000
@@ -110,7 +111,9 @@ class Learner:
         self.error_reserve = 2 * self.n_checks
         self.check_reserve = self.error_reserve + min(oracle.max_queries // 8, 5 * N_CHECKS)
 
-        oracle.ask(self.examples)
+        # The first block holds every input of up to one symbol, so those show nothing new.
+        is_new = np.array([oracle.size(each) > 1 for each in self.examples], bool)
+        self.has_examples = bool(oracle.ask(self.examples)[is_new].any())
         random = oracle.affordable(tester.random(self.n_checks), 0)
         sizes = np.abs(oracle.ask(random))
         self.is_sparse = (sizes > NEGLIGIBLE * sizes.max()).mean() < SPARSE_SHARE
@@ -205,8 +208,8 @@ class Learner:
             yield self.oracle.affordable(fresh, self.error_reserve)
         if self.teacher:
             return
-        if self.is_sparse and not self._has_examples:
-            yield from self._every_small_input(hypothesis)
+        if self.is_sparse and not self.has_examples:
+            yield from self._every_small_input(hypothesis.n_states)
         yield self.oracle.affordable(self.sweep, self.error_reserve)
         yield self.oracle.affordable(self.tester.far(hypothesis), self.error_reserve)
 
@@ -215,12 +218,16 @@ class Learner:
         is_mostly_zero = n_nonzero < MOSTLY_ZERO_SHARE * len(self.checks)
         return CLEAN_ROUNDS + (n_states // STATES_A_ROUND if is_mostly_zero else 0)
 
-    def _every_small_input(self, hypothesis: Any) -> Iterator[list[Any]]:
-        n_spare, enough = self._share_of_budget(SEARCH_SHARE), self._conclusive_size(hypothesis)
+    def _every_small_input(self, n_states: int) -> Iterator[list[Any]]:
+        """Yield all inputs of each size that the search's share of the budget covers.
+
+        Only a large hypothesis may end this early: a small one may have missed most of f.
+        """
+        n_spare = self._share_of_budget(SEARCH_SHARE)
         for size in count():
             n_inputs = self.tester.count_of_size(size)
             n_spare -= max(n_inputs, size)  # an alphabet may have few inputs of any size
-            if (hypothesis.n_states and size > enough) or n_spare < 0:
+            if n_spare < 0 or (n_states >= MANY_STATES and self._is_search_conclusive(n_states)):
                 return
             batch = self.oracle.affordable(self.tester.all_of_size(size), self.error_reserve)
             yield batch
@@ -228,14 +235,12 @@ class Learner:
                 return
             self.searched_size = size
 
-    def _conclusive_size(self, hypothesis: Any) -> float:
-        answers = self.oracle.answers
-        is_varied = sum(answers[each] != 0 for each in self.passed) >= VARIED_SUPPORT
-        return self.tester.conclusive_size(hypothesis.n_states, is_varied)
-
-    @property
-    def _has_examples(self) -> bool:
-        return bool(self.oracle.ask(self.examples).any())
+    def _is_search_conclusive(self, n_states: int) -> bool:
+        """Tell whether the checks saw enough of a sparse function to speak for the rest of it."""
+        n_nonzero = sum(self.oracle.answers[each] != 0 for each in self.passed)
+        n_assumed = max(n_states, FEWEST_ASSUMED_STATES)
+        enough = self.tester.conclusive_size(n_assumed, n_nonzero >= VARIED_SUPPORT)
+        return n_nonzero >= FEWEST_NONZERO and self.searched_size >= enough
 
     def _share_of_budget(self, share: float) -> int:
         return min(int(share * self.oracle.max_queries), MOST_SEARCHED)
@@ -277,11 +282,11 @@ class Learner:
             return "It agrees with f to within rounding, but rounding may hide further states."
         if max(len(self.passed), self.oracle.n_left - self.error_reserve) < FEWEST_CHECKS:
             return f"The budget left only {len(self.passed)} checks; raise max_queries."
-        is_searched = self.searched_size >= self._conclusive_size(hypothesis)
-        if self.is_sparse and not (self._has_examples or is_searched):
+        is_searched = self._is_search_conclusive(hypothesis.n_states)
+        if self.is_sparse and not (self.has_examples or is_searched):
             return (
                 f"No check failed, but f is zero on nearly every random {self.tester.noun}, so "
-                "part of it may be unseen; give examples= or counterexample=."
+                "part of it may be unseen; give examples= of each part, or counterexample=."
             )
         return ""
 
