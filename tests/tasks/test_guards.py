@@ -1,6 +1,8 @@
 """Calls that cannot mean what they say are refused, by every estimator that they apply to."""
 
+from datetime import date
 from pathlib import Path
+from uuid import NAMESPACE_OID, uuid5
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,11 @@ SENTENCES = [text.split() for text in ("a white whale", "the whale", "I saw a wh
 FLOATS = RNG.normal(size=(100, 10))
 IDS = [[f"e{number:x}" for number in row] for row in RNG.integers(1 << 40, size=(100, 10))]
 COLUMN, LENGTHS = RNG.integers(3, size=(60, 1)), [10, 20, 30]
+SHUFFLED = np.random.default_rng(0).permutation(1000).reshape(100, 10)
+
+
+def spelled(table, name):
+    return [list(map(name, row)) for row in table.tolist()]
 
 
 def classifier(**options):
@@ -48,7 +55,7 @@ def test_a_word_model_refuses_strings_though_it_knows_letters(text):
     ("symbols", "refused", "accepted"),
     [
         (["a", "I", "the"], ["the", "a whale"], ["a", ""]),
-        (["a", "b", "c"], ["a b c"], ["abc", "ab ba", "a?z"]),
+        (["a", "b", "c"], [], ["a b c", "abc", "ab ba", "a?z"]),
         (["a", "b", " "], [], ["a b a", "the white whale"]),
         (["<s>", "a", "</s>"], [], ["aa", "a?", "aa aa"]),
         (["t", "a", "p", "tʃ"], ["tʃ a t"], ["tap"]),
@@ -61,6 +68,22 @@ def test_strings_are_taken_where_symbols_are_characters(symbols, refused, accept
     for text in refused:
         with pytest.raises(wl.InputError, match="not characters"):
             model.score_samples([text])
+
+
+@pytest.mark.parametrize("training", [SENTENCES, [[1, 2, 3]] * 15, ["anna", "bob", "al"] * 5])
+def test_a_list_is_taken_as_it_is_given(training):
+    model = wl.NGramModel(2).fit(training)
+    labelled = classifier().fit(training, [0, 1, 1] * 5)
+    calls = [model.score_samples, model.predict, model.surprise, model.unknown_symbols]
+    calls += [labelled.predict, lambda X: wl.evaluate(model, X), lambda X: wl.outlook(model, X)]
+    for call in [*calls, lambda X: wl.anomalies(model, X), model.partial_fit]:
+        call([["a", " ", "b"]])
+        call(wl.Corpus([["a", " ", "b"], []])[:1])
+
+
+def test_a_character_model_scores_spaced_letters():
+    model = wl.NGramModel(2).fit(["anna", "bob"])
+    assert model.score_samples(["a b c"]) == model.score_samples([list("a b c")])
 
 
 def test_transducers_and_parsers_of_words_refuse_strings():
@@ -89,8 +112,12 @@ def test_transducers_and_parsers_of_words_refuse_strings():
         (np.arange(1000).reshape(100, 10), "identifiers"),
         (RNG.integers(1 << 40, size=(100, 10)), "identifiers"),
         ([[f"case {number}"] * 4 for number in range(600)], "identifiers"),
+        (spelled(np.arange(1000).reshape(100, 10), "row {}".format), "identifiers"),
+        (spelled(SHUFFLED, lambda n: uuid5(NAMESPACE_OID, str(n))), "identifiers"),
+        (spelled(SHUFFLED, lambda n: f"{n // 60}:{n % 60:02}"), "identifiers"),
+        (spelled(SHUFFLED, lambda n: str(date.fromordinal(730_000 + n))), "identifiers"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_symbols_that_never_recur_are_refused(data, cause):
     labels = np.arange(len(data)) % 2
@@ -132,6 +159,21 @@ def test_a_tagger_refuses_measurements_but_reads_the_spelling_of_rare_words():
 )
 def test_large_vocabularies_and_small_corpora_fit(data):
     assert np.isfinite(wl.NGramModel(2).fit(data).score(data))
+
+
+@pytest.mark.parametrize("kind", [np.float64, np.float32, str])
+def test_levels_that_recur_fit_however_many_digits_they_have(kind):
+    data = (np.arange(256) / 255).astype(kind)[RNG.integers(0, 256, (200, 50))]
+    assert len(wl.NGramModel(2).fit(data).symbols_) == 258
+
+
+@pytest.mark.parametrize(
+    "name", ["w{}".format, "node{}".format, str, lambda n: 7 * n, lambda n: (n,)]
+)
+def test_renaming_a_large_vocabulary_changes_nothing(name):
+    numbered = np.random.default_rng(0).permutation(50_000).reshape(-1, 10)
+    first, second = (wl.NGramModel(2).fit(X).score(X) for X in (numbered, spelled(numbered, name)))
+    assert first == pytest.approx(second)
 
 
 def test_a_declared_alphabet_overrules_the_refusal():

@@ -62,6 +62,8 @@ class Alphabet(Sequence[Symbol]):
     With k symbols, the code k stands for `UNKNOWN` and k + 1 for `END`.
     """
 
+    is_from_text = False  # set by a corpus that split strings into these symbols
+
     def __init__(self, symbols: Iterable[Symbol]) -> None:
         require(
             isinstance(symbols, Iterable), f"An alphabet is a list of symbols; got {symbols!r}."

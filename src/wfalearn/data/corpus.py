@@ -43,6 +43,7 @@ class Corpus(Sequence[list[Symbol]]):
     ) -> None:
         batch, symbols = number_symbols(sequences)
         known = Alphabet(in_natural_order(symbols) if alphabet is None else alphabet)
+        known.is_from_text = getattr(symbols, "is_from_text", False)
         self._hold(recode(batch, symbols, known, strict=True), known, ids, labels, {})
         self.is_alphabet_declared = alphabet is not None
 
@@ -98,6 +99,7 @@ class Corpus(Sequence[list[Symbol]]):
         batch = self.batch.take(rows)
         used = np.flatnonzero(np.bincount(batch.tokens))
         alphabet = Alphabet(in_natural_order(self.alphabet.decode(used)))
+        alphabet.is_from_text = self.alphabet.is_from_text
         return Corpus.from_codes(
             recode(batch, self.alphabet, alphabet),
             alphabet,
@@ -127,6 +129,7 @@ class Corpus(Sequence[list[Symbol]]):
                 by_name |= {s: folded.get(s.casefold(), s) for s in lettered}
         symbols = [s if s in alphabet else by_name.get(str(s), s) for s in self.alphabet]
         merged = Alphabet(dict.fromkeys(symbols))
+        merged.is_from_text = self.alphabet.is_from_text
         batch = recode(self.batch, symbols, merged)
         return Corpus.from_codes(batch, merged, self.ids, self.labels, self.reading)
 
@@ -147,6 +150,8 @@ def describe(n_sequences: int, n_tokens: int, n_symbols: int, reading: Mapping[s
 
 class Characters(list[Symbol]):
     """Symbols that came from splitting `strings`, and from any lists that were given with them."""
+
+    is_from_text = True
 
     def __init__(self, symbols: Iterable[Symbol], strings: list[str]) -> None:
         super().__init__(symbols)

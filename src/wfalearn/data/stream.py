@@ -131,6 +131,7 @@ class Stream:
         """Return all the sequences at once."""
         parts = self.each(_itself, "Reading")
         alphabet = Alphabet(in_natural_order(dict.fromkeys(s for p in parts for s in p.alphabet)))
+        alphabet.is_from_text = any(part.alphabet.is_from_text for part in parts)
         batch = Batch.joined([recode(part.batch, part.alphabet, alphabet) for part in parts])
         ids = [name for part in self._numbered(parts) for name in part.ids]
         if not self.is_in_order:

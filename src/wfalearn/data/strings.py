@@ -10,7 +10,6 @@ from wfalearn.runtime.errors import InputError
 
 # A model of characters may also have a few such symbols as <s> and [PAD].
 _MARKER = re.compile(r"<.+>|\[.+\]")
-_SPACED_LETTERS = re.compile(r"\S( \S)*")
 
 
 class StringCheck:
@@ -22,38 +21,30 @@ class StringCheck:
     def __init__(self, alphabet: Alphabet) -> None:
         self._alphabet = alphabet
         others = [symbol for symbol in alphabet if not is_character(symbol)]
-        self._n_characters = len(alphabet) - len(others)
         self._words = {s for s in others if not (isinstance(s, str) and _MARKER.fullmatch(s))}
-        self._example = others[:2] or alphabet[:2]
+        self._has_characters = len(others) < len(alphabet)
+        self._is_mostly_words = len(self._words) >= len(alphabet) - len(others)
+        self._example = others[:2]
 
     def __call__(self, symbols: Sequence[Symbol]) -> None:
-        """Check the symbols that `number_symbols` found."""
-        if not self._alphabet:
-            return
-        has_strange_space = " " not in self._alphabet and " " in symbols
-        if isinstance(symbols, Characters):
-            if self._are_misread(symbols.strings, has_strange_space):
-                raise _misread(self._example)
-        elif has_strange_space and self._has_words and len(symbols) > 2 and are_characters(symbols):
-            raise _misread(self._example)  # text that was split already, as a Corpus does
+        """Check the symbols that `number_symbols` found. Those of plain lists always pass."""
+        if self._alphabet and self._are_misread(symbols):
+            raise _misread(self._example)
 
-    @property
-    def _has_words(self) -> bool:
-        return len(self._words) >= self._n_characters
-
-    def _are_misread(self, strings: list[str], has_strange_space: bool) -> bool:
-        if not self._n_characters:
-            return any(strings)
-        if self._has_words:
-            return any(len(text) > 1 for text in strings)
-        if self._words:  # mostly characters, as phonemes are
-            return has_strange_space or not self._words.isdisjoint(strings)
-        # Every symbol is one character, so only text such as "a b c" gives itself away.
-        return (
-            has_strange_space
-            and all(_SPACED_LETTERS.fullmatch(text) for text in strings if text)
-            and any(text.count(" ") > 1 for text in strings)
-        )
+    def _are_misread(self, symbols: Sequence[Symbol]) -> bool:
+        has_unknown_space = " " not in self._alphabet and " " in symbols
+        if isinstance(symbols, Alphabet):  # a corpus, which has split any text already
+            is_text = has_unknown_space and len(symbols) > 2 and are_characters(symbols)
+            return is_text and symbols.is_from_text and self._is_mostly_words
+        if not isinstance(symbols, Characters):
+            return False
+        if not self._has_characters:
+            return any(symbols.strings)
+        if self._is_mostly_words:
+            return any(len(text) > 1 for text in symbols.strings)
+        # A few longer symbols among characters, as in phonemes, must be given apart.
+        is_spaced = bool(self._words) and any(" " in text for text in symbols.strings)
+        return (is_spaced and has_unknown_space) or not self._words.isdisjoint(symbols.strings)
 
 
 def check_strings(symbols: Sequence[Symbol], has_characters: bool, example: Iterable[Any]) -> None:

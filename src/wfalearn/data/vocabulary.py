@@ -1,4 +1,9 @@
-"""Refusing measurements and identifiers as symbols, before a learner spends minutes on them."""
+"""Refusing measurements and identifiers as symbols, before a learner spends minutes on them.
+
+Counts cannot tell a column of ids from a large vocabulary that is seen once, and renaming symbols
+should change nothing. So symbols that never recur are refused only on further evidence: a table's
+column, a running count, or the spelling of a float, a hash or a time.
+"""
 
 import re
 from collections.abc import Sequence
@@ -20,10 +25,16 @@ MEASUREMENT_SHARE, IDENTIFIER_SHARE = 0.5, 0.95
 MANY_SEQUENCES = 100
 # Codes such as 250.01 are shorter than this; a float that nobody rounded is longer.
 UNROUNDED_LENGTH = 13
+# Floats whose median count is this high are levels, however many digits they have.
+LEVEL_COUNT = 5
 N_INSPECTED = 200
 DECLARE_OPTION = "declare them with alphabet="
 DECLARE_CORPUS = "pass wl.Corpus(sequences, alphabet=symbols)"
 _DECIMAL = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
+# A long number, a time or a date, a hash or a part of a UUID, or a long run with a digit in it.
+_IDENTIFIER = re.compile(
+    r"\d{7}|\d:\d\d|\d[-/.]\d+[-/.]\d|\b(?=[a-z]*\d)([a-f\d]{8,}\b|[a-z\d]{16})", re.IGNORECASE
+)
 
 
 def has_declared_alphabet(sequences: Any) -> bool:
@@ -56,9 +67,8 @@ def check_vocabulary(
         return
     counts = np.bincount(batch.tokens, minlength=len(symbols))[: len(symbols)]
     is_unique = _never_recur(batch, counts, weights)
-    if not column and is_unique.any():
-        allow_identifiers = allow_identifiers or _are_codes(batch, symbols)
-    check_counts(symbols, counts, is_unique, what, column, override, allow_identifiers)
+    is_count = bool(is_unique.any()) and not allow_identifiers and _is_running_count(batch, symbols)
+    check_counts(symbols, counts, is_unique, what, column, override, allow_identifiers, is_count)
 
 
 def check_counts(
@@ -69,6 +79,7 @@ def check_counts(
     column: str | None = None,
     override: str = DECLARE_OPTION,
     allow_identifiers: bool = False,
+    is_running_count: bool = False,
 ) -> None:
     """Like `check_vocabulary`, given each symbol's count and whether it never recurs."""
     used = np.flatnonzero(counts)
@@ -76,14 +87,11 @@ def check_counts(
         return
     share = counts[is_unique].sum() / counts.sum()
     inspected = [symbols[code] for code in used[:: len(used) // N_INSPECTED].tolist()]
-    if _are_measurements(inspected, share):
+    hardly_recur = share >= IDENTIFIER_SHARE and len(used) >= FEWEST_IDENTIFIERS
+    may_be_identifiers = hardly_recur and not allow_identifiers and not are_characters(inspected)
+    if _are_measurements(inspected, share, np.median(counts[used])):
         cause = "They look like measurements: round them, or bin them into a few levels."
-    elif (
-        share >= IDENTIFIER_SHARE
-        and len(used) >= FEWEST_IDENTIFIERS
-        and not allow_identifiers
-        and not are_characters(inspected)
-    ):
+    elif may_be_identifiers and (column or is_running_count or _are_spelled_as_ids(inspected)):
         cause = (
             "Hardly any recurs, so they look like identifiers or times: use the kind of each "
             f"event instead{', by naming its column with --symbol' if column else ''}."
@@ -111,11 +119,12 @@ def _never_recur(batch: Batch, counts: Array, weights: Array) -> Array:
     return is_unique
 
 
-def _are_measurements(symbols: list[Any], unique_share: float) -> bool:
+def _are_measurements(symbols: list[Any], unique_share: float, median_count: float) -> bool:
     fractions = [str(symbol) for symbol in symbols if _is_fraction(symbol)]
+    if unique_share >= MEASUREMENT_SHARE:
+        return 2 * len(fractions) > len(symbols)
     n_unrounded = sum(len(text) >= UNROUNDED_LENGTH for text in fractions)
-    n_telling = len(fractions) if unique_share >= MEASUREMENT_SHARE else n_unrounded
-    return 2 * n_telling > len(symbols)
+    return median_count < LEVEL_COUNT and 2 * n_unrounded > len(symbols)
 
 
 def _is_fraction(symbol: Any) -> bool:
@@ -124,18 +133,21 @@ def _is_fraction(symbol: Any) -> bool:
     return isinstance(symbol, float | np.floating) and not float(symbol).is_integer()
 
 
-def _are_codes(batch: Batch, symbols: Sequence[Any]) -> bool:
-    """Recognise a vocabulary that the caller has numbered: few gaps, and not a running count."""
-    if not all(isinstance(symbol, int | np.integer) for symbol in symbols):
-        return False
-    lowest = int(min(symbols))
-    if int(max(symbols)) - lowest >= 2 * len(symbols):
-        return False
+def _are_spelled_as_ids(symbols: list[Any]) -> bool:
+    return 2 * sum(bool(_IDENTIFIER.search(str(symbol))) for symbol in symbols) > len(symbols)
+
+
+def _is_running_count(batch: Batch, symbols: Sequence[Any]) -> bool:
+    """Tell whether the symbols only rise along a sequence, only fall, or never change."""
+    names = list(map(str, symbols))
+    # By length first, so that "row 9" comes before "row 10".
+    order = sorted(range(len(names)), key=lambda code: (len(names[code]), names[code]))
     tokens, rows = _tokens_and_rows(batch, len(symbols))
-    values = np.array([int(symbol) - lowest for symbol in symbols])[tokens]
-    steps = np.diff(values)[rows[1:] == rows[:-1]]
+    steps, is_within = np.diff(np.argsort(order)[tokens]), rows[1:] == rows[:-1]
+    if is_within.any():
+        steps = steps[is_within]
     n_against_the_trend = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
-    return bool(n_against_the_trend > (1 - IDENTIFIER_SHARE) * len(steps))
+    return bool(n_against_the_trend <= (1 - IDENTIFIER_SHARE) * len(steps))
 
 
 def _tokens_and_rows(batch: Batch, n_symbols: int) -> tuple[Array, Array]:
