@@ -57,9 +57,8 @@ class Batch(NamedTuple):
         places = np.arange(len(self.tokens)) + offset
         edges = np.repeat(self.offsets[1:] if offset > 0 else self.offsets[:-1], self.lengths)
         is_inside = places < edges if offset > 0 else places >= edges
-        return np.where(
-            is_inside, np.append(self.tokens, outside).take(places, mode="clip"), outside
-        )
+        found = np.append(self.tokens, outside).take(places, mode="clip")
+        return np.where(is_inside, found, outside)
 
     def followed_by(self, token: int) -> "Batch":
         """Return the sequences with a token after each."""
@@ -82,9 +81,9 @@ class Batch(NamedTuple):
         return self if n_distinct == self.size else self.take(first[:n_distinct]), inverse
 
     def without_heavy_repeats(self) -> tuple["Batch", Array]:
-        """Like `distinct`, but skips the work where a glimpse shows few repeats."""
-        glimpse = self.take(np.arange(0, self.size, max(1, self.size // 1000)))
-        if self.size > 2000 and len(glimpse.distinct()[0].tokens) > 0.9 * len(glimpse.tokens):
+        """Like `distinct`, but skips the work where a probe shows few repeats."""
+        probe = self.take(np.arange(0, self.size, max(1, self.size // 1000)))
+        if self.size > 2000 and len(probe.distinct()[0].tokens) > 0.9 * len(probe.tokens):
             return self, np.arange(self.size)
         return self.distinct()
 

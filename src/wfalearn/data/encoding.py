@@ -114,9 +114,8 @@ def encode_sample(
     weights = sum_by(inverse, weights, batch.size)
     require(ends or len(batch.tokens), "Every sequence is empty, so there is nothing to learn.")
     batch = encoding.closed(batch)
-    sample = Sample(
-        batch, weights, len(encoding.codes), ends, ends or weights.sum() >= FEWEST_STARTS
-    )
+    has_starts = ends or weights.sum() >= FEWEST_STARTS
+    sample = Sample(batch, weights, len(encoding.codes), ends, has_starts)
     return encoding, sample if batch.lengths.all() else sample.take(np.flatnonzero(batch.lengths))
 
 

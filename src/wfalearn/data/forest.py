@@ -41,9 +41,8 @@ class Forest:
         try:
             labelled, labels = number_values([tree.labels for tree in trees])
         except TypeError as error:
-            raise InputError(
-                f"A tree's label is not hashable ({error}). Use a tuple or a string."
-            ) from None
+            problem = f"A tree's label is not hashable ({error})."
+            raise InputError(f"{problem} Use a tuple or a string.") from None
         counted, counts = number_values([tree.arities for tree in trees])
         arities = np.array(counts, np.int32)[counted.tokens]
         index, tokens = KeyIndex.of(arities.astype(np.int64) << 32 | labelled.tokens)

@@ -39,10 +39,8 @@ def _as_bytes(values: list[Any], numbers: dict[Hashable, int], known: Array, out
     """Number small integers without hashing each. Tell whether the values were such."""
     with suppress(TypeError, ValueError):
         data = bytes(values) if isinstance(values[0], Integral) else b""
-        if (
-            data
-            and known.take(points := np.frombuffer(data, np.uint8), None, out, "wrap").min() < 0
-        ):
+        points = np.frombuffer(data, np.uint8)
+        if data and known.take(points, out=out, mode="wrap").min() < 0:
             for place in sorted(map(data.find, set(points[out < 0].tolist()))):
                 known[data[place]] = numbers[values[place]]
             known.take(points, out=out)

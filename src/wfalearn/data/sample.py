@@ -2,18 +2,40 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, sum_by
 
-LEAST_HELD_OUT_SHARE, MOST_HELD_OUT_SHARE = 0.1, 0.25
-WANTED_HELD_OUT_TOKENS, WANTED_HELD_OUT_SEQUENCES = 2_000, 1_150
-MOST_HELD_OUT_TOKENS = 60_000
-FEWEST_WHOLE, FEWEST_PIECES = 4, 200
-SHORTEST_PIECE = 50
-FEWEST_STARTS = 20
+FEWEST_STARTS = 20  # endless recordings that it takes to show how sequences begin
+
+
+class HoldOutSettings(NamedTuple):
+    """The settings of `hold_out`. All were set by hand.
+
+    Attributes:
+        least_share, most_share: Of the sample, to hold out.
+        wanted_tokens: Within those shares, enough is held out to give this many tokens.
+        wanted_sequences: And this many sequences, for a log with few distinct ones.
+        most_tokens: The most distinct tokens held out, which bounds the cost of a validation.
+        fewest_whole: Where starts matter, a sequence over 1 / this of the sample is cut.
+        fewest_pieces, shortest_piece: A piece is 1 / `fewest_pieces` of the sample, and at least
+            so many tokens.
+    """
+
+    least_share: float = 0.1
+    most_share: float = 0.25
+    wanted_tokens: int = 2_000
+    wanted_sequences: int = 1_150
+    most_tokens: int = 60_000
+    fewest_whole: int = 4
+    fewest_pieces: int = 200
+    shortest_piece: int = 50
+
+
+SETTINGS = HoldOutSettings()
 
 
 @dataclass(frozen=True)
@@ -126,28 +148,28 @@ def hold_out(sample: Sample, rng: np.random.Generator) -> Split:
 
     A sequence that is a large part of the sample is first cut into pieces.
     """
-    searched, lengths = min(sample.mass, 10 * MOST_HELD_OUT_TOKENS), sample.batch.lengths
-    piece = int(max(searched / FEWEST_PIECES, SHORTEST_PIECE))
-    # Pieces lose how sequences begin, so where that matters only the very longest are cut.
-    longest = max(
-        piece, min(sample.mass / FEWEST_WHOLE, MOST_HELD_OUT_TOKENS / 2) * sample.has_starts
-    )
+    searched, lengths = min(sample.mass, 10 * SETTINGS.most_tokens), sample.batch.lengths
+    piece = int(max(searched / SETTINGS.fewest_pieces, SETTINGS.shortest_piece))
+    longest: float = piece
+    if sample.has_starts:  # pieces lose how sequences begin, so only the very longest are cut
+        longest = max(piece, min(sample.mass / SETTINGS.fewest_whole, SETTINGS.most_tokens / 2))
     pieces = sample.cut(np.where(lengths > longest, piece, lengths))
-    wanted = WANTED_HELD_OUT_TOKENS / sample.mass
-    if sample.n_tokens < MOST_HELD_OUT_TOKENS / 2:  # a log: its p-values need many sequences
-        wanted = max(wanted, WANTED_HELD_OUT_SEQUENCES / sample.weights.sum())
-    share = np.clip(wanted, LEAST_HELD_OUT_SHARE, MOST_HELD_OUT_SHARE)
-    share = min(share, MOST_HELD_OUT_TOKENS / sample.n_tokens)
+    wanted = SETTINGS.wanted_tokens / sample.mass
+    if sample.n_tokens < SETTINGS.most_tokens / 2:  # a log: its p-values need many sequences
+        wanted = max(wanted, SETTINGS.wanted_sequences / sample.weights.sum())
+    share = np.clip(wanted, SETTINGS.least_share, SETTINGS.most_share)
+    share = min(share, SETTINGS.most_tokens / sample.n_tokens)
     held = share_out(pieces.weights, share, rng)
     if not held.any() or (held == pieces.weights).all():
         copies, row = _copies(pieces.weights), rng.integers(len(held))
         held[:] = 0
-        held[row] = pieces.weights[row] / copies[row] * (copies.sum() > 1)
+        if copies.sum() > 1:
+            held[row] = pieces.weights[row] / copies[row]
     return Split(sample, pieces, held)
 
 
 def share_out(weights: Array, share: float, rng: np.random.Generator) -> Array:
-    """Return the part of each weight that is drawn when each copy has the given chance."""
+    """Return the part of each weight that is drawn when each copy has the given probability."""
     copies = _copies(weights)
     return weights * (rng.binomial(copies, share) / copies)
 

@@ -75,9 +75,8 @@ class SubstringTrie(Substrings):
                 self._extend_only(numbers[self._tails] >= 0)
                 self.grow()
             level = self.level(length)
-            numbers = np.append(
-                numbers, other.children(length, numbers[self.head[level]], self.last[level])
-            )
+            found = other.children(length, numbers[self.head[level]], self.last[level])
+            numbers = np.append(numbers, found)
         return np.append(numbers, np.full(len(self) - len(numbers), -1))
 
     def take_counts(self, other: Substrings) -> None:

@@ -14,21 +14,21 @@ def as_svg(tree: Any) -> str | None:
     names = ["".join(filter(str.isprintable, str(label)))[:30] for label in tree.labels]
     ends, children = tree.ends(), []
     for node, arity in enumerate(tree.arities):
-        below = [node + 1] * bool(arity)
+        below = [node + 1] if arity else []
         while len(below) < arity:
             below.append(ends[below[-1]])
         children.append(below)
     widths, lefts, depths = [0.0] * len(names), [0.0] * len(names), [0] * len(names)
     for node in reversed(range(len(names))):
-        widths[node] = max(
-            CHARACTER * len(names[node]) + GAP, sum(widths[c] for c in children[node])
-        )
+        own_width = CHARACTER * len(names[node]) + GAP
+        widths[node] = max(own_width, sum(widths[child] for child in children[node]))
     lines, texts = [], []
     for node, name in enumerate(names):
         x, y = lefts[node] + widths[node] / 2, LEVEL * depths[node] + 16
         left = x - sum(widths[child] for child in children[node]) / 2
         for child in children[node]:
-            lefts[child], depths[child], left = left, depths[node] + 1, left + widths[child]
+            lefts[child], depths[child] = left, depths[node] + 1
+            left += widths[child]
             lines.append(f"M{x:g} {y + 5}L{left - widths[child] / 2:g} {y + LEVEL - 14}")
         colour = "#3b6ea5" if children[node] else "#1d2939"
         texts.append(f'<text x="{x:g}" y="{y}" fill="{colour}">{escape(name)}</text>')

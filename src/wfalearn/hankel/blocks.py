@@ -75,16 +75,9 @@ def count_blocks(trie: SubstringTrie, basis: Basis) -> Blocks:
     )
     opens = trie.text.tokens.take(places - 1) == trie.start
     first = sum_by(future[opens], weights[opens], n_futures)
+    first /= first.sum() or 1
     pair_symbols, pair_pasts = np.divmod(pairs, n_pasts)
-    return Blocks(
-        row_features,
-        column_features,
-        cells,
-        shifted,
-        pair_symbols,
-        pair_pasts,
-        first / (first.sum() or 1),
-    )
+    return Blocks(row_features, column_features, cells, shifted, pair_symbols, pair_pasts, first)
 
 
 def halves_difference(trie: SubstringTrie, basis: Basis, rng: np.random.Generator) -> Blocks:
@@ -106,14 +99,11 @@ def matching_basis(trie: SubstringTrie, candidates: Basis) -> Basis:
     # The search takes rows and columns in order, so frequent strings go first.
     rows, columns = (np.argsort(-trie.counts[nodes], kind="stable") for nodes in candidates)
     block = block[rows][:, columns].sorted_indices()
-    block.indices, block.indptr = (
-        a.astype(np.int32) for a in (block.indices, block.indptr)
-    )  # SciPy 1.14
+    # The matching of SciPy 1.14 takes only 32-bit indices.
+    block.indices, block.indptr = block.indices.astype(np.int32), block.indptr.astype(np.int32)
     matched = maximum_bipartite_matching(block, perm_type="column")
-    return Basis(
-        np.sort(candidates.rows[rows[matched >= 0]]),
-        np.sort(candidates.columns[columns[matched[matched >= 0]]]),
-    )
+    rows, columns = rows[matched >= 0], columns[matched[matched >= 0]]
+    return Basis(np.sort(candidates.rows[rows]), np.sort(candidates.columns[columns]))
 
 
 def _features(trie: SubstringTrie, nodes: Array, shorter: Array) -> tuple[Array, sparse.csr_array]:

@@ -27,6 +27,12 @@ class HankelBlock(NamedTuple):
 
     An automaton's block is `forward @ backward`, and `forward @ A[s] @ backward` when shifted.
     In a completed block, `observed` is True for the cells whose strings were in the data.
+
+    Examples:
+        >>> coin = wl.WFA([1.0], [[[0.25]], [[0.25]]], [0.5], "ht")
+        >>> block = wl.hankel_block(coin, 1)
+        >>> block.prefixes, block.shifted["h"].shape
+        ([(), ('h',), ('t',)], (3, 3))
     """
 
     prefixes: Strings
@@ -41,51 +47,61 @@ class HankelBlock(NamedTuple):
 def hankel_block(
     wfa: WFA, prefixes: int | Sequences, suffixes: int | Sequences | None = None
 ) -> HankelBlock:
-    """Return an automaton's block on the given strings, or on all those up to a length."""
-    sides = [prefixes, prefixes if suffixes is None else suffixes]
-    k = len(wfa.alphabet)
-    given = [
-        int(side) if isinstance(side, int | np.integer) else [tuple(x) for x in side]
-        for side in sides
-    ]
-    sizes = [
-        sum(k**n for n in range(min(check_count("The length", s, 0), 99) + 1))
-        if isinstance(s, int)
-        else len(s)
-        for s in given
-    ]
-    needed = 8.0 * (k + 1) * sizes[0] * sizes[1] + 200.0 * sum(sizes)
+    """Compute a block of an automaton's Hankel matrix.
+
+    Args:
+        wfa: The automaton.
+        prefixes: The strings of the rows, or a length for all the strings up to it.
+        suffixes: The same for the columns. By default they are the prefixes.
+
+    Returns:
+        The block, with its shifted blocks and its factors.
+
+    Raises:
+        LimitError: If the block would not fit in memory.
+
+    Examples:
+        >>> coin = wl.WFA([1.0], [[[0.25]], [[0.25]]], [0.5], "ht")
+        >>> wl.hankel_block(coin, ["", "h"]).values.round(5).tolist()
+        [[0.5, 0.125], [0.125, 0.03125]]
+    """
+    n_rows, rows = _side(wfa, prefixes)
+    n_columns, columns = (n_rows, rows) if suffixes is None else _side(wfa, suffixes)
+    needed = 8.0 * (len(wfa.alphabet) + 1) * n_rows * n_columns + 200.0 * (n_rows + n_columns)
     check_memory(needed, "The block", "use shorter strings")
-    rows, columns = (
-        [x for n in range(side + 1) for x in product(wfa.alphabet, repeat=n)]
-        if isinstance(side, int)
-        else side
-        for side in given
-    )
+    rows = list(rows)
+    columns = list(rows if suffixes is None else columns)
     before, after = _states(wfa, rows), _states(wfa.reverse(), [x[::-1] for x in columns]).T
     shifted = dict(zip(wfa.alphabet, before @ wfa.transitions @ after, strict=True))
     return HankelBlock(rows, columns, before @ after, shifted, before, after)
 
 
+def _side(wfa: WFA, side: int | Sequences) -> tuple[int, Iterable[tuple[Symbol, ...]]]:
+    """Count a side's strings before they are made, since there may be too many."""
+    if not isinstance(side, int | np.integer):
+        strings = [tuple(x) for x in side]
+        return len(strings), strings
+    lengths = range(check_count("The length", side, 0) + 1)
+    size = sum(len(wfa.alphabet) ** n for n in lengths[:100])
+    return size, (x for n in lengths for x in product(wfa.alphabet, repeat=n))
+
+
 def _states(wfa: WFA, strings: Iterable[tuple[Symbol, ...]]) -> Array:
     batch = wfa.encode(strings)
     states = np.empty((batch.size, wfa.n_states))
-    for rows, reached in map_chunks(
-        lambda chunk: forward(wfa.operators, chunk, wfa.initial), batch
-    ):
+    chunks = map_chunks(lambda chunk: forward(wfa.operators, chunk, wfa.initial), batch)
+    for rows, reached in chunks:
         states[rows] = reached.states * np.exp(reached.log_scales)[:, None]
     return states
 
 
-def evening_scales(values: Array, shifted: Array, power: float = 1.0) -> tuple[Array, Array]:
+def equilibration(values: Array, shifted: Array, power: float = 1.0) -> tuple[Array, Array]:
     """Return factors that bring rows, then columns, to like size. Rounding noise is left small."""
     sizes = np.maximum(np.abs(values), np.abs(shifted).max(axis=0, initial=0))
 
     def inverse(largest: Array) -> Array:
-        return (
-            np.where(largest > 1e-13 * largest.max(initial=0), np.maximum(largest, 1e-300), np.inf)
-            ** -power
-        )
+        is_signal = largest > 1e-13 * largest.max(initial=0)
+        return np.where(is_signal, np.maximum(largest, 1e-300), np.inf) ** -power
 
     rows = inverse(sizes.max(axis=1))
     return rows, inverse((sizes * rows[:, None] if power == 1 else sizes).max(axis=0))
@@ -112,10 +128,8 @@ def reconstruct(block: HankelBlock, n_states: int | None = None, *, evening: flo
         True
     """
     lengths = [[len(x) for x in strings] for strings in (block.prefixes, block.suffixes)]
-    require(
-        all(0 in side for side in lengths),
-        "The prefixes and suffixes must include the empty string.",
-    )
+    has_empty = all(0 in side for side in lengths)
+    require(has_empty, "The prefixes and suffixes must include the empty string.")
     values, shape = np.array(block.values, float), tuple(map(len, lengths))
     check_array("values", values, np.float64, *shape)
     if not block.shifted and any(map(any, lengths)):
@@ -123,7 +137,7 @@ def reconstruct(block: HankelBlock, n_states: int | None = None, *, evening: flo
     for symbol, matrix in block.shifted.items():
         check_array(f"shifted[{symbol!r}]", np.array(matrix, float), np.float64, *shape)
     shifted = np.array(list(block.shifted.values()), float).reshape(-1, *shape)
-    rows, columns = evening_scales(values, shifted, evening)
+    rows, columns = equilibration(values, shifted, evening)
     left, singular, right = np.linalg.svd(values * rows[:, None] * columns, full_matrices=False)
     rank = int((singular > RANK_TOLERANCE * singular[0]).sum())
     rank = rank if n_states is None else min(rank, check_count("n_states", n_states))

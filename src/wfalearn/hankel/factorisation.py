@@ -1,5 +1,6 @@
 """The truncated singular value decomposition of a block."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,23 @@ from wfalearn.runtime.threads import parallel_do, parallel_map, slices
 
 RANK_TOLERANCE = 1e-11
 MOST_EXACT_CELLS = 250 * 250
-POWER_ITERATIONS = 2
+
+
+class SVDSettings(NamedTuple):
+    """The settings of the randomised SVD. All were set by hand.
+
+    Attributes:
+        power_iterations: Passes that sharpen the subspace. Each multiplies by the block twice.
+        least_oversampling, oversampling_share: The columns drawn beyond the rank: so many, or
+            this share of the rank if that is more.
+    """
+
+    power_iterations: int = 2
+    least_oversampling: int = 10
+    oversampling_share: float = 1 / 8
+
+
+SETTINGS = SVDSettings()
 
 
 class Factorisation(NamedTuple):
@@ -64,10 +81,9 @@ def _scaled_features(blocks: Block, damping: float | None) -> tuple[sparse.sparr
     rows, columns = blocks.row_features, blocks.column_features
     if damping is None:
         return rows, columns
-    return (
-        rows @ _scaling(rows.T @ blocks.cells.sum(axis=1) + damping),
-        columns @ _scaling(columns.T @ blocks.cells.sum(axis=0) + damping),
-    )
+    row_scales = 1 / np.sqrt(rows.T @ blocks.cells.sum(axis=1) + damping)
+    column_scales = 1 / np.sqrt(columns.T @ blocks.cells.sum(axis=0) + damping)
+    return rows @ sparse.diags_array(row_scales), columns @ sparse.diags_array(column_scales)
 
 
 def truncated_svd(
@@ -88,10 +104,10 @@ def truncated_svd(
         right = right.T
     else:
         # Single precision finds the subspace; double precision makes the result exact within it.
-        rough = [_single(factor) for factor in factors]
-        span = _apply(rough, rng.standard_normal((n_columns, width), np.float32))
-        for _ in range(POWER_ITERATIONS):
-            span = _apply(rough, _spread_out(_apply(_transposed(rough), _spread_out(span))))
+        single = [_single_precision(factor) for factor in factors]
+        span = _apply(single, rng.standard_normal((n_columns, width), np.float32))
+        for _ in range(SETTINGS.power_iterations):
+            span = _apply(single, _whitened(_apply(_transposed(single), _whitened(span))))
         span, _ = _qr(span.astype(np.float64))
         other_span, core = _qr(_apply(_transposed(factors), span))
         right, values, left = _svd(core)
@@ -108,18 +124,13 @@ def _svd(matrix: Array) -> tuple[Array, Array, Array]:
 
 
 def _width(rank: int) -> int:
-    return rank + max(10, rank // 8)
+    return rank + max(SETTINGS.least_oversampling, int(SETTINGS.oversampling_share * rank))
 
 
-def _scaling(counts: Array) -> sparse.dia_array:
-    return sparse.diags_array(1 / np.sqrt(counts))
-
-
-def _single(factor: sparse.sparray) -> sparse.sparray:
+def _single_precision(factor: sparse.sparray) -> sparse.sparray:
     """Like `astype`, which would also sort and copy the indices."""
-    return type(factor)(
-        (factor.data.astype(np.float32), factor.indices, factor.indptr), factor.shape
-    )
+    parts = factor.data.astype(np.float32), factor.indices, factor.indptr
+    return type(factor)(parts, factor.shape)
 
 
 def _transposed(factors: Sequence[sparse.sparray]) -> list[sparse.sparray]:
@@ -136,8 +147,8 @@ def _apply(factors: Sequence[sparse.sparray], dense: Array) -> Array:
             strip = factor @ strip
         out[:, columns] = strip
 
-    n_strips = 2 * -(-dense.shape[1] // 128)
-    parallel_do(multiply, slices(dense.shape[1], -(-dense.shape[1] // n_strips)))
+    n_strips = 2 * math.ceil(dense.shape[1] / 128)
+    parallel_do(multiply, slices(dense.shape[1], math.ceil(dense.shape[1] / n_strips)))
     return out
 
 
@@ -152,7 +163,7 @@ def _gram(tall: Array) -> Array:
     return sum(parts, np.zeros((tall.shape[1],) * 2))
 
 
-def _spread_out(tall: Array) -> Array:
+def _whitened(tall: Array) -> Array:
     """Return nearly orthonormal columns with the same span, so that none swamps the rest."""
     values, vectors = np.linalg.eigh(_gram(tall))
     floor = max(values[-1], 1e-30) * np.finfo(tall.dtype).eps

@@ -38,10 +38,8 @@ class Recovered(NamedTuple):
         """Return what a factorisation of lower rank would have given."""
         if rank >= len(self.initial):
             return self
-        initial, average, readout, restarts = (
-            np.ascontiguousarray(array[..., :rank])
-            for array in (self.initial, self.average, self.readout, self.restarts)
-        )
+        vectors = self.initial, self.average, self.readout, self.restarts
+        initial, average, readout, restarts = (np.ascontiguousarray(v[..., :rank]) for v in vectors)
         return Recovered(initial, average, self.operators.leading(rank), readout, restarts)
 
 
@@ -64,10 +62,8 @@ class EndSums(NamedTuple):
         n_pairs, n_outcomes = len(blocks.pair_symbols), n_symbols + 2
         cells = np.ones(n_pairs), (blocks.pair_symbols, np.arange(n_pairs))
         by_outcome = sparse.csr_array(cells, shape=(n_outcomes, n_pairs))
-        before = sparse.csr_array(
-            (blocks.shifted.sum(axis=1), (blocks.pair_symbols, blocks.pair_pasts)),
-            shape=(n_outcomes, len(factors.left)),
-        )
+        totals = blocks.shifted.sum(axis=1), (blocks.pair_symbols, blocks.pair_pasts)
+        before = sparse.csr_array(totals, shape=(n_outcomes, len(factors.left)))
         return cls(
             initial=blocks.first @ factors.right,
             average=blocks.cells.sum(axis=0) @ factors.right,

@@ -13,7 +13,7 @@ from wfalearn.runtime.arrays import Array
 
 MOST_STATES, MOST_WEIGHTS, MOST_STRINGS = 6, 200, 1000
 MOST_STARTS, MOST_STEPS = 12, 150
-WORK = 3e6  # strings × weights², over all the starts
+MOST_WORK = 3e6  # strings × weights², over all the starts
 RIDGE = 1e-4  # settles the choice of basis, which the values leave free
 
 
@@ -24,7 +24,7 @@ def can_refine(n_states: int, n_symbols: int, n_strings: int) -> bool:
     return is_small and n_weights - n_states**2 <= n_strings
 
 
-class _Problem:
+class _LeastSquares:
     """Least squares over a flat vector of the initial, transition and final weights."""
 
     def __init__(self, wfa: WFA, batch: Batch, targets: Array) -> None:
@@ -66,11 +66,10 @@ def refined(wfa: WFA, strings: list[tuple], values: Array) -> WFA:
     rng = np.random.default_rng(0)
     chosen = rng.permutation(len(strings))[:MOST_STRINGS]
     unit = float(np.sqrt(np.mean(values**2))) or 1.0
-    problem = _Problem(wfa, wfa.encode([strings[i] for i in chosen]), values[chosen] / unit)
-    given = np.concatenate(
-        [wfa.initial / unit**0.5, wfa.transitions.ravel(), wfa.final / unit**0.5]
-    )
-    n_starts = int(np.clip(WORK / (len(chosen) * len(given) ** 2), 1, MOST_STARTS))
+    problem = _LeastSquares(wfa, wfa.encode([strings[i] for i in chosen]), values[chosen] / unit)
+    root = unit**0.5
+    given = np.concatenate([wfa.initial / root, wfa.transitions.ravel(), wfa.final / root])
+    n_starts = int(np.clip(MOST_WORK / (len(chosen) * len(given) ** 2), 1, MOST_STARTS))
     starts = [given, *rng.normal(given, 0.5 / wfa.n_states**0.5, (n_starts - 1, len(given)))]
     best, least = given, np.inf
     with np.errstate(over="ignore", invalid="ignore"):

@@ -15,7 +15,6 @@ from wfalearn.runtime.arrays import Array, check_array, offsets_of
 from wfalearn.runtime.errors import require
 
 HOLE = "*"
-Function = Callable[[list[Tree]], Any]
 
 
 class Projections(NamedTuple):
@@ -31,15 +30,15 @@ def project_nodes(
 ) -> Projections:
     """Factorise the block counted over some nodes, from a row of feature keys for each side."""
     cells = sparse.eye_array(len(contexts), format="csr")
-    return Projections(
-        *factorise(Block(_features(contexts), _features(subtrees), cells), rank, damping, rng)
-    )
+    block = Block(_features(contexts), _features(subtrees), cells)
+    return Projections(*factorise(block, rank, damping, rng))
 
 
 def _features(keys: Array) -> sparse.csr_array:
     """A feature seen once says nothing, unless there is little else."""
     _, numbers = KeyIndex.of(keys)
-    is_kept = np.bincount(numbers.ravel()) > (len(keys) > 50)
+    least_count = 2 if len(keys) > 50 else 1
+    is_kept = np.bincount(numbers.ravel()) >= least_count
     present = is_kept[numbers]
     columns = (np.cumsum(is_kept, dtype=np.int32) - 1)[numbers[present]]
     cells = np.ones(len(columns)), columns, offsets_of(present.sum(axis=1)).astype(np.int32)
@@ -54,9 +53,25 @@ def _filled(context: Tree, subtree: Tree, hole: Any) -> Tree:
 
 
 def tree_hankel(
-    f: Function, contexts: Iterable[Any], subtrees: Iterable[Any], hole: Any = HOLE
+    f: Callable[..., Any], contexts: Iterable[Any], subtrees: Iterable[Any], hole: Any = HOLE
 ) -> Array:
-    """Return f of each subtree in each context. Like `WTA.weights`, f takes a list of trees."""
+    """Compute a block of the Hankel matrix of a function of trees.
+
+    Args:
+        f: Takes a list of trees and returns their values, as `WTA.weights` does.
+        contexts: Trees that each have one leaf `hole`.
+        subtrees: Trees to put in its place.
+        hole: The label of that leaf.
+
+    Returns:
+        The value of each subtree in each context, of shape `(contexts, subtrees)`.
+
+    Examples:
+        >>> def n_nodes(trees):
+        ...     return [len(tree.labels) for tree in trees]
+        >>> wl.tree_hankel(n_nodes, ["*", ("g", "*")], ["a", ("g", "a")]).tolist()
+        [[1.0, 2.0], [2.0, 3.0]]
+    """
     contexts, subtrees = as_trees(contexts), as_trees(subtrees)
     trees = [_filled(context, subtree, hole) for context in contexts for subtree in subtrees]
     values = np.asarray(f(trees), float)

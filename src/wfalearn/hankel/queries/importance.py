@@ -1,7 +1,7 @@
 """Importance sampling of strings, for sums over all of them that random strings would miss.
 
 Each proposal draws a string a symbol at a time, by the weight that a guiding automaton has left
-after each choice. A string's chance is the mean over the proposals.
+after each choice. A string's probability is the mean over the proposals.
 """
 
 from collections import Counter
@@ -12,15 +12,15 @@ from scipy import linalg
 
 from wfalearn.automata.wfa import WFA
 from wfalearn.hankel.queries.report import WeightedInputs
+from wfalearn.hankel.queries.settings import SETTINGS
 from wfalearn.runtime.arrays import Array
 
 Proposal = Callable[[Array, Array], Array]
-"""From states `(n, states)` and their successors `(symbols, n, states)`, the chance of each symbol
-and then of stopping: `(symbols + 1, n)`."""
+"""From states `(n, states)` and their successors `(symbols, n, states)`, the probability of each
+symbol and then of stopping: `(symbols + 1, n)`."""
 
 LONGEST = 2000
 MOST_GRAMIAN_STEPS, GRAMIAN_TOLERANCE = 500, 1e-4
-EXPLORATION = 0.2
 
 
 def importance_sample(guide: WFA, n: int, rng: np.random.Generator) -> WeightedInputs | None:
@@ -30,14 +30,14 @@ def importance_sample(guide: WFA, n: int, rng: np.random.Generator) -> WeightedI
         return None
     transitions, final = guide.transitions, guide.final
 
-    def by_squares(states: Array, onward: Array) -> Array:
-        remaining = np.abs((onward @ gramian * onward).sum(axis=2))
+    def by_squares(states: Array, successors: Array) -> Array:
+        remaining = np.abs((successors @ gramian * successors).sum(axis=2))
         return _shares(np.vstack([remaining, (states @ final) ** 2]))
 
-    def exploring(states: Array, onward: Array) -> Array:
+    def exploring(states: Array, successors: Array) -> Array:
         """The error may lie where the guide has little weight, or none."""
-        tempered = _shares(np.sqrt(by_squares(states, onward)))
-        return (1 - EXPLORATION) * tempered + EXPLORATION / len(tempered)
+        tempered = _shares(np.sqrt(by_squares(states, successors)))
+        return (1 - SETTINGS.exploration) * tempered + SETTINGS.exploration / len(tempered)
 
     proposals: list[Proposal] = [by_squares, exploring]
     total = transitions.sum(axis=0)
@@ -45,17 +45,18 @@ def importance_sample(guide: WFA, n: int, rng: np.random.Generator) -> WeightedI
     if covers_mass:
         remaining_mass = linalg.solve(np.eye(guide.n_states) - total, final)
 
-        def by_mass(states: Array, onward: Array) -> Array:
-            return _shares(np.abs(np.vstack([onward @ remaining_mass, states @ final])))
+        def by_mass(states: Array, successors: Array) -> Array:
+            return _shares(np.abs(np.vstack([successors @ remaining_mass, states @ final])))
 
         proposals.append(by_mass)
     if n < len(proposals):
         return None
-    strings, log_chances = _draw(guide, proposals, n // len(proposals), rng)
-    times, chance_of = Counter(strings), dict(zip(strings, log_chances.tolist(), strict=True))
+    strings, log_probabilities = _draw(guide, proposals, n // len(proposals), rng)
+    counts = Counter(strings)
+    log_probability = dict(zip(strings, log_probabilities.tolist(), strict=True))
     n_drawn = n - n % len(proposals)
-    log_counts = np.array([np.log(times[x] / n_drawn) - chance_of[x] for x in times])
-    return WeightedInputs(list(times), log_counts, covers_mass)
+    log_counts = np.array([np.log(counts[x] / n_drawn) - log_probability[x] for x in counts])
+    return WeightedInputs(list(counts), log_counts, covers_mass)
 
 
 def _shares(weights: Array) -> Array:
@@ -81,24 +82,24 @@ def _backward_gramian(wfa: WFA) -> Array | None:
 def _draw(
     guide: WFA, proposals: list[Proposal], n_each: int, rng: np.random.Generator
 ) -> tuple[list[tuple[int, ...]], Array]:
-    """Return the strings that ended in time, and the log of each one's chance."""
+    """Return the strings that ended in time, and the log of each one's probability."""
     n, stop = n_each * len(proposals), len(guide.alphabet)
     strings: list[list[int]] = [[] for _ in range(n)]
-    log_chances = np.zeros((len(proposals), n))
+    log_probabilities = np.zeros((len(proposals), n))
     active, states = np.arange(n), np.tile(guide.initial, (n, 1))
     for _ in range(LONGEST):
-        onward, rows = states @ guide.transitions, np.arange(len(active))
-        chances = np.array([proposal(states, onward) for proposal in proposals])
-        own = chances[active // n_each, :, rows]
+        successors, rows = states @ guide.transitions, np.arange(len(active))
+        probabilities = np.array([proposal(states, successors) for proposal in proposals])
+        own = probabilities[active // n_each, :, rows]
         choices = (own / rng.exponential(size=own.shape)).argmax(axis=1)
-        log_chances[:, active] += np.log(chances[:, choices, rows])
+        log_probabilities[:, active] += np.log(probabilities[:, choices, rows])
         goes_on = choices < stop
-        active, states = active[goes_on], onward[choices[goes_on], rows[goes_on]]
+        active, states = active[goes_on], successors[choices[goes_on], rows[goes_on]]
         if not len(active):
             break
         states /= np.linalg.norm(states, axis=1, keepdims=True) + 1e-300
         for row, code in zip(active.tolist(), choices[goes_on].tolist(), strict=True):
             strings[row].append(code)
     ended = np.setdiff1d(np.arange(n), active)
-    mean_chances = np.logaddexp.reduce(log_chances[:, ended]) - np.log(len(proposals))
-    return [tuple(strings[row]) for row in ended], mean_chances
+    log_mixture = np.logaddexp.reduce(log_probabilities[:, ended]) - np.log(len(proposals))
+    return [tuple(strings[row]) for row in ended], log_mixture

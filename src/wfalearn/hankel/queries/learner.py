@@ -1,35 +1,26 @@
 """The loop that strings and trees share: conjecture, refute, grow, and report."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any, Protocol
 
 import numpy as np
 
-from wfalearn.hankel.queries.oracle import Oracle
+from wfalearn.hankel.queries.oracle import Oracle, Teacher
 from wfalearn.hankel.queries.report import Report, WeightedInputs
+from wfalearn.hankel.queries.settings import SETTINGS
 from wfalearn.hankel.queries.spectrum import Spectrum
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, require
 
-N_CHECKS, CLEAN_ROUNDS, FEWEST_CHECKS = 1000, 10, 100
-SPARSE_SHARE = 0.01  # of random inputs with a value, below which they say nothing of the rest
-MOSTLY_ZERO_SHARE, STATES_A_ROUND = 0.25, 2
-VARIED_SUPPORT, FEWEST_NONZERO, FEWEST_ASSUMED_STATES = 100, 10, 4
-MANY_STATES = 20
-NEGLIGIBLE = 1e-13
-SEARCH_SHARE, SWEEP_SHARE = 1 / 3, 1 / 10  # of the budget
-MOST_SEARCHED = 100_000
-MOST_KEPT_WITNESSES = 200
-MOST_SHRINKING_STEPS = 30
-NEARLY_AS_GOOD = 1.1
-LARGEST_EXACT_ERROR = 1e-4
-N_GUIDES, WORST_GUIDE = 8, 0.3
+NEGLIGIBLE = 1e-13  # of the largest value
+MOST_SEARCHED, MOST_KEPT_WITNESSES, MOST_SHRINKING_STEPS = 100_000, 200, 30
 
 
 class Table(Protocol):
     """A Hankel block that grows. It leaves `reserve` queries of the budget unspent."""
 
+    oracle: Oracle[Any]
     spectrum: Spectrum
 
     def hypothesis(self) -> Any:
@@ -89,36 +80,33 @@ class Learner:
 
     Args:
         examples: Inputs that the caller says matter.
-        teacher: Takes an automaton, and returns an input on which it is wrong, or None.
+        teacher: The equivalence oracle.
     """
 
     def __init__(
-        self,
-        oracle: Oracle[Any],
-        table: Table,
-        tester: Tester,
-        examples: Sequence[Any],
-        teacher: Callable[[Any], Any] | None,
+        self, table: Table, tester: Tester, examples: Sequence[Any], teacher: Teacher | None
     ) -> None:
-        self.oracle, self.table, self.tester, self.teacher = oracle, table, tester, teacher
+        self.oracle = oracle = table.oracle
+        self.table, self.tester, self.teacher = table, tester, teacher
         self.examples = list(dict.fromkeys(examples))
         require(
             2 * len(self.examples) <= oracle.max_queries,
             f"The {len(self.examples):,} examples need over half of max_queries; raise it.",
         )
-        self.n_checks = min(N_CHECKS, oracle.max_queries // 8)
+        allowance = int(SETTINGS.check_share * oracle.max_queries)
+        self.n_checks = min(SETTINGS.n_checks, allowance)
         # Growth leaves queries for the checks, and checks leave them for measuring the error.
         self.error_reserve = 2 * self.n_checks
-        self.check_reserve = self.error_reserve + min(oracle.max_queries // 8, 5 * N_CHECKS)
+        self.check_reserve = self.error_reserve + min(allowance, 5 * SETTINGS.n_checks)
 
         # The first block holds every input of up to one symbol, so those show nothing new.
         is_new = np.array([oracle.size(each) > 1 for each in self.examples], bool)
         self.has_examples = bool(oracle.ask(self.examples)[is_new].any())
         random = oracle.affordable(tester.random(self.n_checks), 0)
         sizes = np.abs(oracle.ask(random))
-        self.is_sparse = (sizes > NEGLIGIBLE * sizes.max()).mean() < SPARSE_SHARE
+        self.is_sparse = (sizes > NEGLIGIBLE * sizes.max()).mean() < SETTINGS.sparse_share
         self.checks = dict.fromkeys([*self.examples, *random])
-        self.sweep = [] if teacher else tester.sweep(self._share_of_budget(SWEEP_SHARE))
+        self.sweep = [] if teacher else tester.sweep(self._share_of_budget(SETTINGS.sweep_share))
         self.passed: set[Any] = set()  # by the present hypothesis
         self.searched_size = -1  # it is right on every input up to this size
 
@@ -131,7 +119,8 @@ class Learner:
                 "tried. Give some on which it is not as examples=, or an equivalence oracle as "
                 "counterexample=."
             )
-        result, guides, is_trusted = hypothesis, [hypothesis], not doubt
+        result, guides = hypothesis, [hypothesis]
+        is_trusted = not doubt
         is_too_large = n_states is not None and hypothesis.n_states > n_states
         if doubt or is_too_large:
             result, guides = self._approximate(hypothesis, n_states, is_trusted)
@@ -144,7 +133,7 @@ class Learner:
         if is_too_large and is_trusted:
             error = _relative_distance(result, hypothesis) or error
         noise, worst = self.table.spectrum.noise, max(error, l1_error or 0)
-        if not (doubt or noise) and worst > LARGEST_EXACT_ERROR:
+        if not (doubt or noise) and worst > SETTINGS.largest_exact_error:
             doubt = f"No check failed, yet its error where the weight lies is {worst:.2g}."
         return result, Report(
             error=error,
@@ -215,19 +204,20 @@ class Learner:
 
     def _n_rounds(self, n_nonzero: int, n_states: int) -> int:
         """Where most values are zero a check seldom tells anything, so each state needs more."""
-        is_mostly_zero = n_nonzero < MOSTLY_ZERO_SHARE * len(self.checks)
-        return CLEAN_ROUNDS + (n_states // STATES_A_ROUND if is_mostly_zero else 0)
+        is_mostly_zero = n_nonzero < SETTINGS.mostly_zero_share * len(self.checks)
+        return SETTINGS.n_clean_rounds + (n_states // 2 if is_mostly_zero else 0)
 
     def _every_small_input(self, n_states: int) -> Iterator[list[Any]]:
         """Yield all inputs of each size that the search's share of the budget covers.
 
         Only a large hypothesis may end this early: a small one may have missed most of f.
         """
-        n_spare = self._share_of_budget(SEARCH_SHARE)
+        n_spare = self._share_of_budget(SETTINGS.search_share)
+        is_large = n_states >= SETTINGS.many_states
         for size in count():
             n_inputs = self.tester.count_of_size(size)
             n_spare -= max(n_inputs, size)  # an alphabet may have few inputs of any size
-            if n_spare < 0 or (n_states >= MANY_STATES and self._is_search_conclusive(n_states)):
+            if n_spare < 0 or (is_large and self._is_search_conclusive(n_states)):
                 return
             batch = self.oracle.affordable(self.tester.all_of_size(size), self.error_reserve)
             yield batch
@@ -238,9 +228,9 @@ class Learner:
     def _is_search_conclusive(self, n_states: int) -> bool:
         """Tell whether the checks saw enough of a sparse function to speak for the rest of it."""
         n_nonzero = sum(self.oracle.answers[each] != 0 for each in self.passed)
-        n_assumed = max(n_states, FEWEST_ASSUMED_STATES)
-        enough = self.tester.conclusive_size(n_assumed, n_nonzero >= VARIED_SUPPORT)
-        return n_nonzero >= FEWEST_NONZERO and self.searched_size >= enough
+        n_assumed = max(n_states, SETTINGS.fewest_assumed_states)
+        enough = self.tester.conclusive_size(n_assumed, n_nonzero >= SETTINGS.varied_support)
+        return n_nonzero >= SETTINGS.fewest_nonzero and self.searched_size >= enough
 
     def _share_of_budget(self, share: float) -> int:
         return min(int(share * self.oracle.max_queries), MOST_SEARCHED)
@@ -280,7 +270,7 @@ class Learner:
             return ""
         if not self.table.spectrum.has_clear_rank:
             return "It agrees with f to within rounding, but rounding may hide further states."
-        if max(len(self.passed), self.oracle.n_left - self.error_reserve) < FEWEST_CHECKS:
+        if max(len(self.passed), self.oracle.n_left - self.error_reserve) < SETTINGS.fewest_checks:
             return f"The budget left only {len(self.passed)} checks; raise max_queries."
         is_searched = self._is_search_conclusive(hypothesis.n_states)
         if self.is_sparse and not (self.has_examples or is_searched):
@@ -305,8 +295,9 @@ class Learner:
             any_size += self.table.approximations(None)
             known = WeightedInputs.once_each(list(self.checks))
             errors = np.array([self._errors(each, known)[0] for each in any_size])
-            best, *others = np.argsort(errors, kind="stable")[:N_GUIDES]
-            guides = [any_size[i] for i in [best, *(i for i in others if errors[i] < WORST_GUIDE)]]
+            best, *others = np.argsort(errors, kind="stable")[: SETTINGS.n_guides]
+            usable = [i for i in others if errors[i] < SETTINGS.worst_guide]
+            guides = [any_size[i] for i in [best, *usable]]
         candidates = any_size
         if n_states is not None:
             candidates = [each for each in any_size if each.n_states <= n_states]
@@ -314,7 +305,7 @@ class Learner:
             candidates += _truncated(guides[0], n_states)
         inputs = self._weighted_inputs(guides, self.n_checks)
         errors = np.array([self._errors(each, inputs)[0] for each in candidates])
-        slack = NEARLY_AS_GOOD if n_states is None else 1.0
+        slack = SETTINGS.nearly_as_good if n_states is None else 1.0
         good = np.flatnonzero(errors <= slack * errors.min())
         return candidates[min(good, key=lambda i: (candidates[i].n_states, errors[i]))], guides
 

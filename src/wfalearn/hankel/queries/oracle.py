@@ -8,17 +8,17 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter1d
 
 from wfalearn.hankel.queries.precision import Precision
+from wfalearn.hankel.queries.settings import SETTINGS
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, require
 from wfalearn.runtime.threads import slices
 
 Input = TypeVar("Input", bound=Hashable)
 Function = Callable[[list[Any]], ArrayLike]
+Teacher = Callable[[Any], Any]
+"""Takes an automaton, and returns an input on which it is wrong, or None."""
 
 QUERIES_AT_ONCE = 100_000
-AGREEMENT, ROUNDING = 1e-6, 1e-10
-CANCELLATION = 1e-4  # a value may be what is left of terms the size of any shorter input's
-NOISE_MARGIN, NEARBY_SIZES = 4.0, 3
 
 
 class Oracle(Generic[Input]):
@@ -68,7 +68,8 @@ class Oracle(Generic[Input]):
         for part in slices(len(new), QUERIES_AT_ONCE):
             values = self._call([self.decode(each) for each in new[part]])
             for each, value in zip(new[part], values.tolist(), strict=True):
-                self.answers[each], size = value, self.size(each)
+                self.answers[each] = value
+                size = self.size(each)
                 self.total_size += size
                 if abs(value) > self._largest_by_size.get(size, 0):
                     self._largest_by_size[size] = abs(value)
@@ -96,11 +97,25 @@ class Oracle(Generic[Input]):
         largest = np.array([self._largest_by_size.get(size, 0.0) for size in range(top + 1)])
         first = largest[largest > 0][:1].sum()
         so_far = np.maximum(np.maximum.accumulate(largest), first)
-        scales = np.where(largest > 0, largest + CANCELLATION * so_far, so_far)[sizes]
-        allowed = AGREEMENT * values + ROUNDING * scales
+        scales = np.where(largest > 0, largest + SETTINGS.cancellation * so_far, so_far)[sizes]
+        allowed = SETTINGS.agreement * values + SETTINGS.rounding * scales
         if noise is None:
             return allowed
         # Values that swing with size are as noisy near a zero as on either side of it.
-        nearby = np.maximum(scales, maximum_filter1d(largest, NEARBY_SIZES)[sizes])
+        nearby = np.maximum(scales, maximum_filter1d(largest, 3)[sizes])
         # The noise in the automaton's weights adds up along the input, like a random walk.
-        return allowed + NOISE_MARGIN * noise.slack * np.sqrt(1 + sizes) * noise.rounding(nearby)
+        margins = SETTINGS.noise_margin * noise.slack * np.sqrt(1 + sizes)
+        return allowed + margins * noise.rounding(nearby)
+
+
+def check_evidence(examples: object, counterexample: object) -> None:
+    """Refuse examples that are not a list, and an equivalence oracle that is not a function."""
+    require(
+        isinstance(examples, Iterable) and not isinstance(examples, str | bytes),
+        f"examples must be a list; got {examples!r:.80}. Write [example] for one.",
+    )
+    require(
+        counterexample is None or callable(counterexample),
+        "counterexample must be a function that takes an automaton and returns an input on which "
+        "it is wrong, or None. Give known inputs as examples=.",
+    )

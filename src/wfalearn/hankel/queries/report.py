@@ -63,8 +63,6 @@ class WeightedInputs(NamedTuple):
         """Return ‖truth − estimate‖ / ‖truth‖ in the p-norm over all inputs."""
         with np.errstate(all="ignore"):
             errors = np.nan_to_num(np.abs(estimate - truth), nan=np.inf, posinf=np.inf)
-            log_error, log_norm = (
-                np.logaddexp.reduce(p * np.log(sizes) + self.log_counts) / p
-                for sizes in (errors, np.abs(truth))
-            )
+            log_error = np.logaddexp.reduce(p * np.log(errors) + self.log_counts) / p
+            log_norm = np.logaddexp.reduce(p * np.log(np.abs(truth)) + self.log_counts) / p
             return float(np.exp(log_error - (log_norm if truth.any() else 0)))

@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from wfalearn.hankel.exact import evening_scales
+from wfalearn.hankel.exact import equilibration
 from wfalearn.hankel.factorisation import RANK_TOLERANCE
 from wfalearn.hankel.queries.precision import FLOAT32, Precision, precision_of
+from wfalearn.hankel.queries.settings import SETTINGS
 from wfalearn.runtime.arrays import Array
-
-TAIL_SHARE, SHORTEST_TAIL = 0.5, 8
-CLEAR_GAP = 30.0
 
 
 class Spectrum(NamedTuple):
@@ -44,7 +42,7 @@ class Spectrum(NamedTuple):
     @property
     def has_clear_rank(self) -> bool:
         """Whether the rank is the function's own, and not just where it sinks into the noise."""
-        return self.noise is None or bool(self.gaps()[self.rank - 1] >= CLEAR_GAP)
+        return self.noise is None or bool(self.gaps()[self.rank - 1] >= SETTINGS.clear_gap)
 
 
 def spectrum_of(values: Array, shifted: Array) -> Spectrum:
@@ -53,30 +51,26 @@ def spectrum_of(values: Array, shifted: Array) -> Spectrum:
     Rounding shows as a long tail of singular values that are not zero, yet no larger than rounding
     alone would make them. Without that tail the answers are taken as exact, however short they are.
     """
-    exact = Spectrum.of(values, *evening_scales(values, shifted))
-    if exact.rank <= SHORTEST_TAIL or not (values % 1).any():
+    exact = Spectrum.of(values, *equilibration(values, shifted))
+    if exact.rank <= SETTINGS.shortest_tail or not (values % 1).any():
         return exact
     # Single precision leaves no trace in the digits once a result is rescaled in double.
     visible = precision_of(values)
     noisy = _above_noise(values, shifted, visible or FLOAT32)
-    has_tail = exact.rank >= (1 + TAIL_SHARE) * noisy.rank + SHORTEST_TAIL
-    if noisy.rank and has_tail and (visible or noisy.has_clear_rank):
-        return noisy
-    return exact
+    has_tail = exact.rank >= (1 + SETTINGS.tail_share) * noisy.rank + SETTINGS.shortest_tail
+    return noisy if noisy.rank and has_tail and (visible or noisy.has_clear_rank) else exact
 
 
 def _above_noise(values: Array, shifted: Array, precision: Precision) -> Spectrum:
     """Scale the block so that its noise is even, and cut at the widest gap near the noise floor."""
     rounding = precision.rounding(values)
-    rows, columns = evening_scales(rounding, precision.rounding(shifted))
+    rows, columns = equilibration(rounding, precision.rounding(shifted))
     spectrum = Spectrum.of(values, rows, columns)
     # A matrix of independent errors has about this norm.
     deviations = rounding * rows[:, None] * columns / np.sqrt(3)
     floor = sum(np.linalg.norm(deviations, axis=axis).max() for axis in (0, 1))
-    fewest, most = (
-        int((spectrum.singular_values > level).sum())
-        for level in (3 * precision.slack * floor, floor)
-    )
+    fewest = int((spectrum.singular_values > 3 * precision.slack * floor).sum())
+    most = int((spectrum.singular_values > floor).sum())
     if not fewest or most == len(spectrum.singular_values):
         return spectrum._replace(rank=most)
     rank = fewest + int(spectrum.gaps()[fewest - 1 : most].argmax())

@@ -1,19 +1,20 @@
 """A Hankel block of prefixes by suffixes that grows by queries."""
 
+from itertools import product
+
 import numpy as np
 from scipy import linalg
 
 from wfalearn.automata.wfa import WFA
-from wfalearn.hankel.exact import evening_scales
+from wfalearn.hankel.exact import equilibration
 from wfalearn.hankel.queries.oracle import Oracle
+from wfalearn.hankel.queries.settings import SETTINGS
 from wfalearn.hankel.queries.spectrum import Spectrum, ranks_to_try, spectrum_of
 from wfalearn.runtime.arrays import Array
 
 String = tuple[int, ...]
 
 INDEPENDENCE = 1e-9
-GROWTH, DENSE_SHARE = 0.2, 0.9
-EVENING_POWERS = (0.25, 0.5)  # of a row's size; 1 suits an exact automaton, 0 its heaviest strings
 
 
 class StringTable:
@@ -42,8 +43,8 @@ class StringTable:
 
     def approximations(self, n_states: int | None) -> list[WFA]:
         found = []
-        for power in EVENING_POWERS:
-            spectrum = Spectrum.of(self.values, *evening_scales(self.values, self.shifted, power))
+        for power in SETTINGS.string_powers:
+            spectrum = Spectrum.of(self.values, *equilibration(self.values, self.shifted, power))
             ranks = [n_states] if n_states else ranks_to_try(spectrum, spectrum.rank)
             found += [self._automaton(spectrum, min(rank, spectrum.rank)) for rank in ranks]
         return found
@@ -60,22 +61,23 @@ class StringTable:
         codes, before = range(self.n_symbols), self.spectrum
         # The more rows there already are beyond the rank, the fewer are added on speculation.
         n_idle = 0 if before.noise else min(self.values.shape) - before.rank
-        n_new = max(2, int(GROWTH * len(self.prefixes)) - n_idle)
+        n_new = max(2, int(SETTINGS.growth * len(self.prefixes)) - n_idle)
         longer_prefixes = [(*prefix, code) for code in codes for prefix in self.prefixes]
         longer_suffixes = [(code, *suffix) for code in codes for suffix in self.suffixes]
-        rows, has_new_row = _most_telling(
+        rows, has_new_row = _most_informative(
             self.values, np.concatenate(self.shifted), longer_prefixes, self.prefixes, n_new
         )
-        turned = np.concatenate(self.shifted.transpose(0, 2, 1))
-        columns, has_new_column = _most_telling(
-            self.values.T, turned, longer_suffixes, self.suffixes, n_new
+        transposed = np.concatenate(self.shifted.transpose(0, 2, 1))
+        columns, has_new_column = _most_informative(
+            self.values.T, transposed, longer_suffixes, self.suffixes, n_new
         )
         # Noise puts every row outside the span, or none. More rows average it out either way.
         if before.noise:
             return self._add(rows, columns, reserve) and self.spectrum.rank > before.rank
         # Nothing lies outside a block of full rank. If it is dense, heavy rows will raise the rank,
         # and serve an approximation better than the parts of a counterexample would.
-        is_full = before.rank == min(self.values.shape) and (self.values != 0).mean() > DENSE_SHARE
+        is_dense = (self.values != 0).mean() > SETTINGS.dense_share
+        is_full = is_dense and before.rank == min(self.values.shape)
         return (has_new_row or has_new_column or is_full) and self._add(rows, columns, reserve)
 
     def add_counterexample(self, witness: String, reserve: int) -> bool:
@@ -114,9 +116,7 @@ class StringTable:
         return True
 
     def _ask(self, rows: list[String], middles: list[String], columns: list[String]) -> Array:
-        strings = [
-            row + middle + column for middle in middles for row in rows for column in columns
-        ]
+        strings = [row + middle + column for middle, row, column in product(middles, rows, columns)]
         return self.oracle.ask(strings).reshape(len(middles), len(rows), len(columns))
 
 
@@ -125,20 +125,20 @@ def _without(strings: list[String], taken: list[String]) -> list[String]:
     return [string for string in strings if string not in known]
 
 
-def _most_telling(
+def _most_informative(
     known: Array, candidates: Array, names: list[String], taken: list[String], n: int
 ) -> tuple[list[String], bool]:
     """Pick rows outside the span of those known, then the heaviest. Say if any was outside."""
     used = set(taken)
     free = [i for i, name in enumerate(names) if name not in used]
     outside = _outside_span(known, candidates[free])
-    sizes = _evened(known, candidates[free])[1][len(known) :]
+    sizes = _equilibrated(known, candidates[free])[1][len(known) :]
     heaviest = [i for i in np.argsort(-sizes, kind="stable").tolist() if sizes[i] > 0]
     chosen = list(dict.fromkeys([*outside, *heaviest]))[:n]
     return [names[free[i]] for i in chosen], bool(outside)
 
 
-def _evened(known: Array, candidates: Array) -> tuple[Array, Array]:
+def _equilibrated(known: Array, candidates: Array) -> tuple[Array, Array]:
     """Return all the rows at unit length once the columns are, and the length that each had."""
     both = np.vstack([known, candidates])
     both = both / (np.abs(both).max() or 1)
@@ -148,10 +148,10 @@ def _evened(known: Array, candidates: Array) -> tuple[Array, Array]:
 
 
 def _outside_span(known: Array, candidates: Array) -> list[int]:
-    """Return candidate rows that each raise the rank of those known, the most telling first."""
+    """Return candidate rows that each raise the rank of those known, the most informative first."""
     if not len(candidates):
         return []
-    units, sizes = _evened(known, candidates)
+    units, sizes = _equilibrated(known, candidates)
     span, units = linalg.orth(units[: len(known)].T, INDEPENDENCE / 10), units[len(known) :]
     residuals = units - units @ span @ span.T
     is_outside = np.linalg.norm(residuals, axis=1) > INDEPENDENCE

@@ -8,15 +8,13 @@ import numpy as np
 from wfalearn.automata.wfa import WFA
 from wfalearn.hankel.queries.importance import importance_sample
 from wfalearn.hankel.queries.report import WeightedInputs
+from wfalearn.hankel.queries.settings import SETTINGS
 from wfalearn.hankel.queries.string_table import String, StringTable
 from wfalearn.runtime.arrays import Array
 
-LONGEST_CHECK, LONGEST_DETOUR = 64, 3
-MOST_REPEATS = 4
-FAR_LENGTHS, N_FAR, LARGEST_FAR_VALUE = (96, 160, 256), 24, 1e30
-SWEPT_WORD, SWEPT_PATTERN, SWEEP_LENGTH, SWEEP_COVERAGE = 3, 4, 128, 6
-FEW_WORDS, LONGEST_WORD = 1000, 8
-N_CUTS = 16
+LARGEST_FAR_VALUE = 1e30
+# Limits of the sweep: every word that is shorter than a pattern, and more while they are few.
+FEW_WORDS, LONGEST_WORD, SWEEP_LENGTH = 1000, 8, 128
 
 
 class StringTester:
@@ -33,7 +31,7 @@ class StringTester:
     @property
     def _longest(self) -> int:
         in_block = max(map(len, self.table.prefixes)) + max(map(len, self.table.suffixes))
-        return max(LONGEST_CHECK, 2 * in_block)
+        return max(SETTINGS.check_size, 2 * in_block)
 
     def random(self, n: int) -> list[String]:
         return self._cut_short(self.rng.integers(self.n_symbols, size=(n, self._longest)).tolist())
@@ -50,13 +48,13 @@ class StringTester:
         walks = self.rng.integers(self.n_symbols, size=(n, length))
         states, is_guided = np.tile(wfa.initial, (n, 1)), np.arange(n) % 3 > 0
         for position in range(length if wfa.n_states else 0):
-            onward = states @ wfa.transitions
-            sizes = np.linalg.norm(onward, axis=2) + 1e-300
+            successors = states @ wfa.transitions
+            sizes = np.linalg.norm(successors, axis=2) + 1e-300
             likely = (sizes**0.2 / self.rng.exponential(size=sizes.shape)).argmax(axis=0)
             follows = is_guided & (self.rng.random(n) > 2 / length)
             walks[follows, position] = likely[follows]
             taken = walks[:, position], np.arange(n)
-            states = onward[taken] / sizes[taken][:, None]
+            states = successors[taken] / sizes[taken][:, None]
         return list(walks.tolist())
 
     def _cut_short(self, walks: list[list[int]]) -> list[String]:
@@ -68,8 +66,8 @@ class StringTester:
 
     def _detours(self, n: int) -> list[String]:
         """Return strings that leave the block by a few symbols, where a missed state would show."""
-        middles = self.rng.integers(self.n_symbols, size=(n, LONGEST_DETOUR)).tolist()
-        lengths = self.rng.integers(2, LONGEST_DETOUR + 1, n).tolist()
+        middles = self.rng.integers(self.n_symbols, size=(n, SETTINGS.longest_detour)).tolist()
+        lengths = self.rng.integers(2, SETTINGS.longest_detour + 1, n).tolist()
         # A suffix that has a value after many states is likely to have one after a new state.
         reach = (self.table.values != 0).sum(axis=0) + 0.1
         columns = self.rng.choice(len(reach), n, p=reach / reach.sum())
@@ -89,13 +87,14 @@ class StringTester:
     def _stretched(self, string: String) -> String:
         """Lengthen every run alike. This keeps a string in a language that compares counts."""
         runs = [(code, len(list(run))) for code, run in groupby(string)]
-        extra, is_scaled = int(self.rng.integers(1, MOST_REPEATS)), self.rng.random() < 0.5
+        extra = int(self.rng.integers(1, SETTINGS.most_repeats))
+        is_scaled = self.rng.random() < 0.5
         return tuple(code for code, n in runs for _ in range(n + extra * (n if is_scaled else 1)))
 
     def _pumped(self, string: String) -> String:
         """Repeat two parts equally often, as in the pumping lemma for context-free languages."""
         a, b, c, d = np.sort(self.rng.integers(len(string) + 1, size=4))
-        times = int(self.rng.integers(2, MOST_REPEATS + 1))
+        times = int(self.rng.integers(2, SETTINGS.most_repeats + 1))
         return string[:a] + string[a:b] * times + string[b:c] + string[c:d] * times + string[d:]
 
     def _edited(self, string: String) -> String:
@@ -105,9 +104,10 @@ class StringTester:
 
     def far(self, automaton: WFA) -> list[String]:
         found: list[String] = []
-        for length in FAR_LENGTHS:
-            strings = [tuple(walk) for walk in self._walks(automaton, N_FAR, length)]
-            periods = self.all_of_size(1)[:N_FAR] + [x[: 2 + i % 3] for i, x in enumerate(strings)]
+        for length in SETTINGS.far_lengths:
+            strings = [tuple(walk) for walk in self._walks(automaton, SETTINGS.n_far, length)]
+            periods = self.all_of_size(1)[: SETTINGS.n_far]
+            periods += [x[: 2 + i % 3] for i, x in enumerate(strings)]
             strings += [(period * length)[:length] for period in periods]
             # A function that grows fast is not asked for values that it may be unable to hold.
             if automaton.log_weights(strings).logs.max() > np.log(LARGEST_FAR_VALUE):
@@ -116,10 +116,11 @@ class StringTester:
         return found
 
     def sweep(self, most: int) -> list[String]:
-        most_words = min(most, max(FEW_WORDS, self.count_of_size(SWEPT_WORD)))
+        n_patterns = self.count_of_size(SETTINGS.swept_pattern)
+        most_words = min(most, max(FEW_WORDS, n_patterns // self.n_symbols))
         lengths = [n for n in range(LONGEST_WORD + 1) if self.count_of_size(n) <= most_words]
         words = [word for length in lengths for word in self.all_of_size(length)]
-        n_texts = min(most, SWEEP_COVERAGE * self.count_of_size(SWEPT_PATTERN) // SWEEP_LENGTH)
+        n_texts = min(most, SETTINGS.sweep_coverage * n_patterns // SWEEP_LENGTH)
         texts = self.rng.integers(self.n_symbols, size=(n_texts, SWEEP_LENGTH)).tolist()
         return words + [tuple(text) for text in texts]
 
@@ -134,13 +135,13 @@ class StringTester:
 
         Less is asked where guided checks have already tried the function in many places.
         """
-        return SWEPT_PATTERN if is_varied else 2 * n_states + 2
+        return SETTINGS.swept_pattern if is_varied else 2 * n_states + 2
 
     def smaller(self, witness: String) -> list[String]:
         n, found = len(witness), []
-        for width in dict.fromkeys(max(n // parts, 1) for parts in (1.25, 2, 4, N_CUTS, max(n, 1))):
-            gap = int(width)
-            starts = np.unique(np.linspace(0, max(n - gap, 0), N_CUTS).astype(int)).tolist()
+        gaps = [int(max(n // parts, 1)) for parts in (1.25, 2, 4, SETTINGS.n_string_cuts)]
+        for gap in dict.fromkeys([*gaps, 1]):
+            starts = np.unique(np.linspace(0, max(n - gap, 0), SETTINGS.n_string_cuts, dtype=int))
             found += [witness[:start] + witness[start + gap :] for start in starts]
         return [string for string in found if len(string) < n]
 

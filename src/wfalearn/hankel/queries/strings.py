@@ -6,17 +6,15 @@ from typing import Any, cast
 
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Alphabet, Symbol
-from wfalearn.hankel.queries.arguments import check_evidence
 from wfalearn.hankel.queries.learner import Learner
-from wfalearn.hankel.queries.oracle import Function, Oracle
+from wfalearn.hankel.queries.oracle import Function, Oracle, check_evidence
 from wfalearn.hankel.queries.report import Learned, Report
+from wfalearn.hankel.queries.settings import SETTINGS
 from wfalearn.hankel.queries.string_table import String, StringTable
 from wfalearn.hankel.queries.string_tester import StringTester
 from wfalearn.runtime.errors import InputError, check_count, count_or_auto, require
 from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.tags import store_as
-
-ROWS_A_STATE, SPARE_ROWS = 8, 40  # the largest basis for a given number of states
 
 
 class LearnedWFA(WFA, Learned):
@@ -32,11 +30,29 @@ class LearnedWFA(WFA, Learned):
         noise: The rounding found in the answers, or 0. It is absolute for a fixed number of
             decimal places, and otherwise relative.
         n_queries: The number of distinct strings asked about.
+
+    Examples:
+        >>> length = wl.learn_function(lambda xs: [len(x) for x in xs], "a", max_queries=2000)
+        >>> length.n_states, length.is_exact
+        (2, True)
     """
 
     @classmethod
     def of(cls, wfa: WFA, *report: Any) -> "LearnedWFA":
-        """Return the automaton with a report: its error, `is_exact`, `n_queries` and so on."""
+        """Attach a report to an automaton.
+
+        Args:
+            wfa: The automaton.
+            *report: `error`, `is_exact` and `n_queries`, then optionally `l1_error`, `noise` and
+                `evidence`.
+
+        Returns:
+            The same function, with the report as attributes.
+
+        Examples:
+            >>> wl.LearnedWFA.of(wl.random_pfa(2, 2), 0.25, False, 100).error
+            0.25
+        """
         learned = cls(wfa.initial, wfa.operators, wfa.final, wfa.alphabet, wfa.has_paths)
         learned._set_report(Report(*report))
         return learned
@@ -101,10 +117,12 @@ def learn_function(
 
     strings = [_encoded(example, symbols, "An example") for example in known]
     oracle = Oracle[String](f, max_queries, len, lambda string: [names[code] for code in string])
-    most_rows = max_queries if wanted is None else ROWS_A_STATE * wanted + SPARE_ROWS
+    most_rows = (
+        max_queries if wanted is None else SETTINGS.rows_per_state * wanted + SETTINGS.spare_rows
+    )
     table = StringTable(oracle, len(symbols), most_rows)
     tester = StringTester(table, as_generator(random_state))
-    learner = Learner(oracle, table, tester, strings, ask_teacher if counterexample else None)
+    learner = Learner(table, tester, strings, ask_teacher if counterexample else None)
     wfa, report = learner.learn(wanted)
     return LearnedWFA.of(named(wfa), *report)
 
@@ -122,9 +140,4 @@ def _encoded(sequence: Any, symbols: Alphabet, role: str) -> String:
     return tuple(symbols.code(symbol) for symbol in listed)
 
 
-store_as(
-    "LearnedWFA",
-    LearnedWFA,
-    lambda wfa: [wfa * 1, *wfa.report],
-    lambda parts: LearnedWFA.of(*parts),
-)
+store_as("LearnedWFA", LearnedWFA, lambda wfa: [wfa * 1, *wfa.report], lambda x: LearnedWFA.of(*x))

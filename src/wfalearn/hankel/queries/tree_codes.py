@@ -43,10 +43,9 @@ class RankedAlphabet:
                 is_pair and isinstance(symbol[1], int | np.integer) and symbol[1] >= 0,
                 f"A symbol is (label, number of children); got {symbol!r:.80}.",
             )
-        self._symbols = [(label, int(arity)) for label, arity in listed]
-        self._codes = Alphabet(self._symbols)
-        self.labels = [label for label, _ in self._symbols]
-        self.arities = [arity for _, arity in self._symbols]
+        self.symbols = [(label, int(arity)) for label, arity in listed]
+        self._codes = Alphabet(self.symbols)
+        self.arities = [arity for _, arity in self.symbols]
         self.leaves: list[Nodes] = [(code,) for code, arity in enumerate(self.arities) if not arity]
         self.inner = [code for code, arity in enumerate(self.arities) if arity]
         require(self.leaves, "The alphabet has no leaf, which is a symbol (label, 0).")
@@ -54,13 +53,12 @@ class RankedAlphabet:
     def encode(self, tree: Tree, role: str) -> Nodes:
         for label, arity in tree.nodes():
             if (label, arity) not in self._codes:
-                raise InputError(
-                    f"{role} has {label!r} with {arity} children. Add that to the alphabet."
-                )
+                problem = f"{role} has {label!r} with {arity} children."
+                raise InputError(f"{problem} Add that to the alphabet.")
         return tuple(self._codes.code(symbol) for symbol in tree.nodes())
 
     def decode(self, nodes: Nodes) -> Tree:
-        return Tree.flat(map(self._symbols.__getitem__, nodes))
+        return Tree.flat(map(self.symbols.__getitem__, nodes))
 
     def spans(self, nodes: Nodes) -> list[tuple[int, int]]:
         """Return where each node's subtree starts and stops."""

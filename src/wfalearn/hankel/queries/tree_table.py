@@ -9,18 +9,17 @@ from scipy import linalg
 
 from wfalearn.automata.trees.tensors import transformed
 from wfalearn.automata.trees.wta import WTA
-from wfalearn.hankel.exact import evening_scales
+from wfalearn.hankel.exact import equilibration
 from wfalearn.hankel.queries.oracle import Oracle
+from wfalearn.hankel.queries.settings import SETTINGS
 from wfalearn.hankel.queries.spectrum import Spectrum, ranks_to_try, spectrum_of
 from wfalearn.hankel.queries.tree_codes import Context, Nodes, RankedAlphabet, pick
 from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.limits import memory_limit
 
-N_FRESH, FRESH_A_STATE = 30, 2
 MOST_CUTS, MOST_EXAMPLES = 300, 100
-MOST_REMEMBERED_NODES = 50_000_000  # 400 MB; trees keep growing if the rank is infinite
-N_ATTEMPTS = 3
-KEEPING_BONUS = 2.0
-EVENING_POWERS = (0.0, 0.5)
+# Trees keep growing if the rank is infinite, so their codes may take only a part of the memory.
+MEMORY_SHARE, BYTES_PER_NODE = 1 / 20, 8
 
 Cut = tuple[Context, Nodes]
 
@@ -56,9 +55,7 @@ class TreeTable:
         """Return the automaton whose states are the pivot subtrees."""
         scales = self.spectrum.column_scales[self._columns]
         into, tensors = self._to_states().T, []
-        for code, (label, arity) in enumerate(
-            zip(self.alphabet.labels, self.alphabet.arities, strict=True)
-        ):
+        for code, (label, arity) in enumerate(self.alphabet.symbols):
             trees = [sum(below, (code,)) for below in product(self.pivot_subtrees, repeat=arity)]
             block = self._ask(self.pivot_contexts, trees).reshape((self.rank,) * (arity + 1))
             tensors.append((label, transformed(block, [into, *[np.diag(scales)] * arity])))
@@ -76,8 +73,8 @@ class TreeTable:
         whole, found = self.hypothesis(), []
         outside = self.values[:, self._columns] * self.spectrum.column_scales[self._columns]
         inside = self._to_states() @ self.values[self._rows]
-        for power in EVENING_POWERS if self.rank else ():
-            scales = evening_scales(self.values, self.values[None], power)
+        for power in SETTINGS.tree_powers if self.rank else ():
+            scales = equilibration(self.values, self.values[None], power)
             spectrum = Spectrum.of(outside @ inside, *scales)
             roots = np.sqrt(spectrum.singular_values[: spectrum.rank])
             into = (outside.T * spectrum.row_scales) @ spectrum.left[:, : len(roots)] / roots
@@ -87,12 +84,13 @@ class TreeTable:
         return found
 
     def extend(self, reserve: int) -> bool:
-        return self._explore([], N_FRESH, reserve)
+        return self._explore([], SETTINGS.n_fresh, reserve)
 
     def add_counterexample(self, witness: Nodes, reserve: int) -> bool:
         cuts = self._some(self.alphabet.cuts(witness), MOST_CUTS)
         # What the hypothesis lacks may show only where parts of the witness meet the pivots.
-        return any(self._explore(cuts, N_FRESH << tries, reserve) for tries in range(N_ATTEMPTS))
+        sizes = [SETTINGS.n_fresh * 2**attempt for attempt in range(SETTINGS.n_attempts)]
+        return any(self._explore(cuts, n_fresh, reserve) for n_fresh in sizes)
 
     def _explore(self, cuts: list[Cut], n_fresh: int, reserve: int) -> bool:
         """Draw blocks until one adds nothing. Tell whether the rank rose, or proved to be noise."""
@@ -102,8 +100,8 @@ class TreeTable:
         return has_changed
 
     def _draw_block(self, cuts: list[Cut], n_fresh: int) -> tuple[list[Context], list[Nodes]]:
-        n, rng = n_fresh + FRESH_A_STATE * self.rank, self.rng
-        cuts = cuts + self._some(self._example_cuts, N_FRESH)
+        n, rng = n_fresh + SETTINGS.fresh_per_state * self.rank, self.rng
+        cuts = cuts + self._some(self._example_cuts, SETTINGS.n_fresh)
         tops = [Context(), *self.pivot_contexts, *(context for context, _ in cuts)]
         fillers = [*self.alphabet.leaves, *self.pivot_subtrees, *(subtree for _, subtree in cuts)]
         steps = [self.alphabet.random_step(fillers, rng) for _ in range(2 * n)]
@@ -128,10 +126,9 @@ class TreeTable:
         # Until a block shows the noise, some of its rank is noise. So showing it counts for more.
         if self.rank and (bool(spectrum.noise), rank) <= (bool(self.spectrum.noise), self.rank):
             return False
-        self._rows = _pivots(spectrum.left[:, :rank], contexts, context_sizes, self.pivot_contexts)
-        self._columns = _pivots(
-            spectrum.right[:, :rank], subtrees, subtree_sizes, self.pivot_subtrees
-        )
+        left, right = spectrum.left[:, :rank], spectrum.right[:, :rank]
+        self._rows = _pivots(left, contexts, context_sizes, self.pivot_contexts)
+        self._columns = _pivots(right, subtrees, subtree_sizes, self.pivot_subtrees)
         self.values: Array = values
         self.spectrum: Spectrum = spectrum
         self.pivot_contexts = [contexts[i] for i in self._rows]
@@ -140,7 +137,7 @@ class TreeTable:
 
     def _n_affordable(self, size: float, reserve: int) -> float:
         """Return how many more trees of this size the budget and the memory allow."""
-        room = (MOST_REMEMBERED_NODES - self.oracle.total_size) / size
+        room = (MEMORY_SHARE * memory_limit() / BYTES_PER_NODE - self.oracle.total_size) / size
         return min(self.oracle.n_left - reserve, room)
 
     def _tensor_cost(self, rank: int) -> int:
@@ -156,6 +153,6 @@ def _pivots(vectors: Array, names: Sequence[Any], sizes: list[int], before: Sequ
     if not vectors.shape[1]:
         return np.zeros(0, int)
     kept = set(before)
-    bonuses = np.array([KEEPING_BONUS if name in kept else 1.0 for name in names])
+    bonuses = np.array([SETTINGS.keeping_bonus if name in kept else 1.0 for name in names])
     weighted = vectors.T * bonuses / np.sqrt(1.0 + np.array(sizes))
     return linalg.qr(weighted, mode="r", pivoting=True)[1][: vectors.shape[1]]

@@ -7,14 +7,13 @@ import numpy as np
 
 from wfalearn.automata.trees.wta import WTA
 from wfalearn.hankel.queries.report import WeightedInputs
+from wfalearn.hankel.queries.settings import SETTINGS
+from wfalearn.hankel.queries.string_tester import LARGEST_FAR_VALUE
 from wfalearn.hankel.queries.tree_codes import Context, Nodes, pick
 from wfalearn.hankel.queries.tree_table import TreeTable
 from wfalearn.runtime.arrays import Array
 
-LARGEST_CHECK, LONGEST_DETOUR, MOST_REPEATS = 64, 3, 4
-FAR_DEPTHS, N_FAR, LARGEST_FAR_VALUE = (40, 80, 160), 24, 1e30
 MOST_SWEPT, LARGEST_SWEPT = 3000, 16
-N_CUTS = 60
 
 
 class TreeTester:
@@ -33,7 +32,7 @@ class TreeTester:
     def _largest(self) -> int:
         in_contexts = max((context.size for context in self.table.pivot_contexts), default=0)
         in_subtrees = max(map(len, self.table.pivot_subtrees), default=0)
-        return max(LARGEST_CHECK, 2 * (in_contexts + in_subtrees))
+        return max(SETTINGS.check_size, 2 * (in_contexts + in_subtrees))
 
     def random(self, n: int) -> list[Nodes]:
         sizes = (self._largest * self.rng.random(n) ** 3).round().astype(int)
@@ -66,7 +65,7 @@ class TreeTester:
 
     def _steps(self, fillers: Sequence[Nodes]) -> tuple[Context, int]:
         """Return a context of a few steps, and its depth."""
-        context, depth = Context(), int(self.rng.integers(1, LONGEST_DETOUR + 1))
+        context, depth = Context(), int(self.rng.integers(1, SETTINGS.longest_detour + 1))
         for _ in range(depth):
             context = context.around(self.alphabet.random_step(fillers, self.rng))
         return context, depth
@@ -97,19 +96,20 @@ class TreeTester:
                 other = pick(pick(list(by_top.values()), self.rng), self.rng)
             made.append(context.filled(other))
         most = max(self._largest, 2 * min(map(len, known), default=0))
-        return [tree for tree in made if len(tree) <= MOST_REPEATS * most]
+        return [tree for tree in made if len(tree) <= SETTINGS.most_repeats * most]
 
     def _pumped(self, tree: Nodes) -> Nodes:
         loops = [cut for cut in self.alphabet.cuts(tree)[1:] if cut[1][0] == tree[0]]
         if not loops:
             return tree
         loop, below = pick(loops, self.rng)
-        return tuple(loop.repeated(int(self.rng.integers(2, MOST_REPEATS + 1))).filled(below))
+        times = int(self.rng.integers(2, SETTINGS.most_repeats + 1))
+        return tuple(loop.repeated(times).filled(below))
 
     def far(self, automaton: WTA) -> list[Nodes]:
         found: list[Nodes] = []
-        for depth in FAR_DEPTHS:
-            chains = [self._chain(depth) for _ in range(N_FAR)]
+        for depth in SETTINGS.far_depths:
+            chains = [self._chain(depth) for _ in range(SETTINGS.n_far)]
             # A function that grows fast is not asked for values that it may be unable to hold.
             if np.abs(self.weigh(automaton, chains)).max() > LARGEST_FAR_VALUE:
                 break
@@ -132,10 +132,8 @@ class TreeTester:
         if not 0 < n_trees <= size:
             return int(n_trees == size)
         if (n_trees, size) not in self._counts:
-            self._counts[n_trees, size] = sum(
-                self._count_forests(n_trees - 1 + arity, size - 1)
-                for arity in self.alphabet.arities
-            )
+            n_open = [n_trees - 1 + arity for arity in self.alphabet.arities]
+            self._counts[n_trees, size] = sum(self._count_forests(n, size - 1) for n in n_open)
         return self._counts[n_trees, size]
 
     def all_of_size(self, size: int) -> list[Nodes]:
@@ -158,7 +156,7 @@ class TreeTester:
         spans = self.alphabet.spans(witness)
         inner = [(start, stop) for start, stop in spans if stop > start + 1]
         found = []
-        for number in range(N_CUTS if inner else 0):
+        for number in range(SETTINGS.n_tree_cuts if inner else 0):
             start, stop = pick(inner, self.rng)
             first, last = spans[start + 1 + int((stop - start - 1) * self.rng.random() ** 2)]
             other = witness[first:last] if number % 4 else pick(self.alphabet.leaves, self.rng)

@@ -5,10 +5,10 @@ from typing import Any
 
 from wfalearn.automata.trees.wta import WTA
 from wfalearn.data.forest import as_trees
-from wfalearn.hankel.queries.arguments import check_evidence
 from wfalearn.hankel.queries.learner import Learner
-from wfalearn.hankel.queries.oracle import Function, Oracle
+from wfalearn.hankel.queries.oracle import Function, Oracle, check_evidence
 from wfalearn.hankel.queries.report import Learned, Report
+from wfalearn.hankel.queries.settings import SETTINGS
 from wfalearn.hankel.queries.tree_codes import Nodes, RankedAlphabet
 from wfalearn.hankel.queries.tree_table import TreeTable
 from wfalearn.hankel.queries.tree_tester import TreeTester
@@ -17,7 +17,6 @@ from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.tags import store_as
 
 MOST_STATES = 200
-SPARE_STATES = 8  # learned beyond `n_states`, so that the best of them can be kept
 
 
 class LearnedWTA(WTA, Learned):
@@ -30,18 +29,48 @@ class LearnedWTA(WTA, Learned):
         l1_error: None, since it is estimated only for strings.
         noise: The rounding found in the answers, or 0.
         n_queries: The number of distinct trees asked about.
+
+    Examples:
+        >>> def n_nodes(trees):
+        ...     return [len(tree.labels) for tree in trees]
+        >>> size = wl.learn_tree_function(n_nodes, [("g", 1), ("a", 0)], max_queries=3000)
+        >>> size.n_states, size.is_exact
+        (2, True)
     """
 
     @classmethod
     def of(cls, wta: WTA, *report: Any) -> "LearnedWTA":
-        """Return the automaton with a report: its error, `is_exact`, `n_queries` and so on."""
+        """Attach a report to a tree automaton.
+
+        Args:
+            wta: The automaton.
+            *report: `error`, `is_exact` and `n_queries`, then optionally `l1_error`, `noise` and
+                `evidence`.
+
+        Returns:
+            The same function, with the report as attributes.
+
+        Examples:
+            >>> leaf = wl.WTA([1.0], {"a": [0.5]})
+            >>> wl.LearnedWTA.of(leaf, 0.0, True, 100).is_exact
+            True
+        """
         labels = (label for label, _ in wta.alphabet)
         learned = cls(wta.root, zip(labels, wta.tensors, strict=True))
         learned._set_report(Report(*report))
         return learned
 
     def without_report(self) -> WTA:
-        """Return the same automaton as a plain `WTA`."""
+        """Drop the report.
+
+        Returns:
+            The same automaton as a plain `WTA`.
+
+        Examples:
+            >>> leaf = wl.WTA([1.0], {"a": [0.5]})
+            >>> type(wl.LearnedWTA.of(leaf, 0.0, True, 100).without_report()).__name__
+            'WTA'
+        """
         return WTA(self.root, zip((label for label, _ in self.alphabet), self.tensors, strict=True))
 
 
@@ -96,10 +125,10 @@ def learn_tree_function(
     trees = [symbols.encode(tree, "An example") for tree in as_trees(examples)]
     oracle = Oracle[Nodes](f, max_queries, len, symbols.decode)
     rng = as_generator(random_state)
-    most_states = MOST_STATES if wanted is None else wanted + SPARE_STATES
+    most_states = MOST_STATES if wanted is None else wanted + SETTINGS.spare_states
     table = TreeTable(oracle, symbols, trees, most_states, rng)
     teacher = ask_teacher if counterexample else None
-    wta, report = Learner(oracle, table, TreeTester(table, rng), trees, teacher).learn(wanted)
+    wta, report = Learner(table, TreeTester(table, rng), trees, teacher).learn(wanted)
     return LearnedWTA.of(wta, *report)
 
 
