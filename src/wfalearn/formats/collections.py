@@ -21,9 +21,7 @@ def stream_collection(collection: Any, **options: Any) -> Stream:
     if not hasattr(collection, "columns") or collection.ndim == 1:
         parts = [delayed(Corpus)(part) for part in collection.to_delayed()]
         return Stream(parts, on_cluster=True)
-    heads = (
-        collection.partitions[i].head(500, compute=True) for i in range(collection.npartitions)
-    )
+    heads = (part.head(500) for part in collection.partitions)
     head = next((each for each in heads if len(each)), None)
     require(head is not None, "The data frame has no rows.")
     reading = read_sequences(head, **options).reading

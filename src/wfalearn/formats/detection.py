@@ -36,22 +36,19 @@ def find_format(source: Source, layout: Layout) -> str:
     require(not any("\0" in line for line in lines), f"{source.name} is not a text file.")
     if ".xes" in source.suffixes or re.match(r"<(\?xml|!--|!DOCTYPE|log[\s>]|log$)", filled[0]):
         return "xes"
-    is_json = re.match(r'\{\s*"|\[\s*["{].*\]$|\[\s*\{\s*"', filled[0]) or (
-        filled[0] == "[" and filled[1:2] in (["{"], ["["])
-    )
+    is_array = filled[0] == "[" and filled[1:2] in (["{"], ["["])
+    is_json = is_array or re.match(r'\{\s*"|\[\s*["{].*\]$|\[\s*\{\s*"', filled[0])
     if {".jsonl", ".ndjson", ".json"} & source.suffixes or is_json:
         return "jsonl"
     for kind, opening in NOT_READ.items():
-        require(
-            not re.match(opening, filled[0]),
-            f"{source.name} is a {kind} file, which cannot be read. Export it as FASTA.",
-        )
+        if re.match(opening, filled[0]):
+            problem = f"{source.name} is a {kind} file, which cannot be read."
+            raise InputError(f"{problem} Export it as FASTA.")
     if {".fq", ".fastq"} & source.suffixes or fasta.looks_like_fastq(filled):
         return "fastq"
     is_fasta = next((line for line in filled if line[0] not in ";#"), "").startswith(">")
-    if {".fa", ".fasta", ".fna", ".faa"} & source.suffixes or (
-        is_fasta and not all(line[0] == ">" for line in filled)
-    ):
+    is_fasta = is_fasta and not all(line[0] == ">" for line in filled)
+    if is_fasta or {".fa", ".fasta", ".fna", ".faa"} & source.suffixes:
         return "fasta"
     if {".spice", ".pautomac"} & source.suffixes:
         return "spice"
@@ -77,11 +74,8 @@ def _counted_format(source: Source, layout: Layout) -> str | None:
                 f"{source.name} reads both as SPiCe and as Abbadingo; use --format spice or "
                 "--format abbadingo."
             )
-        is_whole = (
-            ours == 1
-            and max(map(len, body)) > 2
-            and len(body) == int(spice.fields_of(lines[header])[0])
-        )
+        declared = int(spice.fields_of(lines[header])[0])
+        is_whole = ours == 1 and max(map(len, body)) > 2 and len(body) == declared
         if (ours > theirs or before == "abbadingo") and (is_whole or len(body) >= 5):
             return "abbadingo"
     return "spice" if spice.looks_like_sample(lines, faultless=before in PLAIN_FORMATS) else None
@@ -104,6 +98,5 @@ def _line_format(source: Source, layout: Layout) -> str:
     if layout.like.get("split") == "characters" and not layout.separator:
         return "characters"
     was_split = before and before not in ("fasta", "fastq")
-    return (
-        "words" if was_split or layout.separator or text.looks_like_words(lines) else "characters"
-    )
+    has_words = was_split or layout.separator or text.looks_like_words(lines)
+    return "words" if has_words else "characters"

@@ -46,13 +46,10 @@ def find_files(source: PathLike) -> list[str]:
     if not is_folder and (os.path.exists(name) or not glob.has_magic(name)):
         return [name]
     pattern = os.path.join(glob.escape(name), "**") if is_folder else name
-    files = [
-        path
-        for path in glob.glob(pattern, recursive=True)
-        if os.path.isfile(path)
-        and not NOT_DATA.search(
-            Path(path).relative_to(name).as_posix() if is_folder else Path(path).name
-        )
-    ]
+    files = []
+    for path in glob.glob(pattern, recursive=True):
+        inside = Path(path).relative_to(name).as_posix() if is_folder else Path(path).name
+        if os.path.isfile(path) and not NOT_DATA.search(inside):
+            files.append(path)
     require(files, f"{name} holds no files." if is_folder else f"No file matches {name}.")
     return sorted(files)

@@ -17,8 +17,18 @@ def read_trees(
     """Read a file of bracketed trees, which may span lines. Nothing in them is changed.
 
     Args:
+        path: The file, which may be gzipped, or `-`.
         labelled: False if no bracket has a label, as in `((the dog) barks)`. By default that is
             assumed if many brackets have none, and some words have no tag.
+        encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+
+    Returns:
+        The trees.
+
+    Examples:
+        >>> _ = Path("bank.mrg").write_text("(S (N dogs) (V bark))")
+        >>> wl.read_trees("bank.mrg")[0].words
+        ['dogs', 'bark']
     """
     with open_source(path, encoding) as source:
         trees = parse_trees(source.read(), labelled=labelled, name=source.name)
@@ -27,12 +37,23 @@ def read_trees(
 
 
 def parse_trees(text: str, *, labelled: bool | None = None, name: str = "The text") -> list[Tree]:
-    """Like `read_trees`, from a string."""
+    """Read bracketed trees from a string.
+
+    Args:
+        text: Any number of trees.
+        labelled: As for `read_trees`.
+        name: What an error calls the text.
+
+    Returns:
+        The trees.
+
+    Examples:
+        >>> wl.parse_trees("(S (N dogs) (V bark))")[0].tags
+        ['N', 'V']
+    """
     trees = _parse(text, labelled is not False, name)
     # Labelled brackets always begin with a label, except for one around the whole tree.
-    n_blank = sum(
-        "" in tree.labels[1:] or (tree.label == "" and tree.arities[0] > 1) for tree in trees
-    )
+    n_blank = sum("" in t.labels[1:] or (t.label == "" and t.arities[0] > 1) for t in trees)
     if labelled is None and 4 * n_blank > len(trees) and any(None in t.tags for t in trees):
         return _parse(text, False, name)
     return trees
@@ -46,10 +67,8 @@ def _parse(text: str, labelled: bool, name: str) -> list[Tree]:
     opened, wants_label = 0, False
 
     def unclosed() -> InputError:
-        return InputError(
-            f"{name}, line {opened}: the tree that begins here lacks {len(stack)} closing "
-            f"bracket{'s' * (len(stack) > 1)}."
-        )
+        lacking = "1 closing bracket" if len(stack) == 1 else f"{len(stack)} closing brackets"
+        return InputError(f"{name}, line {opened}: the tree that begins here lacks {lacking}.")
 
     for number, line in enumerate(text.split("\n"), 1):
         if not stack and line.lstrip().startswith(COMMENTS):
@@ -79,9 +98,8 @@ def _parse(text: str, labelled: bool, name: str) -> list[Tree]:
                     stack.append(len(labels) - 1)
                     wants_label = labelled
             else:
-                raise InputError(
-                    f"{name}, line {number}: {token!r:.40} stands outside any bracket."
-                )
+                problem = f"{token!r:.40} stands outside any bracket"
+                raise InputError(f"{name}, line {number}: {problem}.")
     if stack:
         raise unclosed()
     return trees

@@ -44,11 +44,12 @@ def read_sequences(
     like: Mapping[str, Any] | None = None,
     labelled: bool = False,
 ) -> Corpus:
-    """Read sequences from a file, which may be gzipped, from `-`, or from a data frame.
+    r"""Read sequences from a file, which may be gzipped, from `-`, or from a data frame.
 
     Everything is found from the contents by default; the corpus's `reading` says what was found.
 
     Args:
+        path_or_frame: A path, `-` for standard input, or a data frame.
         format: `"csv"`, `"excel"`, `"parquet"`, `"jsonl"`, `"xes"`, `"fasta"`, `"fastq"`,
             `"spice"`, `"abbadingo"`, `"stamina"`, `"words"`, `"characters"` or `"text"`.
         case: The column that names each event's sequence, or `"none"` if all are one sequence.
@@ -62,19 +63,28 @@ def read_sequences(
         encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         like: The `reading` of an earlier corpus. It settles what the file alone leaves open.
         labelled: Whether there must be labels. Of two columns, one is then taken for them.
+
+    Returns:
+        The sequences, with their ids and any labels.
+
+    Examples:
+        >>> _ = Path("log.csv").write_text("case,activity\nA,open\nB,open\nA,close\n")
+        >>> corpus = wl.read_sequences("log.csv")
+        >>> corpus.ids, corpus[0]
+        (['A', 'B'], ['open', 'close'])
     """
     layout = Layout(
         case, symbol, time, label, sequence, date_order, separator, sheet, like or {}, labelled
     )
     if sources.is_frame(path_or_frame):
         with open_database() as database:
-            return _as(read_table(sources.FrameTable(path_or_frame), database, layout), "frame")
+            corpus = read_table(sources.FrameTable(path_or_frame), database, layout)
+        return with_format(corpus, "frame")
     with open_source(path_or_frame, encoding, layout.like.get("encoding")) as source:
         return read_source(source, format, layout)
 
 
 def read_source(source: Source, format: str | None, layout: Layout) -> Corpus:
-    separator = layout.separator
     if format is not None:
         check_choice("format", format, [*TABLE_FORMATS, *LINE_PARSERS, "words", *SYNONYMS])
     found = SYNONYMS.get(format, format) if format else find_format(source, layout)
@@ -82,11 +92,14 @@ def read_source(source: Source, format: str | None, layout: Layout) -> Corpus:
         found in TABLE_FORMATS or not layout.names_columns,
         f"{source.name} is read as {found}, which has no columns to name.",
     )
-    if found in TABLE_FORMATS:
-        corpus = _read_table(source, found, layout)
+    if found == "xes":
+        with open_database() as database:
+            corpus = read_xes(source, database, layout)
+    elif found in TABLE_FORMATS:
+        with open_database() as database:
+            corpus = read_table(open_table(source, found, layout, database), database, layout)
     elif found == "words":
-        separator = separator if format else word_separator(source, layout)
-        corpus = text.parse_words(source.lines(), separator)
+        corpus = text.parse_words(source.lines(), word_separator(source, layout, bool(format)))
     else:
         corpus = LINE_PARSERS[found](source.lines(), source.name)
     require(len(corpus), f"{source.name} holds no sequences.")
@@ -95,31 +108,23 @@ def read_source(source: Source, format: str | None, layout: Layout) -> Corpus:
         f"{source.name} has no labels. It is read as {found}; labels come from a table, or "
         "from an Abbadingo or StaMinA file.",
     )
-    given = {
-        "encoding": source.named_encoding,
-        "sheet": layout.sheet,
-        "delimiter": found == "csv" and separator,
-    }
+    delimiter = layout.separator if found == "csv" else None
+    given = {"encoding": source.named_encoding, "sheet": layout.sheet, "delimiter": delimiter}
     corpus.reading |= {key: value for key, value in given.items() if value}
-    return _as(corpus, found)
+    return with_format(corpus, found)
 
 
-def word_separator(source: Source, layout: Layout) -> str | None:
+def word_separator(source: Source, layout: Layout, is_format_given: bool) -> str | None:
+    if is_format_given:
+        return layout.separator
     if layout.separator is None and layout.like.get("format") == "words":
         return layout.like.get("separator")
     return layout.separator or text.find_separator(source.opening)
 
 
-def _as(corpus: Corpus, format: str) -> Corpus:
+def with_format(corpus: Corpus, format: str) -> Corpus:
     corpus.reading = {"format": format, **corpus.reading}
     return corpus
-
-
-def _read_table(source: Source, format: str, layout: Layout) -> Corpus:
-    with open_database() as database:
-        if format == "xes":
-            return read_xes(source, database, layout)
-        return read_table(open_table(source, format, layout, database), database, layout)
 
 
 def open_table(source: Source, format: str, layout: Layout, database: Database) -> Table:

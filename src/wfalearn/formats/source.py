@@ -9,7 +9,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -126,10 +126,8 @@ def open_source(
 
 def _whole_lines(stream: Any) -> int:
     n_lines = 0
-    try:
+    with suppress(EOFError, OSError, zlib.error):
         stream.seek(0)
         for _ in stream:
             n_lines += 1
-    except (EOFError, OSError, zlib.error):
-        pass
     return n_lines

@@ -167,7 +167,20 @@ def _number_rows(path: PathLike) -> Iterable[tuple[str, list[float]]]:
 
 
 def read_targets(path: PathLike) -> list[Target]:
-    """Read SPiCe targets: a denominator, then `symbol probability` pairs, with -1 for the end."""
+    """Read SPiCe's targets, for `spice_score`.
+
+    Args:
+        path: A file with a line for each prefix: a denominator, then `symbol probability` pairs,
+            with -1 for the end.
+
+    Returns:
+        For each prefix, its `best_gain` and the `probabilities` of what follows.
+
+    Examples:
+        >>> _ = Path("targets.txt").write_text("0.9 3 0.75 -1 0.25")
+        >>> wl.read_targets("targets.txt")[0].probabilities
+        {3: 0.75, <end>: 0.25}
+    """
     targets = []
     for place, (best_gain, *pairs) in _number_rows(path):
         symbols, probabilities = pairs[::2], pairs[1::2]
@@ -184,7 +197,19 @@ def read_targets(path: PathLike) -> list[Target]:
 
 
 def read_solution(path: PathLike) -> Array:
-    """Read a PAutomaC solution: a count, then the true probability of each test string."""
+    r"""Read a PAutomaC solution, for `pautomac_score`.
+
+    Args:
+        path: A file with a count, then a number on each line.
+
+    Returns:
+        The true probability of each test string.
+
+    Examples:
+        >>> _ = Path("solution.txt").write_text("2\n0.75\n0.25\n")
+        >>> wl.read_solution("solution.txt").tolist()
+        [0.75, 0.25]
+    """
     numbers = []
     for place, values in _number_rows(path):
         require(len(values) == 1 and values[0] >= 0, f"{place}: expected one number from 0.")
@@ -202,7 +227,6 @@ def format_rankings(rankings: Iterable[Iterable[Any]]) -> str:
     """Return SPiCe's ranking file: a line of symbols per prefix, with -1 for the end."""
     lines = [["-1" if symbol is END else str(symbol) for symbol in row] for row in rankings]
     for word in {word for line in lines for word in line} - {"-1"}:
-        require(
-            whole_number(word) >= 0, f"A SPiCe ranking holds numbered symbols, and {word!r} is not."
-        )
+        if whole_number(word) < 0:
+            raise InputError(f"A SPiCe ranking holds numbered symbols, and {word!r} is not.")
     return "".join(" ".join(line) + "\n" for line in lines)

@@ -14,18 +14,11 @@ from typing import Any
 
 from wfalearn.data.corpus import Corpus
 from wfalearn.data.stream import Stream
-from wfalearn.formats import fasta, spice, text
+from wfalearn.formats import fasta, sequences, spice, text
 from wfalearn.formats.collections import stream_collection
 from wfalearn.formats.detection import PLAIN_FORMATS, find_format
 from wfalearn.formats.files import PathLike, find_files
 from wfalearn.formats.layout import Layout
-from wfalearn.formats.sequences import (
-    SYNONYMS,
-    open_table,
-    read_sequences,
-    read_source,
-    word_separator,
-)
 from wfalearn.formats.source import Source, open_source
 from wfalearn.formats.tables.events import read_table
 from wfalearn.formats.tables.joined import JoinedTable
@@ -40,7 +33,7 @@ JOINED_FORMATS = ("csv", "excel", "parquet", "jsonl")
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _FilePart:
     """Whole records between two bytes of a file. Calling it reads them."""
 
     path: str
@@ -69,11 +62,8 @@ class _Stretch:
     def _parse(self, data: bytes, n_above: int) -> Corpus:
         fault = data.find(b"\0")
         try:
-            data = (
-                data
-                if data.isascii()
-                else data.decode(self.encoding).removeprefix("\ufeff").encode()
-            )
+            if not data.isascii():
+                data = data.decode(self.encoding).removeprefix("\ufeff").encode()
         except UnicodeDecodeError as error:
             fault = error.start
         if fault >= 0:
@@ -102,11 +92,10 @@ class _Files(Stream):
 
     def add(self, source: Source, path: str) -> None:
         format, header, encoding = self.reading["format"], None, source.encoding
-        is_plain = isinstance(source.stream, io.BufferedReader) and os.path.isfile(path)
-        is_plain &= "\n".encode(encoding.replace("_sig", "")) == b"\n" and source.head.count(
-            b"\r"
-        ) == source.head.count(b"\r\n")
-        if not is_plain:
+        is_on_disk = isinstance(source.stream, io.BufferedReader) and os.path.isfile(path)
+        has_byte_lines = "\n".encode(encoding.replace("_sig", "")) == b"\n"
+        has_lone_returns = source.head.count(b"\r") != source.head.count(b"\r\n")
+        if not is_on_disk or not has_byte_lines or has_lone_returns:
             path, encoding = self._copy(source), "utf-8"
         with open(path, "rb") as stream:
             if format == "spice":
@@ -116,9 +105,8 @@ class _Files(Stream):
             cuts, size = [stream.tell()], os.path.getsize(path)
             while cuts[-1] < size or len(cuts) < 2:
                 cuts.append(_boundary(stream, cuts[-1] + self.part_bytes, BOUNDARIES[format], size))
-        whole = _Stretch(
-            os.path.abspath(path), source.name, codecs.lookup(encoding).name, self.reading, header
-        )
+        codec = codecs.lookup(encoding).name
+        whole = _FilePart(os.path.abspath(path), source.name, codec, self.reading, header)
         self.parts += [replace(whole, start=start, stop=stop) for start, stop in pairwise(cuts)]
 
     def _copy(self, source: Source) -> str:
@@ -150,10 +138,23 @@ def _boundary(stream: Any, place: int, mark: bytes, size: int) -> int:
 def stream_sequences(
     source: PathLike, format: str | None = None, *, part_bytes: int = PART_BYTES, **options: Any
 ) -> Stream:
-    """Open a file, a glob, a folder or a Dask collection, to be read in parts.
+    r"""Open a file, a glob, a folder or a Dask collection, to be read in parts.
 
-    Options are those of `read_sequences`. The largest file decides the format.
-    Tables are read together, so a case may span files.
+    The largest file decides the format. Tables are read together, so a case may span files.
+
+    Args:
+        source: A path, a glob, a folder, or a Dask bag or data frame.
+        format: As for `read_sequences`.
+        part_bytes: About how much of a file goes into one part.
+        **options: The other options of `read_sequences`.
+
+    Returns:
+        A stream, which every model of sequences takes in place of a list.
+
+    Examples:
+        >>> _ = Path("words.txt").write_text("open close\nopen\nopen fix close\n")
+        >>> wl.stream_sequences("words.txt", "words").survey().n_sequences
+        3
     """
     if hasattr(type(source), "to_delayed"):
         return stream_collection(source, **options)
@@ -163,23 +164,22 @@ def stream_sequences(
     opener = partial(open_source, encoding=encoding, legacy_encoding=layout.like.get("encoding"))
     files = [path for path in files if len(files) == 1 or os.path.getsize(path)] or files[:1]
     with opener(max(files, key=os.path.getsize) if len(files) > 1 else files[0]) as largest:
-        found = SYNONYMS.get(format, format) if format else find_format(_head(largest), layout)
+        named = format or find_format(_head(largest), layout)
+        found = sequences.SYNONYMS.get(named, named)
         reading = {"format": found, **({"encoding": encoding} if encoding else {})}
         if found == "words":
-            reading["separator"] = layout.separator if format else word_separator(largest, layout)
-        stream, is_cut = (
-            _Files(reading, part_bytes),
-            found in BOUNDARIES and not layout.names_columns,
-        )
+            reading["separator"] = sequences.word_separator(largest, layout, bool(format))
+        stream = _Files(reading, part_bytes)
+        is_cut = found in BOUNDARIES and not layout.names_columns
         if len(files) == 1 and not is_cut:
-            return Stream.of(read_source(largest, format, layout))
+            return Stream.of(sequences.read_source(largest, format, layout))
         if len(files) == 1:
             stream.add(largest, files[0])
             return stream
     if found in JOINED_FORMATS:
         return Stream.of(_read_together(files, found, layout, opener))
     if not is_cut:
-        read = partial(read_sequences, format=found, **options)
+        read = partial(sequences.read_sequences, format=found, **options)
         return Stream([partial(read, os.path.abspath(path)) for path in files], reading)
     for path in files:
         with opener(path) as each:
@@ -205,8 +205,8 @@ def _read_together(files: list[str], format: str, layout: Layout, opener: Any) -
     with open_database() as database:
 
         def opened(path: str, stack: ExitStack) -> Any:
-            return open_table(stack.enter_context(opener(path)), format, layout, database)
+            return sequences.open_table(stack.enter_context(opener(path)), format, layout, database)
 
-        corpus = read_table(JoinedTable(files, opened), database, layout)
-    corpus.reading = {"format": format, **corpus.reading}
-    return corpus
+        return sequences.with_format(
+            read_table(JoinedTable(files, opened), database, layout), format
+        )

@@ -53,17 +53,13 @@ def looks_like_one_text(lines: list[str]) -> bool:
     """Recognise prose that was wrapped at a margin, and one long line without spaces."""
     seen = _inspected(lines)
     if len(seen) < 50:
-        return (
-            len(seen) == 1
-            and len(seen[0]) > 1000
-            and len(set(seen[0].split())) * 5 > seen[0].count(" ")
-        )
+        is_one_line = len(seen) == 1 and len(seen[0]) > 1000
+        return is_one_line and len(set(seen[0].split())) * 5 > seen[0].count(" ")
     margin = sorted(map(len, seen))[len(seen) * 19 // 20]
     full = [line for line in seen if 0.8 * margin <= len(line) <= margin and line.count(" ") > 5]
     n_punctuated = sum(", " in line or ". " in line for line in full)
-    return (
-        5 * len(full) > 2 * len(seen) and 3 * n_punctuated > len(full) and not find_separator(seen)
-    )
+    is_wrapped = 5 * len(full) > 2 * len(seen)
+    return is_wrapped and 3 * n_punctuated > len(full) and not find_separator(seen)
 
 
 def tab_cells(line: str) -> list[str]:
@@ -80,26 +76,16 @@ def parse_words(
     if not keep_empty and not batch.lengths.all():
         batch = batch.take(np.flatnonzero(batch.lengths))
     alphabet = Alphabet(sorted(words))
-    return Corpus.from_codes(
-        recode(batch, words, alphabet), alphabet, reading={"separator": separator}
-    )
-
-
-def words_of(line: str, separator: str | None) -> list[str]:
-    batch, words = number_words([line], separator)
-    return list(map(words.__getitem__, batch.tokens.tolist()))
+    batch = recode(batch, words, alphabet)
+    return Corpus.from_codes(batch, alphabet, reading={"separator": separator})
 
 
 def parse_cells(cells: list[str], like: Mapping[str, Any]) -> Corpus:
     """Read a table's column of sequences: as words or characters, like lines of a file."""
-    arrow = next(
-        (mark for mark in ARROWS if 3 * sum(mark in c for c in cells[:200]) > len(cells[:200])),
-        None,
-    )
-    split = like.get("split") or {"words": "words", "characters": "characters"}.get(
-        like.get("format", "")
-    )
-    if (split or ("words" if arrow or looks_like_words(cells) else "characters")) == "characters":
+    first = cells[:200]
+    arrow = next((mark for mark in ARROWS if 3 * sum(mark in c for c in first) > len(first)), None)
+    split = like.get("split") or like.get("format")
+    if split == "characters" or not (split == "words" or arrow or looks_like_words(cells)):
         corpus = Corpus(cells)
         corpus.reading["split"] = "characters"
         return corpus
@@ -128,15 +114,14 @@ class Spelling:
         return self._separator.join(map(str, sequence))
 
     def parse(self, line: str) -> list[Symbol]:
-        words = words_of(line, self._separator) if line and self._separator else line
-        return list(map(self.symbol, words))
+        if not (line and self._separator):
+            return list(map(self.symbol, line))
+        batch, words = number_words([line], self._separator)
+        return [self.symbol(words[code]) for code in batch.tokens]
 
     def symbol(self, word: str) -> Symbol:
         if word not in self._symbols:
-            close = (
-                difflib.get_close_matches(word, self._symbols, 3, 0.4) or list(self._symbols)[:3]
-            )
-            raise InputError(
-                f"The model has no symbol {word!r}. It has, say, {self.write(close)!r}."
-            )
+            close = difflib.get_close_matches(word, self._symbols, 3, 0.4)
+            shown = self.write(close or list(self._symbols)[:3])
+            raise InputError(f"The model has no symbol {word!r}. It has, say, {shown!r}.")
         return self._symbols[word]

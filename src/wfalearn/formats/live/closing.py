@@ -43,13 +43,8 @@ class Closer:
         places: list[int] = []
         ended: list[tuple[Any, Sighting]] = []
         is_kept = np.ones(len(events), bool)
-        sightings = zip(
-            nows.tolist(),
-            own_times.tolist(),
-            events.spelled_times,
-            events.lines.tolist(),
-            strict=True,
-        )
+        fields = nows.tolist(), own_times.tolist(), events.spelled_times, events.lines.tolist()
+        sightings = zip(*fields, strict=True)
         rows = zip(events.cases, events.symbols, events.statuses.tolist(), sightings, strict=True)
         deadline = -math.inf
         for row, (case, symbol, status, sighting) in enumerate(rows):

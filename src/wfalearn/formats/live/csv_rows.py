@@ -34,9 +34,8 @@ class CsvRows:
     ) -> None:
         self._separator, self._layout, self._problems = separator, layout, problems
         self._alphabet = alphabet
-        self._dialect = csv.reader(
-            [], delimiter=separator, skipinitialspace=separator != " ", strict=True
-        ).dialect
+        reader = csv.reader([], delimiter=separator, skipinitialspace=separator != " ", strict=True)
+        self._dialect = reader.dialect
         self._padding = re.compile(rf'" +(?={re.escape(separator)}|$)')
         self._unclosed: list[tuple[int, str]] = []
         self._rows: list[list[str]] = []
@@ -77,12 +76,8 @@ class CsvRows:
         roles = choose_roles(self._problems.name, header, [], self._layout)
         require(roles.symbol, f"{self._problems.name} must have a row per event to be followed.")
         self._end_run()
-        self.roles, self.columns, self._width, self._key = (
-            roles,
-            header,
-            len(header),
-            roles.symbol[0],
-        )
+        self.roles, self.columns = roles, header
+        self._width, self._key = len(header), roles.symbol[0]
         self._needed = [i for i in (roles.case, *roles.symbol, *roles.time) if i is not None]
         self._n_named = max(self._needed + [i for i, name in enumerate(header) if name]) + 1
         self._names = {header[i] for i in self._needed}

@@ -150,9 +150,8 @@ def follow(
     feed = Feed(path, like, format, encoding, report=_warn, **options)
     left_out: OrderedDict[Any, None] = OrderedDict()
     for block in feed:
-        for case, symbol, status in zip(
-            block.cases, block.symbols, block.statuses.tolist(), strict=True
-        ):
+        statuses = block.statuses.tolist()
+        for case, symbol, status in zip(block.cases, block.symbols, statuses, strict=True):
             if status == SOUND and case not in left_out:
                 yield case, symbol
             elif on_lost:

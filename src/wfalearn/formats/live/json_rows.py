@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import count, repeat
+from itertools import count
 from operator import itemgetter
 from typing import Any
 
@@ -17,6 +17,7 @@ from wfalearn.formats.live.events import Events
 from wfalearn.formats.live.lines import LONGEST_LINE, TOO_LONG
 from wfalearn.formats.live.problems import Problems
 from wfalearn.formats.tables.columns import Finder, Roles, choose_roles, names_in, plain
+from wfalearn.formats.tables.sources import parse_objects_at_once
 from wfalearn.formats.tables.table import as_text
 from wfalearn.runtime.errors import InputError
 
@@ -44,12 +45,8 @@ def parse_object(text: str) -> Record | None:
 def _parse_objects(texts: list[str]) -> Iterator[Record | None]:
     """Several lines in one call are twice as fast. Only those near a bad one are parsed singly."""
     for start in range(0, len(texts), LINES_AT_ONCE):
-        some, values = texts[start : start + LINES_AT_ONCE], []
-        if all(map(str.endswith, some, repeat("}"))):
-            with suppress(ValueError, RecursionError):
-                values = json.loads(f"[{','.join(some)}]")
-        are_objects = len(values) == len(some) and set(map(type, values)) == {dict}
-        yield from values if are_objects else map(parse_object, some)
+        some = texts[start : start + LINES_AT_ONCE]
+        yield from parse_objects_at_once(some) or map(parse_object, some)
 
 
 class JsonRows:
@@ -117,9 +114,9 @@ class JsonRows:
     def _find_roles(self, keys: tuple[str, ...]) -> tuple[list[str], Roles] | None:
         """A writer leaves out keys that have no value, so the time and details are optional."""
         layout = self._layout
-        details = (
-            re.split("[,+]", layout.symbol) if isinstance(layout.symbol, str) else layout.symbol
-        )
+        details = layout.symbol
+        if isinstance(details, str):
+            details = re.split("[,+]", details)
         optional = names_in(details or layout.like.get("symbol"))[1:]
         columns = list(dict.fromkeys([*keys, *optional]))
         for each in layout, replace(layout, time=NONE):

@@ -71,9 +71,8 @@ class Parser:
                 self._rows = rows
                 start = offset + 1 if isinstance(rows, CsvRows) else offset
                 losses = [(n, case) for n, above in self._above for case in rows.cases_in(above)]
-                return Events.joined(
-                    [lost_events(losses), rows.parse(texts[start:], first + start)]
-                )
+                events = rows.parse(texts[start:], first + start)
+                return Events.joined([lost_events(losses), events])
             problem = "no header or JSON object has named the case and the activity yet"
             self._problems.skip(line, DAMAGED if DAMAGE in text else problem)
             self._above.append((line, text[:CHARACTERS_KEPT]))
@@ -117,7 +116,6 @@ class Parser:
             record = parse_object(text)
             return self._json if record and self._json.find_roles(tuple(record)) else None
         if grid := self._header_in(text):
-            return CsvRows(
-                grid.rows[0], grid.separator, self._layout, self._alphabet, self._problems
-            )
+            header = grid.rows[0]
+            return CsvRows(header, grid.separator, self._layout, self._alphabet, self._problems)
         return None

@@ -27,9 +27,8 @@ class SequenceRows:
         )
         self._separator = layout.separator or layout.like.get("separator")
         self._is_separator_open = kind == "symbols" and not self._separator
-        self._is_spelled = (
-            kind in (None, "characters", "text") or layout.like.get("split") == "characters"
-        )
+        is_split = layout.like.get("split") == "characters"
+        self._is_spelled = is_split or kind in (None, "characters", "text")
         self._problems, self._n_cases = problems, 0
 
     def parse(self, texts: list[str], first: int) -> Events:
@@ -49,9 +48,8 @@ class SequenceRows:
                 cases += [self._n_cases] * len(sequences[-1])
                 lines.append(line)
         lengths = np.fromiter(map(len, sequences), np.int64)
-        return Events.of(
-            cases, list(chain.from_iterable(sequences)), None, np.repeat(lines, lengths)
-        )
+        joined = list(chain.from_iterable(sequences))
+        return Events.of(cases, joined, None, np.repeat(lines, lengths))
 
     def finish(self) -> Events:
         return Events.of()

@@ -64,9 +64,8 @@ class Timer:
             if events.statuses[row] != SOUND:
                 continue
             line, text = int(events.lines[row]), events.spelled_times[row]
-            problem = "its time " + (
-                "is far in the future" if is_future[place] else "cannot be read"
-            )
+            fault = "is far in the future" if is_future[place] else "cannot be read"
+            problem = f"its time {fault}"
             if not len(self._recent) or self._n_bad_in_a_row > MOST_SKIPPED_IN_A_ROW:
                 self._problems.note(line, f"taken in order of arrival, as {problem}", text)
             else:

@@ -6,12 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from wfalearn.formats.layout import NONE, Layout
-from wfalearn.formats.tables.times import (
-    YEAR_FIRST,
-    YEAR_LAST,
-    looks_like_date,
-    looks_like_time_of_day,
-)
+from wfalearn.formats.tables import times
 from wfalearn.runtime.errors import InputError
 
 MOST_TITLE_ROWS = 30
@@ -53,11 +48,8 @@ class Roles(NamedTuple):
         """Return the choice as options of `read_sequences`."""
         options: dict[str, Any] = {}
         for role, chosen in self._replace(position=None)._asdict().items():
-            names = [
-                columns[i]
-                for i in (chosen if isinstance(chosen, tuple) else [chosen])
-                if i is not None
-            ]
+            numbers = chosen if isinstance(chosen, tuple) else [chosen]
+            names = [columns[i] for i in numbers if i is not None]
             if names:
                 options[role] = names[0] if len(names) == 1 else names
         return options
@@ -79,13 +71,9 @@ def _usual(columns: Sequence[str], names: str) -> list[int]:
 
 
 def names_in(value: Any) -> list[str]:
-    return (
-        []
-        if value is None
-        else list(map(str, value))
-        if isinstance(value, list | tuple)
-        else [str(value)]
-    )
+    if isinstance(value, list | tuple):
+        return list(map(str, value))
+    return [] if value is None else [str(value)]
 
 
 def known_header(rows: list[list[str]], layout: Layout) -> int | None:
@@ -175,16 +163,13 @@ class Finder:
 
     def _mostly(self, test: Callable[[str], object]) -> list[int]:
         """One odd cell must not hide what a column is: it gets an error of its own later."""
-        values = map(self.values, range(len(self.columns)))
-        return [
-            i for i, cells in enumerate(values) if 2 * sum(map(bool, map(test, cells))) > len(cells)
-        ]
+        columns = enumerate(map(self.values, range(len(self.columns))))
+        return [i for i, cells in columns if 2 * sum(map(bool, map(test, cells))) > len(cells)]
 
     def dated(self) -> list[int]:
-        unmarked = self._digits(f"{YEAR_FIRST}|{YEAR_LAST}", "date|time|dttm")
-        return sorted(
-            {*self._mostly(looks_like_date), *_usual(self.columns, DATE_NAMES), *unmarked}
-        )
+        unmarked = self._digits(f"{times.YEAR_FIRST}|{times.YEAR_LAST}", "date|time|dttm")
+        named = _usual(self.columns, DATE_NAMES)
+        return sorted({*self._mostly(times.looks_like_date), *named, *unmarked})
 
     def _digits(self, values: str, names: str) -> list[int]:
         """Digits alone could be anything, so the name must bear them out."""
@@ -192,10 +177,8 @@ class Finder:
         return [i for i in found if re.search(names, plain(self.columns[i]))]
 
     def is_counter(self, column: int) -> bool:
-        return all(
-            cell.isdecimal() and len(cell) < 8 and cell == str(int(cell))
-            for cell in self.values(column)
-        )
+        cells = self.values(column)
+        return all(cell.isdecimal() and len(cell) < 8 and cell == str(int(cell)) for cell in cells)
 
     def sequence_and_label(
         self, sequence: int | None, label: int | None, taken: list[int | None]
@@ -229,9 +212,8 @@ class Finder:
         found, dated = self.find("time"), self.dated()
         if self.layout.declines("time") or len(found) > 1:
             return found
-        clocks = [
-            i for i in self._mostly(looks_like_time_of_day) if _is_clock_name(self.columns[i])
-        ]
+        clocks = self._mostly(times.looks_like_time_of_day)
+        clocks = [i for i in clocks if _is_clock_name(self.columns[i])]
         is_named = bool(self.layout.time or self.layout.like.get("time"))
         remedy = "name one with --time, a date and its clock with --time A,B, or use --time none"
         if found and found[0] not in dated and found[0] not in clocks:
@@ -266,10 +248,9 @@ def choose_roles(name: str, columns: list[str], preview: list[list[str]], layout
         case = ids[0] if len(set(values)) < len(values) else None
     if symbol and not layout.sequence and (case is not None or layout.declines("case")):
         time = finder.time()
-        is_data = columns[symbol[0]] in finder.values(symbol[0]) and not _usual(
-            columns, USUAL_NAMES["symbol"]
-        )
-        if is_data or any(looks_like_date(columns[i]) for i in time):
+        is_repeated = columns[symbol[0]] in finder.values(symbol[0])
+        is_data = is_repeated and not _usual(columns, USUAL_NAMES["symbol"])
+        if is_data or any(times.looks_like_date(columns[i]) for i in time):
             raise finder.error("has no header", "add a first row that names them")
         if layout.labelled and label is None:
             raise finder.error("has no column for the label", "name one with --label")

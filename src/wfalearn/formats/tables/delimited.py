@@ -87,11 +87,8 @@ class DelimitedTable(Table):
         # Some programs end each row, or only the header, with one more separator.
         widths = Counter(map(len, grid.body)).most_common(1)
         n_named = max((i + 1 for i, name in enumerate(self.columns) if name), default=1)
-        is_padded = (
-            widths
-            and widths[0][0] >= n_named
-            and not any(any(row[len(self.columns) :]) for row in grid.body)
-        )
+        has_overflow = any(any(row[len(self.columns) :]) for row in grid.body)
+        is_padded = widths and widths[0][0] >= n_named and not has_overflow
         self._width = widths[0][0] if is_padded else len(self.columns)
 
     def relation(self, database: Database, wanted: Sequence[int]) -> str:
@@ -153,9 +150,8 @@ class DelimitedTable(Table):
             line = self._n_above + 1
             try:
                 for cells in rows:
-                    if any(map(str.strip, cells)) and (
-                        len(cells) < self._width or any(cells[self._width :])
-                    ):
+                    is_ragged = len(cells) < self._width or any(cells[self._width :])
+                    if is_ragged and any(map(str.strip, cells)):
                         return (
                             f"{self.name}, line {line}: the row has {len(cells)} cells, "
                             f"but the table has {self._width} columns."

@@ -118,10 +118,9 @@ class _Reader:
         for parse in (json.loads, ast.literal_eval):
             try:
                 symbols = parse(cell or "[]")
-                is_nested = list in map(type, symbols)
-                return (
-                    [tuple(s) if type(s) is list else s for s in symbols] if is_nested else symbols
-                )
+                if list in map(type, symbols):
+                    return [tuple(s) if type(s) is list else s for s in symbols]
+                return symbols
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
         raise self.table.error(row, f"{cell!r:.60} is not a list of symbols.")
@@ -148,9 +147,8 @@ class _Reader:
                 FROM (SELECT {s}, min(n) AS first_row FROM events GROUP BY {s})"""
             )
         sorter = Sorter(self.table, database, self.layout, self.symbols)
-        tokens, reading = (
-            sorter.by_time() if roles.position is None else sorter.by_position(roles.position)
-        )
+        position = roles.position
+        tokens, reading = sorter.by_time() if position is None else sorter.by_position(position)
         cases = database.columns("FROM cases ORDER BY start")
         ids, offsets = cases["name"].tolist(), offsets_of(cases["length"])
         ids = ids if roles.case is None else self.table.restore(roles.case, ids, cases["start"])

@@ -1,7 +1,6 @@
 """Putting each case's events in order, from the tables `events` and `cases` that a reader made."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,9 +63,7 @@ class Sorter:
 
     def _in_spelled_order(self, has_iso: bool) -> Ordered:
         """Try each order of day and month. Several may fit, if they sort every case alike."""
-        orders: Sequence[str] = (
-            [self.layout.date_order] if self.layout.date_order else list(times.ORDERS)
-        )
+        orders = [self.layout.date_order] if self.layout.date_order else list(times.ORDERS)
         sums = ", ".join(f"days.{o} + if(clock = '', 0, clocks.{o}) AS {o}" for o in orders)
         pieces = "SELECT day AS piece FROM events UNION SELECT clock FROM events"
         self.database.rows(

@@ -82,14 +82,14 @@ def _as_record(value: Any) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def _parse_records(lines: list[str], name: str, numbers: list[int]) -> list[dict[str, Any]]:
-    """A block of objects is parsed in one call, which is three times as fast."""
+def parse_objects_at_once(lines: list[str]) -> list[dict[str, Any]] | None:
+    """Parse lines in one call, for speed. Return None unless each is an object."""
     with suppress(ValueError, RecursionError):
         are_whole = all(map(str.endswith, lines, repeat("}")))
         values = json.loads(f"[{','.join(lines)}]") if are_whole else []
         if len(values) == len(lines) and set(map(type, values)) == {dict}:
             return values
-    return list(map(parse_record, lines, repeat(name), numbers))
+    return None
 
 
 def json_table(source: Source) -> Table:
@@ -123,7 +123,8 @@ def _lines_table(source: Source) -> Table:
         while block := list(map(str.strip, reader.readlines(BLOCK_CHARACTERS))):
             if numbers := list(compress(count(n_above + 1), block)):
                 lines = list(filter(None, block))
-                records.extend(_parse_records(lines, source.name, numbers), numbers)
+                singly = map(parse_record, lines, repeat(source.name), numbers)
+                records.extend(parse_objects_at_once(lines) or list(singly), numbers)
             n_above += len(block)
     return records.table()
 
@@ -136,31 +137,23 @@ def excel_table(source: Source, layout: Layout) -> Table:
         workbook = CalamineWorkbook.from_filelike(source.binary())
         names = workbook.sheet_names
         listed = f"Its sheets are {', '.join(names)}; name one with --sheet."
-        require(
-            layout.sheet in (None, *names), f'{source.name} has no sheet "{layout.sheet}". {listed}'
-        )
+        if layout.sheet not in (None, *names):
+            raise InputError(f'{source.name} has no sheet "{layout.sheet}". {listed}')
         wanted = layout.sheet or layout.like.get("sheet")
-        sheets = {
-            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            for name in ([wanted] if wanted in names else names)
-        }
+        sheets = {}
+        for name in [wanted] if wanted in names else names:
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            sheets[name] = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"{source.name} is not a whole Excel workbook ({error}).") from None
-    filled = {
-        name: [(n, row) for n, row in enumerate(rows, 1) if any(map(as_text, row))]
-        for name, rows in sheets.items()
-    }
-    tops = {
-        name: [list(map(as_text, row)) for _, row in rows[:PREVIEW_ROWS]]
-        for name, rows in filled.items()
-        if rows
-    }
+    filled, tops = {}, {}
+    for name, rows in sheets.items():
+        filled[name] = [(n, row) for n, row in enumerate(rows, 1) if any(map(as_text, row))]
+        if filled[name]:
+            tops[name] = [list(map(as_text, row)) for _, row in filled[name][:PREVIEW_ROWS]]
     require(tops, f"{source.name} is empty.")
-    usable = [name for name, top in tops.items() if known_header(top, layout) is not None] or list(
-        tops
-    )
+    usable = [name for name, top in tops.items() if known_header(top, layout) is not None]
+    usable = usable or list(tops)
     require(len(usable) == 1, f"{source.name} has several sheets that could be meant. {listed}")
     top = tops[usable[0]]
     known = known_header(top, layout)
@@ -195,9 +188,8 @@ class FrameTable(MemoryTable):
         eager = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
         self._series = list(eager.iter_columns())
         # NumPy has no zones, and would give another zone's date as it is in UTC.
-        self._is_time = [
-            getattr(each.dtype, "time_zone", "") in (None, "UTC") for each in self._series
-        ]
+        zones = (getattr(each.dtype, "time_zone", "") for each in self._series)
+        self._is_time = [zone in (None, "UTC") for zone in zones]
         super().__init__(
             "The data frame",
             list(map(str, eager.columns)),
@@ -232,10 +224,7 @@ class ParquetTable(Table):
         def text(i: int) -> str:
             if self._types[i] in ("DOUBLE", "FLOAT"):
                 return f"nullif(regexp_replace(#{i + 1}::VARCHAR, '\\.0$', ''), 'nan')"
-            return (
-                f"to_json(#{i + 1})::VARCHAR"
-                if self._types[i].endswith("]")
-                else f"#{i + 1}::VARCHAR"
-            )
+            cell = f"to_json(#{i + 1})" if self._types[i].endswith("]") else f"#{i + 1}"
+            return f"{cell}::VARCHAR"
 
         return f"(SELECT {', '.join(f'{text(i)} AS c{i}' for i in wanted)} FROM {self._file})"

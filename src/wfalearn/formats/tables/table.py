@@ -41,11 +41,10 @@ class Database(NamedTuple):
 @contextmanager
 def open_database() -> Iterator[Database]:
     settings: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    settings["memory_limit"] = MEMORY
     with (
         closing(ScratchFolder()) as folder,
-        duckdb.connect(
-            config={**settings, "temp_directory": str(folder.path), "memory_limit": MEMORY}
-        ) as connection,
+        duckdb.connect(config=settings | {"temp_directory": str(folder.path)}) as connection,
     ):
         connection.execute(
             f"""SET TimeZone = 'UTC'; SET enable_progress_bar = false;
