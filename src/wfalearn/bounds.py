@@ -7,7 +7,6 @@ perturbation, a loss or a complexity.
 
 import math
 from collections import Counter
-from itertools import product
 from numbers import Real
 
 from wfalearn.data.corpus import Sequences
@@ -56,7 +55,20 @@ def _strings(sample: Sequences, name: str = "sample") -> list[tuple]:
 
 
 def language_perturbation_bound(length: int, norm: float, difference: float) -> float:
-    """Bound |f_A(x) - f_B(x)|, given a bound on the (p, q)-norms of A and B, and of A - B."""
+    """Bound |f_A(x) - f_B(x)| for two automata with close weights.
+
+    Args:
+        length: The length of x.
+        norm: A bound on the (p, q)-norms of A and of B.
+        difference: The (p, q)-norm of A - B.
+
+    Returns:
+        (length + 2) · norm^(length + 1) · difference.
+
+    Examples:
+        >>> round(wl.bounds.language_perturbation_bound(3, 1.0, 0.01), 3)
+        0.05
+    """
     _check_counts(0, length=length)
     _check_not_negative(norm=norm, difference=difference)
     if not norm or not difference:
@@ -70,11 +82,23 @@ def language_perturbation_bound(length: int, norm: float, difference: float) -> 
 
 
 def operator_perturbation_bound(noise: float, singular_value: float, operator_norm: float) -> float:
-    """Bound the error of an operator recovered from blocks that are wrong by `noise`, in 2-norm.
+    """Bound the error of an operator that is recovered from noisy blocks, in 2-norm.
 
     With U, V the noisy block's leading singular vectors, the operator is `(Uᵀ H V)⁻¹ Uᵀ H[s] V`.
-    The true blocks give an exact automaton by the same formula. `singular_value` is the least one
-    kept, and `operator_norm` the recovered operator's. This is the tutorial's O(noise).
+    The true blocks give an exact automaton by the same formula. This is the tutorial's O(noise).
+
+    Args:
+        noise: The 2-norm of each block's error.
+        singular_value: The least one kept.
+        operator_norm: The 2-norm of the recovered operator.
+
+    Returns:
+        noise · (1 + operator_norm) / (singular_value - noise), or infinity once the noise reaches
+        the singular value.
+
+    Examples:
+        >>> round(wl.bounds.operator_perturbation_bound(0.1, 0.5, 1.0), 3)
+        0.5
     """
     _check_not_negative(noise=noise, operator_norm=operator_norm)
     _check_positive(singular_value=singular_value)
@@ -86,11 +110,25 @@ def operator_perturbation_bound(noise: float, singular_value: float, operator_no
 def hankel_concentration_bound(
     prefixes: Sequences, suffixes: Sequences, n_samples: int, failure: float = 0.05
 ) -> float:
-    """Bound the Frobenius error of an unscaled block of string frequencies."""
+    """Bound the Frobenius error of an unscaled block of string frequencies.
+
+    Args:
+        prefixes: The strings of the rows.
+        suffixes: The strings of the columns.
+        n_samples: The number of strings in the sample.
+        failure: The probability that the bound may fail.
+
+    Returns:
+        √(c / n_samples) · (1 + √(2 log(1 / failure))), where c is the most cells that hold the same
+        string.
+
+    Examples:
+        >>> round(wl.bounds.hankel_concentration_bound(["", "a"], ["", "a"], 1000), 3)
+        0.154
+    """
     _check_counts(n_samples=n_samples)
-    cells = Counter(
-        p + s for p, s in product(_strings(prefixes, "prefixes"), _strings(suffixes, "suffixes"))
-    )
+    rows, columns = _strings(prefixes, "prefixes"), _strings(suffixes, "suffixes")
+    cells = Counter(row + column for row in rows for column in columns)
     root = math.sqrt(max(cells.values()) / n_samples)
     return root * (1 + math.sqrt(2 * _log_inverse(failure)))
 
@@ -98,7 +136,22 @@ def hankel_concentration_bound(
 def pac_error_rate(
     length: int, n_symbols: int, n_states: int, singular_value: float, n_samples: int
 ) -> float:
-    """The spectral method's l1 error up to a length, given the least singular value."""
+    """Give the rate of the spectral method's l1 error over the strings up to a length.
+
+    Args:
+        length: The length up to which strings count.
+        n_symbols: The size of the alphabet.
+        n_states: The number of states.
+        singular_value: The least nonzero singular value of the Hankel block.
+        n_samples: The number of strings in the sample.
+
+    Returns:
+        (length / singular_value)² · n_symbols · √(n_states / n_samples).
+
+    Examples:
+        >>> round(wl.bounds.pac_error_rate(5, 2, 4, 0.5, 10**6), 3)
+        0.4
+    """
     _check_counts(n_symbols=n_symbols, n_states=n_states)
     _check_positive(length=length, singular_value=singular_value, n_samples=n_samples)
     ratio = length / singular_value  # the square of a small singular value would round to zero
@@ -108,14 +161,42 @@ def pac_error_rate(
 def pac_sample_rate(
     length: int, n_symbols: int, n_states: int, singular_value: float, error: float
 ) -> float:
-    """The number of strings at which `pac_error_rate` falls to `error`."""
+    """Give the number of strings at which `pac_error_rate` falls to `error`.
+
+    Args:
+        length: The length up to which strings count.
+        n_symbols: The size of the alphabet.
+        n_states: The number of states.
+        singular_value: The least nonzero singular value of the Hankel block.
+        error: The l1 error wanted.
+
+    Returns:
+        (length / singular_value)⁴ · n_symbols² · n_states / error².
+
+    Examples:
+        >>> round(wl.bounds.pac_sample_rate(5, 2, 4, 0.5, 0.5), 3)
+        640000.0
+    """
     _check_positive(error=error)
     root = pac_error_rate(length, n_symbols, n_states, singular_value, 1) / error
     return root * root
 
 
 def rademacher_weights_rate(sample: Sequences, n_symbols: int, n_states: int) -> float:
-    """The Rademacher complexity of automata whose (p, q)-norm is at most 1."""
+    """Give the rate of the Rademacher complexity of automata whose (p, q)-norm is at most 1.
+
+    Args:
+        sample: The strings.
+        n_symbols: The size of the alphabet.
+        n_states: The number of states.
+
+    Returns:
+        L / m + √(n_states² · n_symbols · log(m) / m), for m strings of up to L symbols.
+
+    Examples:
+        >>> round(wl.bounds.rademacher_weights_rate(["ab", "b"] * 500, 2, 3), 3)
+        0.355
+    """
     _check_counts(n_symbols=n_symbols, n_states=n_states)
     strings = _strings(sample)
     m = len(strings)
@@ -127,6 +208,19 @@ def rademacher_language_bound(sample: Sequences, radius: float, p: int = 2) -> f
 
     The constant for p = 1 is that of Massart's lemma. The bound for p = 2 holds for the Schatten
     2-norm of the Hankel matrix too, since that is at least the function's.
+
+    Args:
+        sample: The strings.
+        radius: The bound on the norm.
+        p: 1 or 2.
+
+    Returns:
+        For m strings, radius / √m if p is 2. If p is 1, radius · √(2 c log(2 d)) / m, where d
+        strings are distinct and the commonest has c copies.
+
+    Examples:
+        >>> round(wl.bounds.rademacher_language_bound(["ab", "b"] * 50, 1.0), 3)
+        0.1
     """
     _check_class(radius, p)
     copies = Counter(_strings(sample))
@@ -137,9 +231,22 @@ def rademacher_language_bound(sample: Sequences, radius: float, p: int = 2) -> f
 
 
 def rademacher_schatten_rate(sample: Sequences, radius: float, p: int = 1) -> float:
-    """The Rademacher complexity of Hankel matrices whose Schatten p-norm is at most `radius`.
+    """Give the rate of the Rademacher complexity of Hankel matrices with a bounded Schatten norm.
 
     For p = 1 the strings are split greedily, so that few share a prefix or a suffix.
+
+    Args:
+        sample: The strings.
+        radius: The bound on the norm.
+        p: 1 or 2.
+
+    Returns:
+        For m strings, radius / √m if p is 2. If p is 1, radius · log(m) · √w / m, where at most w
+        strings share a prefix or a suffix.
+
+    Examples:
+        >>> round(wl.bounds.rademacher_schatten_rate(["ab", "b"] * 50, 1.0), 3)
+        0.326
     """
     _check_class(radius, p)
     if p != 1:
@@ -163,7 +270,24 @@ def generalisation_bound(
     lipschitz: float = 1.0,
     largest_loss: float = 1.0,
 ) -> float:
-    """Bound the expected loss across a class, from its empirical Rademacher complexity."""
+    """Bound the expected loss across a class, from its empirical Rademacher complexity.
+
+    Args:
+        training_loss: The mean loss on the sample.
+        rademacher: The class's empirical Rademacher complexity.
+        n_samples: The number of strings in the sample.
+        failure: The probability that the bound may fail.
+        lipschitz: The Lipschitz constant of the loss.
+        largest_loss: A bound on the loss.
+
+    Returns:
+        training_loss + 2 · lipschitz · rademacher + 3 · largest_loss · √(log(2 / failure) / (2
+        n_samples)).
+
+    Examples:
+        >>> round(wl.bounds.generalisation_bound(0.1, 0.02, 10_000), 3)
+        0.181
+    """
     _check_not_negative(training_loss=training_loss, rademacher=rademacher)
     _check_positive(lipschitz=lipschitz, largest_loss=largest_loss)
     _check_counts(n_samples=n_samples)

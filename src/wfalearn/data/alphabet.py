@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import InputError, require
+from wfalearn.runtime.errors import InputError
 from wfalearn.runtime.tags import store_as
 
 Symbol = Hashable
@@ -60,14 +60,21 @@ class Alphabet(Sequence[Symbol]):
     """An ordered set of hashable symbols. A symbol's code is its position.
 
     With k symbols, the code k stands for `UNKNOWN` and k + 1 for `END`.
+
+    Args:
+        symbols: Distinct hashable values. A set is sorted; anything else keeps its order.
+
+    Examples:
+        >>> alphabet = wl.Alphabet(["open", "close"])
+        >>> alphabet[1], "open" in alphabet
+        ('close', True)
     """
 
     is_from_text = False  # set by a corpus that split strings into these symbols
 
     def __init__(self, symbols: Iterable[Symbol]) -> None:
-        require(
-            isinstance(symbols, Iterable), f"An alphabet is a list of symbols; got {symbols!r}."
-        )
+        if not isinstance(symbols, Iterable):
+            raise InputError(f"An alphabet is a list of symbols; got {symbols!r}.")
         if isinstance(symbols, Set):
             symbols = in_natural_order(sorted(symbols, key=repr))
         self._symbols = tuple(symbols)
@@ -109,15 +116,48 @@ class Alphabet(Sequence[Symbol]):
         return f"Alphabet([{shown}{', ...' if len(self) > 12 else ''}])"
 
     def code(self, symbol: Symbol) -> int:
-        """Return a symbol's code, which is that of `UNKNOWN` if it is not in the alphabet."""
+        """Look up one symbol.
+
+        Args:
+            symbol: Any hashable value.
+
+        Returns:
+            Its code, which is that of `UNKNOWN` if it is not in the alphabet.
+
+        Examples:
+            >>> wl.Alphabet("ab").code("b")
+            1
+        """
         return self._codes.get(symbol, len(self._symbols))
 
     def encode(self, symbols: Iterable[Symbol]) -> Array:
-        """Return the codes of several symbols."""
+        """Look up several symbols.
+
+        Args:
+            symbols: Any hashable values.
+
+        Returns:
+            Their codes, as int32.
+
+        Examples:
+            >>> wl.Alphabet("ab").encode("baz").tolist()
+            [1, 0, 2]
+        """
         return np.fromiter(map(self._codes.get, symbols, repeat(len(self))), np.int32)
 
     def decode(self, codes: Array) -> list[Any]:
-        """Return the symbols of an array of codes, nested as the array is."""
+        """Turn codes back into symbols.
+
+        Args:
+            codes: An array of any shape.
+
+        Returns:
+            The symbols, in lists that are nested as the array is.
+
+        Examples:
+            >>> wl.Alphabet("ab").decode(np.array([1, 2, 3]))
+            ['b', <unknown>, <end>]
+        """
         if codes.ndim == 1 and len(codes) < len(self) and (codes < len(self)).all():
             return [self._symbols[code] for code in codes.tolist()]
         table = np.fromiter((*self._symbols, UNKNOWN, END), object, len(self) + 2)

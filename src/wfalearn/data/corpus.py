@@ -23,14 +23,30 @@ class Corpus(Sequence[list[Symbol]]):
     A slice, a list of positions or a mask gives a smaller corpus, whose alphabet is the symbols
     that it holds.
 
+    Args:
+        sequences: Lists of symbols, or strings, which are split into characters.
+        alphabet: The symbols, if they are to be declared. Any other is then an error.
+        ids: A name for each sequence.
+        labels: A label for each sequence.
+
     Attributes:
         alphabet: The symbols that occur, or those declared.
         ids: A name for each sequence; 1, 2, 3... by default.
         labels: A label for each sequence, or None.
         reading: The arguments of `read_sequences` that read a file laid out like this one's.
         is_alphabet_declared: If so, `fit` takes the symbols even if they look like identifiers.
+
+    Examples:
+        >>> corpus = wl.Corpus(["ab", "b", "c"])
+        >>> corpus[0], corpus[1:].alphabet
+        (['a', 'b'], Alphabet(['b', 'c']))
     """
 
+    batch: Batch
+    alphabet: Alphabet
+    ids: list[Any]
+    labels: list[Any] | None
+    reading: dict[str, Any]
     is_alphabet_declared = False
 
     def __init__(
@@ -44,7 +60,8 @@ class Corpus(Sequence[list[Symbol]]):
         batch, symbols = number_symbols(sequences)
         known = Alphabet(in_natural_order(symbols) if alphabet is None else alphabet)
         known.is_from_text = getattr(symbols, "is_from_text", False)
-        self._hold(recode(batch, symbols, known, strict=True), known, ids, labels, {})
+        coded = self.from_codes(recode(batch, symbols, known, strict=True), known, ids, labels)
+        vars(self).update(vars(coded))
         self.is_alphabet_declared = alphabet is not None
 
     @classmethod
@@ -56,27 +73,31 @@ class Corpus(Sequence[list[Symbol]]):
         labels: Sequence[Any] | None = None,
         reading: Mapping[str, Any] | None = None,
     ) -> "Corpus":
-        """Wrap sequences that are already encoded in `alphabet`."""
-        corpus = cls.__new__(cls)
-        corpus._hold(batch, alphabet, ids, labels, reading or {})
-        return corpus
+        """Wrap sequences that are already encoded, without copying or checking the codes.
 
-    def _hold(
-        self,
-        batch: Batch,
-        alphabet: Alphabet,
-        ids: Sequence[Any] | None,
-        labels: Sequence[Any] | None,
-        reading: Mapping[str, Any],
-    ) -> None:
+        Args:
+            batch: The codes, as another corpus's `batch` holds them.
+            alphabet: The symbol of each code.
+            ids: A name for each sequence.
+            labels: A label for each sequence.
+            reading: How the sequences were read.
+
+        Returns:
+            The corpus.
+
+        Examples:
+            >>> list(wl.Corpus.from_codes(wl.Corpus(["aba"]).batch, wl.Alphabet([7, 8])))
+            [[7, 8, 7]]
+        """
         for name, values in (("ids", ids), ("labels", labels)):
             if values is not None and len(values) != batch.size:
                 raise InputError(f"There are {batch.size} sequences but {len(values)} {name}.")
-        self.batch = batch
-        self.alphabet = alphabet
-        self.ids = list(range(1, batch.size + 1) if ids is None else ids)
-        self.labels = None if labels is None else list(labels)
-        self.reading = dict(reading)
+        corpus = cls.__new__(cls)
+        corpus.batch, corpus.alphabet = batch, alphabet
+        corpus.ids = list(range(1, batch.size + 1) if ids is None else ids)
+        corpus.labels = None if labels is None else list(labels)
+        corpus.reading = dict(reading or {})
+        return corpus
 
     def __len__(self) -> int:
         return self.batch.size
@@ -100,26 +121,41 @@ class Corpus(Sequence[list[Symbol]]):
         used = np.flatnonzero(np.bincount(batch.tokens))
         alphabet = Alphabet(in_natural_order(self.alphabet.decode(used)))
         alphabet.is_from_text = self.alphabet.is_from_text
-        return Corpus.from_codes(
-            recode(batch, self.alphabet, alphabet),
-            alphabet,
-            [self.ids[row] for row in rows],
-            None if self.labels is None else [self.labels[row] for row in rows],
-            self.reading,
-        )
+        batch = recode(batch, self.alphabet, alphabet)
+        ids = [self.ids[row] for row in rows]
+        labels = None if self.labels is None else [self.labels[row] for row in rows]
+        return Corpus.from_codes(batch, alphabet, ids, labels, self.reading)
 
     def summary(self) -> str:
-        """Return the corpus's size, and how it was read."""
+        """Describe the corpus in a line.
+
+        Returns:
+            Its size, and how it was read.
+
+        Examples:
+            >>> wl.Corpus(["ab", "b"]).summary()
+            '2 sequences: 3 symbols from an alphabet of 2'
+        """
         return describe(len(self), len(self.batch.tokens), len(self.alphabet), self.reading)
 
     def __repr__(self) -> str:
         return f"<Corpus of {self.summary()}>"
 
     def spelled_as(self, alphabet: Alphabet) -> "Corpus":
-        """Return the corpus with each symbol replaced by the alphabet's that is written alike.
+        """Replace each symbol by the one of an alphabet that is written alike.
 
         A file cannot tell the number 7 from the word "7". Letter case is ignored if no symbol with
         letters is known as it stands.
+
+        Args:
+            alphabet: The symbols to match, such as a model's.
+
+        Returns:
+            A corpus of the same sequences. Symbols without a match stay as they are.
+
+        Examples:
+            >>> list(wl.Corpus([["7", "x"]]).spelled_as(wl.Alphabet([7, 8])))
+            [[7, 'x']]
         """
         by_name = {str(symbol): symbol for symbol in alphabet}
         lettered = [s for s in self.alphabet if isinstance(s, str) and s != s.swapcase()]
@@ -142,10 +178,8 @@ def describe(n_sequences: int, n_tokens: int, n_symbols: int, reading: Mapping[s
     how = describe_reading(reading)
     if "symbol" in reading and "time" not in reading:
         how += ", no column of times: in the file's order"
-    return (
-        f"{n_sequences:,} sequences: {n_tokens:,} symbols "
-        f"from an alphabet of {n_symbols:,}{f' ({how})' if how else ''}"
-    )
+    size = f"{n_sequences:,} sequences: {n_tokens:,} symbols from an alphabet of {n_symbols:,}"
+    return f"{size} ({how})" if how else size
 
 
 class Characters(list[Symbol]):
@@ -165,10 +199,8 @@ def recode(
     tokens = alphabet.encode(symbols).take(batch.tokens)
     if strict and len(tokens) and tokens.max() == len(alphabet):
         position = int(tokens.argmax())
-        raise InputError(
-            f"{_place(batch, position)} is {symbols[batch.tokens[position]]!r}, "
-            "which is not in the alphabet."
-        )
+        symbol = symbols[batch.tokens[position]]
+        raise InputError(f"{_place(batch, position)} is {symbol!r}, which is not in the alphabet.")
     return Batch(tokens, batch.offsets)
 
 
@@ -193,11 +225,8 @@ def number_symbols(sequences: Sequences) -> tuple[Batch, Sequence[Symbol]]:
         raise _unhashable(rows) from None
     for code, symbol in enumerate(symbols):
         if is_missing(symbol):
-            position = int(np.argmax(batch.tokens == code))
-            raise InputError(
-                f"{_place(batch, position)} is {symbol!r}, a missing value. "
-                "Drop it, or give it a name."
-            )
+            place = _place(batch, int(np.argmax(batch.tokens == code)))
+            raise InputError(f"{place} is {symbol!r}, a missing value. Drop it, or give it a name.")
     if any(issubclass(kind, str) for kind in kinds):
         return batch, Characters(symbols, [row for row in rows if isinstance(row, str)])
     return batch, symbols
@@ -219,10 +248,8 @@ def _rows(sequences: Any) -> list[Any]:
         "Expected a list of sequences but got a table. Pass its column of sequences, "
         "or read_sequences(table).",
     )
-    require(
-        isinstance(sequences, Iterable) and not isinstance(sequences, Mapping),
-        f"Expected a list of sequences but got {type(sequences).__name__}.",
-    )
+    if not isinstance(sequences, Iterable) or isinstance(sequences, Mapping):
+        raise InputError(f"Expected a list of sequences but got {type(sequences).__name__}.")
     if isinstance(sequences, np.ndarray) and sequences.ndim == 2 and sequences.dtype.kind in "if":
         _warn_if_padded(sequences == -1)
     return list(sequences)

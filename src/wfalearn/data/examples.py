@@ -7,7 +7,7 @@ from typing import Any
 
 from wfalearn.runtime.errors import check_count
 
-# state: [(probability, event, next state)]. What follows "fix" depends on how the ticket was triaged.
+# state: [(probability, event, next state)]. What follows "fix" depends on the triage.
 _TICKETS = {
     "new": [(1.0, "open", "opened")],
     "opened": [(0.6, "routine", "easy"), (0.3, "urgent", "hard"), (0.1, "duplicate", "settled")],

@@ -54,43 +54,72 @@ class Stream:
 
     Args:
         parts: For each, a function that returns its `Corpus`, or a Dask `Delayed` of one.
+        reading: How the parts are read, as a `Corpus` has it.
         on_cluster: Whether Dask's current scheduler runs the parts.
 
     Attributes:
         is_in_order: False if the sequences' ids, and not the parts, give their order.
+
+    Examples:
+        >>> stream = wl.Stream([lambda: wl.Corpus(["ab", "b"]), lambda: wl.Corpus(["c"])])
+        >>> list(stream)
+        [['a', 'b'], ['b'], ['c']]
     """
 
     is_in_order = True
     _survey: Survey | None = None
 
     def __init__(
-        self,
-        parts: Sequence[Any],
-        reading: Mapping[str, Any] | None = None,
-        on_cluster: bool = False,
+        self, parts: Sequence[Any], reading: Mapping | None = None, on_cluster: bool = False
     ) -> None:
         self.parts, self.reading, self.on_cluster = list(parts), dict(reading or {}), on_cluster
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Stream":
-        """Cut a corpus into parts that share its memory."""
+        """Cut a corpus into parts that share its memory.
+
+        Args:
+            corpus: The sequences.
+
+        Returns:
+            A stream whose parts have about two million symbols each, at most.
+
+        Examples:
+            >>> list(wl.Stream.of(wl.Corpus(["ab"])))
+            [['a', 'b']]
+        """
 
         def part(rows: slice) -> Callable[[], Corpus]:
             window = corpus.batch.window(rows), corpus.alphabet, corpus.ids[rows]
             return partial(Corpus.from_codes, *window, None, corpus.reading)
 
-        return cls(
-            list(map(part, corpus.batch.runs(PART_TOKENS, PART_TOKENS // 8))), corpus.reading
-        )
+        runs = corpus.batch.runs(PART_TOKENS, PART_TOKENS // 8)
+        return cls([part(rows) for rows in runs], corpus.reading)
 
     def __repr__(self) -> str:
         return f"<Stream of {len(self.parts):,} parts>"
 
     def check_sizes(self, sizes: list[int]) -> None:
-        """Refuse numbers of sequences in the parts that show some to be missing."""
+        """Refuse a pass that missed some sequences. Only files that declare a count can tell.
+
+        Args:
+            sizes: The number of sequences that each part gave.
+
+        Examples:
+            >>> wl.Stream.of(wl.Corpus(["ab"])).check_sizes([1])
+        """
 
     def corpora(self) -> Iterator[Corpus]:
-        """Yield the parts here, in order. Sequences without names are counted across the parts."""
+        """Read the parts in this process, one at a time.
+
+        Returns:
+            Each part in order. Sequences without names are numbered across the parts.
+
+        Examples:
+            >>> stream = wl.Stream([lambda: wl.Corpus(["ab", "b"]), lambda: wl.Corpus(["c"])])
+            >>> [corpus.ids for corpus in stream.corpora()]
+            [[1, 2], [3]]
+        """
         parts = track(self.parts, "Reading", len(self.parts))
         return self._numbered(part.compute() if hasattr(part, "dask") else part() for part in parts)
 
@@ -108,19 +137,41 @@ class Stream:
             yield from corpus
 
     def total(self, work: Work, add: Callable[[Any, Any], Any], description: str) -> Any:
-        """Return the sum of `work(number, corpus)` over the parts.
+        """Map a function over the parts, and reduce its results.
 
-        The sum has the same shape of brackets wherever it runs, so `add` may round or prune.
+        The parts are summed in a fixed order, so the result is the same on any cluster, even if
+        `add` rounds or prunes.
+
+        Args:
+            work: Takes a part's number and its corpus.
+            add: Joins two results.
+            description: What the progress bar says.
+
+        Returns:
+            The sum of the results.
+
+        Examples:
+            >>> stream = wl.Stream([lambda: wl.Corpus(["ab", "b"]), lambda: wl.Corpus(["c"])])
+            >>> stream.total(lambda _, corpus: len(corpus), lambda a, b: a + b, "Counting")
+            3
         """
         if self.on_cluster:
             return self._total_on_cluster(work, add)
         results = parallel_map(lambda job: work(job[0], job[1]()), enumerate(self.parts), ahead=1)
-        return _bracketed(
-            track(results, description, len(self.parts)), len(self.parts), partial(reduce, add)
-        )
+        tracked = track(results, description, len(self.parts))
+        return _tree_reduce(tracked, len(self.parts), partial(reduce, add))
 
     def survey(self) -> Survey:
-        """Count the symbols and the sequences, once."""
+        """Count the symbols and the sequences, once.
+
+        Returns:
+            The `counts` of the symbols, and the `sizes` of the parts.
+
+        Examples:
+            >>> stream = wl.Stream([lambda: wl.Corpus(["ab", "b"]), lambda: wl.Corpus(["c"])])
+            >>> stream.survey().counts
+            {'a': 1, 'b': 2, 'c': 1}
+        """
         if self._survey is None:
             survey = self.total(Survey.of, Survey.plus, "Counting symbols")
             self.check_sizes(survey.sizes)
@@ -128,7 +179,16 @@ class Stream:
         return self._survey
 
     def gathered(self) -> Corpus:
-        """Return all the sequences at once."""
+        """Read all the sequences into memory.
+
+        Returns:
+            One corpus, in the sequences' order.
+
+        Examples:
+            >>> stream = wl.Stream([lambda: wl.Corpus(["ab", "b"]), lambda: wl.Corpus(["c"])])
+            >>> stream.gathered()
+            <Corpus of 3 sequences: 4 symbols from an alphabet of 3>
+        """
         parts = self.each(_itself, "Reading")
         alphabet = Alphabet(in_natural_order(dict.fromkeys(s for p in parts for s in p.alphabet)))
         alphabet.is_from_text = any(part.alphabet.is_from_text for part in parts)
@@ -139,12 +199,38 @@ class Stream:
         return Corpus.from_codes(batch, alphabet, ids, None, self.reading)
 
     def in_order(self, ids: Sequence[list[Any]], values: Sequence[Array]) -> Array:
-        """Join a value for each sequence of each part."""
+        """Join a value for each sequence of each part.
+
+        Args:
+            ids: The ids of each part's sequences.
+            values: An array for each part, with a row for each sequence.
+
+        Returns:
+            The rows of all parts, in the sequences' order.
+
+        Examples:
+            >>> stream = wl.Stream([lambda: wl.Corpus(["ab", "b"]), lambda: wl.Corpus(["c"])])
+            >>> stream.in_order([[1, 2], [3]], [np.array([5, 6]), np.array([7])]).tolist()
+            [5, 6, 7]
+        """
         joined = np.concatenate(values)
         return joined if self.is_in_order else joined[np.argsort(np.concatenate(ids))]
 
     def each(self, work: Work, description: str) -> list[Any]:
-        """Return `work(number, corpus)` of every part."""
+        """Map a function over the parts.
+
+        Args:
+            work: Takes a part's number and its corpus.
+            description: What the progress bar says.
+
+        Returns:
+            The result for each part.
+
+        Examples:
+            >>> stream = wl.Stream([lambda: wl.Corpus(["ab", "b"]), lambda: wl.Corpus(["c"])])
+            >>> stream.each(lambda _, corpus: len(corpus), "Counting")
+            [2, 1]
+        """
         return self.total(partial(_listed, work), list.__add__, description)
 
     def _total_on_cluster(self, work: Work, add: Callable[[Any, Any], Any]) -> Any:
@@ -154,11 +240,13 @@ class Stream:
         # A part that is a function is called in the task that uses it, so its data never travels.
         parts = (p if hasattr(p, "dask") else delayed([p], traverse=False) for p in self.parts)
         results = (delayed(_on_worker)(shared, n, part) for n, part in enumerate(parts))
-        tree = _bracketed(results, len(self.parts), lambda group: delayed(reduce)(add, list(group)))
+        tree = _tree_reduce(
+            results, len(self.parts), lambda group: delayed(reduce)(add, list(group))
+        )
         return tree.compute()
 
 
-def _bracketed(items: Iterable[Any], size: int, fold: Callable[[Iterator[Any]], Any]) -> Any:
+def _tree_reduce(items: Iterable[Any], size: int, fold: Callable[[Iterator[Any]], Any]) -> Any:
     """Fold in groups, and groups of groups. Only one partial sum is held at each level."""
 
     def folded(rest: Iterator[Any], n_groups: int) -> Iterator[Any]:

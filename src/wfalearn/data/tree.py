@@ -40,14 +40,19 @@ class Part:
         return f"@{self.label}"
 
 
-_MARKS = Joined, Part
-
-
 class Tree:
     """A label and its children. A child that is not a `Tree` is a leaf. Immutable.
 
+    Args:
+        label: Any hashable value.
+        children: Trees, or the labels of leaves.
+
     Attributes:
         labels, arities: Each node's label and number of children, parents first.
+
+    Examples:
+        >>> wl.Tree("S", [wl.Tree("NP", ["dogs"]), "bark"])
+        <Tree (S (NP dogs) bark)>
     """
 
     __slots__ = ("arities", "labels")
@@ -68,18 +73,36 @@ class Tree:
 
     @classmethod
     def flat(cls, nodes: Iterable[tuple[Any, int]]) -> "Tree":
-        """Return the tree with these labels and arities, parents first."""
+        """Build a tree from its nodes in preorder, without checking them.
+
+        Args:
+            nodes: Each node's label and number of children, parents first.
+
+        Returns:
+            The tree.
+
+        Examples:
+            >>> wl.Tree.flat([("f", 2), ("a", 0), ("b", 0)])
+            <Tree (f a b)>
+        """
         tree, cells = cls.__new__(cls), tuple(chain.from_iterable(nodes))
         tree.labels, tree.arities = cells[::2], cells[1::2]
         return tree
 
     @classmethod
-    def of(
-        cls, root: Any, split: Callable[[Any], tuple[Any, Iterable[Any]]] | None = None
-    ) -> "Tree":
-        """Convert nested `(label, *children)`, an NLTK tree, or a node of Python's `ast`.
+    def of(cls, root: Any, split: Callable[[Any], tuple[Any, Iterable]] | None = None) -> "Tree":
+        """Convert another kind of tree.
 
-        For anything else, `split(node)` returns a node's label and its children.
+        Args:
+            root: Nested `(label, *children)`, an NLTK tree, or a node of Python's `ast`.
+            split: For anything else, a function that gives a node's label and its children.
+
+        Returns:
+            The tree.
+
+        Examples:
+            >>> wl.Tree.of(("S", ("NP", "dogs"), "bark"))
+            <Tree (S (NP dogs) bark)>
         """
         nodes: list[tuple[Any, int]] = []
         pending = [root]
@@ -95,6 +118,15 @@ class Tree:
         return cls.flat(nodes)
 
     def nodes(self) -> Iterator[tuple[Any, int]]:
+        """Walk the tree in preorder.
+
+        Returns:
+            Each node's label and number of children, as `flat` takes them.
+
+        Examples:
+            >>> list(wl.Tree("f", "ab").nodes())
+            [('f', 2), ('a', 0), ('b', 0)]
+        """
         return zip(self.labels, self.arities, strict=True)
 
     @property
@@ -105,15 +137,21 @@ class Tree:
     def children(self) -> list["Tree"]:
         ends, start, children = self.ends(), 1, []
         for _ in range(self.arities[0]):
-            children.append(self._between(start, ends[start]))
-            start = ends[start]
+            span = slice(start, ends[start])
+            children.append(Tree.flat(zip(self.labels[span], self.arities[span], strict=True)))
+            start = span.stop
         return children
 
-    def _between(self, start: int, stop: int) -> "Tree":
-        return Tree.flat(zip(self.labels[start:stop], self.arities[start:stop], strict=True))
-
     def ends(self) -> list[int]:
-        """Return for each node the place after its last descendant."""
+        """Find where each node's subtree ends, in preorder.
+
+        Returns:
+            For each node, the place after its last descendant.
+
+        Examples:
+            >>> wl.Tree.of(("S", ("NP", "dogs"), "bark")).ends()
+            [4, 3, 3, 4]
+        """
         ends: list[int] = [0] * len(self.arities)
         for node in reversed(range(len(ends))):
             end = node + 1
@@ -152,7 +190,8 @@ class Tree:
                 open_ends.append(end)
             parts.append(f" ({name}" if self.arities[node] else f" {name or '_'}")
             while open_ends and open_ends[-1] == node + 1:
-                parts.append(")" * bool(open_ends.pop()))
+                open_ends.pop()
+                parts.append(")")
         return "".join(parts)[1:] if self.arities[0] else f"({parts[0][1:]})"
 
     def __repr__(self) -> str:
@@ -165,9 +204,17 @@ class Tree:
         return as_svg(self)
 
     def binarised(self, collapse: bool = True) -> "Tree":
-        """Return the tree with at most two children to a node, which `unbinarised` undoes exactly.
+        """Give every node at most two children, in a way that `unbinarised` undoes exactly.
 
-        `collapse` also joins each chain of only children, down to just above a leaf.
+        Args:
+            collapse: Whether also to join each chain of only children, down to just above a leaf.
+
+        Returns:
+            The binary tree. Its new nodes print as `@label`, and joined ones as `upper+lower`.
+
+        Examples:
+            >>> wl.Tree("S", "abc").binarised()
+            <Tree (S (@S a b) c)>
         """
         nodes: list[tuple[Any, int]] = []
         above: list[Any] = []
@@ -175,7 +222,7 @@ class Tree:
             if collapse and arity == 1 and self.arities[node + 1]:
                 above.append(label)
                 continue
-            is_marked = above or type(label) in _MARKS
+            is_marked = above or type(label) in (Joined, Part)
             if is_marked or arity > 2:
                 nodes.append((Joined((*above, label)) if is_marked else label, min(arity, 2)))
                 nodes += [(Part(label), 2)] * (arity - 2)
@@ -185,6 +232,15 @@ class Tree:
         return Tree.flat(nodes)
 
     def unbinarised(self) -> "Tree":
+        """Undo `binarised`.
+
+        Returns:
+            The tree with its wide nodes and its chains restored.
+
+        Examples:
+            >>> wl.Tree("S", "abc").binarised().unbinarised()
+            <Tree (S a b c)>
+        """
         nodes: list[tuple[Any, int]] = []
         for label, arity in self.nodes():
             if isinstance(label, Part):
@@ -197,7 +253,12 @@ class Tree:
     def cleaned(self) -> "Tree | None":
         """Drop function tags (NP-SBJ), empty elements, and a top node that only wraps the rest.
 
-        Returns None if nothing is left.
+        Returns:
+            The cleaned tree, or None if nothing is left.
+
+        Examples:
+            >>> wl.parse_trees("(ROOT (S (NP-SBJ (N dogs)) (V bark) (-NONE- *)))")[0].cleaned()
+            <Tree (S (NP (N dogs)) (V bark))>
         """
         nodes = list(self.nodes())
         if EMPTY_ELEMENT in self.labels:

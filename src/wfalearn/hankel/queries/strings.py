@@ -117,9 +117,7 @@ def learn_function(
 
     strings = [_encoded(example, symbols, "An example") for example in known]
     oracle = Oracle[String](f, max_queries, len, lambda string: [names[code] for code in string])
-    most_rows = (
-        max_queries if wanted is None else SETTINGS.rows_per_state * wanted + SETTINGS.spare_rows
-    )
+    most_rows = SETTINGS.rows_per_state * wanted + SETTINGS.spare_rows if wanted else max_queries
     table = StringTable(oracle, len(symbols), most_rows)
     tester = StringTester(table, as_generator(random_state))
     learner = Learner(table, tester, strings, ask_teacher if counterexample else None)
