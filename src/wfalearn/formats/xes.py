@@ -75,10 +75,8 @@ def read_xes(source: Source, database: Database, layout: Layout) -> Corpus:
                 parser.expat.Parse(text, False)
         parser.expat.Parse("", True)
     except expat.ExpatError as error:
-        cause = expat.errors.messages[error.code]
-        raise InputError(
-            f"{source.name}, line {error.lineno}: truncated or malformed XML ({cause})."
-        ) from None
+        problem = f"truncated or malformed XML ({expat.errors.messages[error.code]})"
+        raise InputError(f"{source.name}, line {error.lineno}: {problem}.") from None
     require(parser.records.lines, f"{source.name} has no events inside traces.")
     table = parser.records.table()
     if layout.case:
@@ -87,9 +85,8 @@ def read_xes(source: Source, database: Database, layout: Layout) -> Corpus:
     numbers, n_traces = list(map(int, corpus.ids)), len(parser.trace_names)
     lengths = np.zeros(n_traces, np.int64)
     lengths[numbers] = corpus.batch.lengths
-    labels = corpus.labels and list(
-        map(dict(zip(numbers, corpus.labels, strict=True)).get, range(n_traces))
-    )
+    label_of = dict(zip(numbers, corpus.labels or (), strict=False))
+    labels = corpus.labels and list(map(label_of.get, range(n_traces)))
     reading = {**corpus.reading, "case": f"case:{NAME}"}
     batch = Batch(corpus.batch.tokens, offsets_of(lengths))
     return Corpus.from_codes(batch, corpus.alphabet, parser.trace_names, labels, reading)

@@ -65,10 +65,6 @@ class Factors(NamedTuple):
     def rank(self) -> int:
         return self.left.shape[1]
 
-    @property
-    def singular_values(self) -> Array:
-        return (self.left**2).sum(axis=0)
-
 
 class Completion:
     """Minimises the mean loss plus `penalty` ‖H‖ᵖ, or under the bound ‖H‖ ≤ `radius`.

@@ -189,8 +189,8 @@ def _from_own_shifts(block: HankelBlock, n_states: int | None) -> WFA:
                 return wfa
     if n_states is not None:
         return leading(highest)
-    ranks = np.unique(np.geomspace(1, highest, MOST_TRIED_RANKS).round().astype(int))
-    ranks = np.union1d(ranks, np.arange(1, min(highest, MOST_TRIED_RANKS) + 1))
+    ladder = np.geomspace(1, highest, MOST_TRIED_RANKS).round().astype(int)
+    ranks = np.union1d(ladder, np.arange(1, min(highest, MOST_TRIED_RANKS) + 1))
     errors = np.array([error(leading(rank)) for rank in ranks])
     # Singular values that vanish show a block without noise, whose every state is real.
     noise = NOISE_SHARE * np.linalg.norm(singular) if highest == len(singular) else 0

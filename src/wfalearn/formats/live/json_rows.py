@@ -86,9 +86,6 @@ class JsonRows:
             losses += [(line, case) for case in self.cases_in(texts[line - first])]
         return Events.joined([*blocks, lost_events(losses)])
 
-    def finish(self) -> Events:
-        return Events.of()
-
     def cases_in(self, text: str) -> list[str]:
         """Return the cases of a bad line: several, if a line end was lost."""
         pairs = PAIR.findall(text[:LONGEST_LINE])

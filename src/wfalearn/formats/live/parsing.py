@@ -81,7 +81,8 @@ class Parser:
         return Events.of()
 
     def finish(self) -> Events:
-        return self._rows.finish() if self._rows else Events.of()
+        """Only CSV holds lines back, while a quotation is open."""
+        return self._rows.finish() if isinstance(self._rows, CsvRows) else Events.of()
 
     def check_understood(self) -> None:
         """A stream of which nothing could be read must not pass for one without alarms."""

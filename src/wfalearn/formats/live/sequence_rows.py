@@ -51,9 +51,6 @@ class SequenceRows:
         joined = list(chain.from_iterable(sequences))
         return Events.of(cases, joined, None, np.repeat(lines, lengths))
 
-    def finish(self) -> Events:
-        return Events.of()
-
     def _symbols(self, text: str) -> list[str] | None:
         if text.startswith('["'):
             try:

@@ -2,12 +2,10 @@
 
 import ast
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-import duckdb
 import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, in_natural_order
@@ -32,7 +30,7 @@ def read_table(table: Table, database: Database, layout: Layout) -> Corpus:
     if roles.sequence is None:
         (corpus,) = read_events(table, database, layout, roles, {"activity": roles.symbol})
     else:
-        with _explained(table):
+        with table.explaining_errors():
             corpus = _Reader(table, database, layout, roles, [[roles.sequence]]).sequences()
     declined = {role: NONE for role in ("case", "time") if layout.declines(role)}
     corpus.reading = {**declined, **roles.named(table.columns), **corpus.reading}
@@ -43,16 +41,8 @@ def read_events(
     table: Table, database: Database, layout: Layout, roles: Roles, kinds: Mapping[str, Columns]
 ) -> list[Corpus]:
     """Return a corpus for each kind of symbol that every event has, from that kind's columns."""
-    with _explained(table):
+    with table.explaining_errors():
         return _Reader(table, database, layout, roles, list(kinds.values())).events(kinds)
-
-
-@contextmanager
-def _explained(table: Table) -> Iterator[None]:
-    try:
-        yield
-    except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException) as error:
-        raise InputError(table.explain(error)) from None
 
 
 def _cell(column: int | None) -> str:

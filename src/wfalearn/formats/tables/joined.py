@@ -4,11 +4,9 @@ from bisect import bisect
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
-import duckdb
-
 from wfalearn.formats.tables.columns import plain
 from wfalearn.formats.tables.table import Database, Table
-from wfalearn.runtime.errors import InputError, require
+from wfalearn.runtime.errors import require
 
 
 class JoinedTable(Table):
@@ -32,12 +30,10 @@ class JoinedTable(Table):
                 own = [self._place_in(table, column) for column in wanted]
                 cells = ", ".join(f"c{i}" for i in own)
                 source = table.relation(database, sorted(own))
-                try:
+                with table.explaining_errors():
                     ((n_rows,),) = database.rows(
                         f"INSERT INTO joined SELECT {cells}, {table.is_blank_sql()} FROM {source}"
                     )
-                except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
-                    raise InputError(table.explain(error)) from None
             starts.append(starts[-1] + n_rows)
         return "joined"
 

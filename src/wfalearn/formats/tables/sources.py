@@ -109,9 +109,8 @@ def _array_table(source: Source) -> Table:
         raise InputError(f"{source.name}, line {line}: {_invalid(error)}.") from None
     rows = list(map(_as_record, items))
     if None in rows:
-        raise InputError(
-            f"{source.name}, item {rows.index(None) + 1}: a row is an object, or a list of symbols."
-        )
+        place = f"{source.name}, item {rows.index(None) + 1}"
+        raise InputError(f"{place}: a row is an object, or a list of symbols.")
     records = Records(source.name, "item")
     records.extend(list(filter(None, rows)), compress(count(1), rows))
     return records.table()

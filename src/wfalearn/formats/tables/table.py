@@ -18,6 +18,7 @@ from wfalearn.runtime.scratch import ScratchFolder
 
 PREVIEW_ROWS = 200
 MEMORY = "1200MB"  # past it, DuckDB works on disk
+UNREADABLE = duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException
 
 
 class Database(NamedTuple):
@@ -91,6 +92,14 @@ class Table(ABC):
     def explain(self, error: duckdb.Error) -> str:
         """Say why the table could not be read."""
         return f"{self.name} is truncated or damaged: {str(error).splitlines()[0]}"
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        """Turn DuckDB's failure to read the table into an error that says where it is."""
+        try:
+            yield
+        except UNREADABLE as error:
+            raise InputError(self.explain(error)) from None
 
     def restore(self, column: int, texts: list[Any], rows: Array) -> list[Any]:
         """Return the values that stand behind a column's texts at some rows."""

@@ -1,6 +1,7 @@
 """The loop that strings and trees share: conjecture, refute, grow, and report."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from typing import Any, Protocol
 
@@ -131,7 +132,9 @@ class Learner:
         n_drawn = self.n_checks if doubt else self.n_checks // 3
         error, l1_error = self._errors(result, self._weighted_inputs(guides, n_drawn))
         if is_too_large and is_trusted:
-            error = _relative_distance(result, hypothesis) or error
+            with suppress(InputError):  # there is no closed form if the squared weights diverge
+                norm = np.sqrt(hypothesis.inner(hypothesis))
+                error = float(result.distance(hypothesis) / norm) or error
         noise, worst = self.table.spectrum.noise, max(error, l1_error or 0)
         if not (doubt or noise) and worst > SETTINGS.largest_exact_error:
             doubt = f"No check failed, yet its error where the weight lies is {worst:.2g}."
@@ -302,7 +305,9 @@ class Learner:
         if n_states is not None:
             candidates = [each for each in any_size if each.n_states <= n_states]
             candidates += self.table.approximations(n_states)
-            candidates += _truncated(guides[0], n_states)
+            if guides[0].n_states > n_states:
+                with suppress(InputError):  # truncation needs squared weights that sum
+                    candidates.append(guides[0].truncate(n_states))
         inputs = self._weighted_inputs(guides, self.n_checks)
         errors = np.array([self._errors(each, inputs)[0] for each in candidates])
         slack = SETTINGS.nearly_as_good if n_states is None else 1.0
@@ -329,19 +334,3 @@ class Learner:
         is_mass = is_mass and truth.min() >= -NEGLIGIBLE * truth.max()
         l1_error = sample.relative_error(truth, estimate, 1) if is_mass else None
         return sample.relative_error(truth, estimate, 2), l1_error
-
-
-def _relative_distance(automaton: Any, reference: Any) -> float | None:
-    """Return the relative l2 distance in closed form, if there is one."""
-    try:
-        return float(automaton.distance(reference) / np.sqrt(reference.inner(reference)))
-    except InputError:  # the squared weights diverge
-        return None
-
-
-def _truncated(automaton: Any, n_states: int) -> list[Any]:
-    """Return the truncation of the singular value automaton, if there is one."""
-    try:
-        return [automaton.truncate(n_states)] if automaton.n_states > n_states else []
-    except InputError:  # the squared weights diverge
-        return []

@@ -27,16 +27,8 @@ class StringTable:
         self.oracle, self.n_symbols, self.most = oracle, n_symbols, most
         self.prefixes: list[String] = []
         self.suffixes: list[String] = []
-        self._blocks = np.empty((n_symbols + 1, 0, 0))
+        self.values, self.shifted = np.empty((0, 0)), np.empty((n_symbols, 0, 0))
         self._add([()], [()], reserve=0)
-
-    @property
-    def values(self) -> Array:
-        return self._blocks[0]
-
-    @property
-    def shifted(self) -> Array:
-        return self._blocks[1:]
 
     def hypothesis(self) -> WFA:
         return self._automaton(self.spectrum, self.spectrum.rank)
@@ -111,7 +103,9 @@ class StringTable:
         self.prefixes += rows
         beside = self._ask(self.prefixes, middles, columns)
         self.suffixes += columns
-        self._blocks = np.concatenate([np.concatenate([self._blocks, below], 1), beside], 2)
+        known = np.concatenate([self.values[None], self.shifted])
+        blocks = np.concatenate([np.concatenate([known, below], axis=1), beside], axis=2)
+        self.values, self.shifted = blocks[0], blocks[1:]
         self.spectrum = spectrum_of(self.values, self.shifted)
         return True
 
