@@ -71,9 +71,8 @@ class Parser:
                 self._rows = rows
                 start = offset + 1 if isinstance(rows, CsvRows) else offset
                 losses = [(n, case) for n, above in self._above for case in rows.cases_in(above)]
-                return Events.joined(
-                    [lost_events(losses), rows.parse(texts[start:], first + start)]
-                )
+                events = rows.parse(texts[start:], first + start)
+                return Events.joined([lost_events(losses), events])
             problem = "no header or JSON object has named the case and the activity yet"
             self._problems.skip(line, DAMAGED if DAMAGE in text else problem)
             self._above.append((line, text[:CHARACTERS_KEPT]))
@@ -82,7 +81,8 @@ class Parser:
         return Events.of()
 
     def finish(self) -> Events:
-        return self._rows.finish() if self._rows else Events.of()
+        """Only CSV holds lines back, while a quotation is open."""
+        return self._rows.finish() if isinstance(self._rows, CsvRows) else Events.of()
 
     def check_understood(self) -> None:
         """A stream of which nothing could be read must not pass for one without alarms."""
@@ -117,7 +117,6 @@ class Parser:
             record = parse_object(text)
             return self._json if record and self._json.find_roles(tuple(record)) else None
         if grid := self._header_in(text):
-            return CsvRows(
-                grid.rows[0], grid.separator, self._layout, self._alphabet, self._problems
-            )
+            header = grid.rows[0]
+            return CsvRows(header, grid.separator, self._layout, self._alphabet, self._problems)
         return None

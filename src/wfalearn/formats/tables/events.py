@@ -2,12 +2,10 @@
 
 import ast
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-import duckdb
 import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, in_natural_order
@@ -32,7 +30,7 @@ def read_table(table: Table, database: Database, layout: Layout) -> Corpus:
     if roles.sequence is None:
         (corpus,) = read_events(table, database, layout, roles, {"activity": roles.symbol})
     else:
-        with _explained(table):
+        with table.explaining_errors():
             corpus = _Reader(table, database, layout, roles, [[roles.sequence]]).sequences()
     declined = {role: NONE for role in ("case", "time") if layout.declines(role)}
     corpus.reading = {**declined, **roles.named(table.columns), **corpus.reading}
@@ -43,16 +41,8 @@ def read_events(
     table: Table, database: Database, layout: Layout, roles: Roles, kinds: Mapping[str, Columns]
 ) -> list[Corpus]:
     """Return a corpus for each kind of symbol that every event has, from that kind's columns."""
-    with _explained(table):
+    with table.explaining_errors():
         return _Reader(table, database, layout, roles, list(kinds.values())).events(kinds)
-
-
-@contextmanager
-def _explained(table: Table) -> Iterator[None]:
-    try:
-        yield
-    except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException) as error:
-        raise InputError(table.explain(error)) from None
 
 
 def _cell(column: int | None) -> str:
@@ -118,10 +108,9 @@ class _Reader:
         for parse in (json.loads, ast.literal_eval):
             try:
                 symbols = parse(cell or "[]")
-                is_nested = list in map(type, symbols)
-                return (
-                    [tuple(s) if type(s) is list else s for s in symbols] if is_nested else symbols
-                )
+                if list in map(type, symbols):
+                    return [tuple(s) if type(s) is list else s for s in symbols]
+                return symbols
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
         raise self.table.error(row, f"{cell!r:.60} is not a list of symbols.")
@@ -148,9 +137,8 @@ class _Reader:
                 FROM (SELECT {s}, min(n) AS first_row FROM events GROUP BY {s})"""
             )
         sorter = Sorter(self.table, database, self.layout, self.symbols)
-        tokens, reading = (
-            sorter.by_time() if roles.position is None else sorter.by_position(roles.position)
-        )
+        position = roles.position
+        tokens, reading = sorter.by_time() if position is None else sorter.by_position(position)
         cases = database.columns("FROM cases ORDER BY start")
         ids, offsets = cases["name"].tolist(), offsets_of(cases["length"])
         ids = ids if roles.case is None else self.table.restore(roles.case, ids, cases["start"])

@@ -18,6 +18,7 @@ from wfalearn.runtime.scratch import ScratchFolder
 
 PREVIEW_ROWS = 200
 MEMORY = "1200MB"  # past it, DuckDB works on disk
+UNREADABLE = duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException
 
 
 class Database(NamedTuple):
@@ -41,11 +42,10 @@ class Database(NamedTuple):
 @contextmanager
 def open_database() -> Iterator[Database]:
     settings: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    settings["memory_limit"] = MEMORY
     with (
         closing(ScratchFolder()) as folder,
-        duckdb.connect(
-            config={**settings, "temp_directory": str(folder.path), "memory_limit": MEMORY}
-        ) as connection,
+        duckdb.connect(config=settings | {"temp_directory": str(folder.path)}) as connection,
     ):
         connection.execute(
             f"""SET TimeZone = 'UTC'; SET enable_progress_bar = false;
@@ -92,6 +92,14 @@ class Table(ABC):
     def explain(self, error: duckdb.Error) -> str:
         """Say why the table could not be read."""
         return f"{self.name} is truncated or damaged: {str(error).splitlines()[0]}"
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        """Turn DuckDB's failure to read the table into an error that says where it is."""
+        try:
+            yield
+        except UNREADABLE as error:
+            raise InputError(self.explain(error)) from None
 
     def restore(self, column: int, texts: list[Any], rows: Array) -> list[Any]:
         """Return the values that stand behind a column's texts at some rows."""
