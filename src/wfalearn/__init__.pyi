@@ -67,9 +67,9 @@ from .tasks.control.files import read_episodes as read_episodes
 from .tasks.control.pomdp import read_pomdp as read_pomdp
 from .tasks.control.simulation import Policy as Policy
 from .tasks.control.system import System as System
-from .tasks.labels.classifier import SequenceClassifier as SequenceClassifier
-from .tasks.labels.completed import complete_hankel as complete_hankel
-from .tasks.labels.regressor import SequenceRegressor as SequenceRegressor
+from .tasks.labels.block import complete_hankel as complete_hankel
+from .tasks.labels.estimator import SequenceClassifier as SequenceClassifier
+from .tasks.labels.estimator import SequenceRegressor as SequenceRegressor
 from .tasks.parsing.brackets import bracket_scores as bracket_scores
 from .tasks.parsing.estimator import Parser as Parser
 from .tasks.sequences.given import as_model as as_model

@@ -88,3 +88,9 @@ def test_a_block_holds_its_own_shifts(lengths):
 def test_a_block_that_does_not_show_a_symbol_is_refused():
     with pytest.raises(wl.InputError, match="does not show what 'a' does"):
         wl.reconstruct(wl.HankelBlock([(), ("a", "a")], [()], np.ones((2, 1)), {}))
+
+
+def test_a_completed_automaton_has_no_paths_also_after_saving(tmp_path):
+    model = wl.SequenceRegressor("completion").fit(["", "a", "aa", "aaa"], [8, 4, 2, 1])
+    wl.save(model, tmp_path / "m.wfa")
+    assert not wl.load(tmp_path / "m.wfa").automaton_.has_paths

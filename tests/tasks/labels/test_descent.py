@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime, minimize
 
 from wfalearn.data.batch import Batch
-from wfalearn.tasks.labels.gradient import Parameters, add_slopes
+from wfalearn.tasks.labels.gradient import Parameters, add_gradients
 from wfalearn.tasks.labels.losses import CLASS_LOSSES
 from wfalearn.tasks.labels.projections import project_matrices
 from wfalearn.training.adam import views
@@ -28,12 +28,12 @@ def test_gradients_match_finite_differences(loss):
         scores = [np.linalg.multi_dot([initial, *matrices[x], finals]) for x in STRINGS]
         return weights @ list(map(PLAIN[loss], scores, targets))
 
-    flat, slopes = rng.normal(size=20), np.zeros(20)
-    model, into = (Parameters(*views(each, shapes)) for each in (flat, slopes))
+    flat, gradients = rng.normal(size=20), np.zeros(20)
+    model, into = (Parameters(*views(each, shapes)) for each in (flat, gradients))
     batch = Batch(np.array([0, 1, 2, 0, 2, 2, 1], np.int32), np.array([0, 4, 6, 7, 7]))
-    total = add_slopes(model, batch, targets, weights, CLASS_LOSSES[loss], into)
+    total = add_gradients(model, batch, targets, weights, CLASS_LOSSES[loss], into)
     assert total == pytest.approx(plain(flat))
-    np.testing.assert_allclose(slopes, approx_fprime(flat, plain, 1e-7), atol=1e-4)
+    np.testing.assert_allclose(gradients, approx_fprime(flat, plain, 1e-7), atol=1e-4)
 
 
 @pytest.mark.parametrize("q", [1, 2, np.inf])

@@ -1,17 +1,16 @@
-"""What the estimators of labelled sequences share."""
+"""The estimators of labelled sequences: they check their input, and call a learner."""
 
-import math
-from abc import abstractmethod
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 
-from wfalearn.automata.norms import CONJUGATES
-from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Alphabet, Symbol
-from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.encoding import checked_weights, find_encoding
 from wfalearn.data.vocabulary import check_vocabulary, has_declared_alphabet
@@ -24,20 +23,16 @@ from wfalearn.runtime.errors import (
     require,
 )
 from wfalearn.runtime.limits import check_memory
+from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.threads import threads
-from wfalearn.tasks.labels import combining, losses, methods
-from wfalearn.tasks.labels import targets as labels
-from wfalearn.tasks.labels.completing import Completing
-from wfalearn.tasks.labels.gradient import Descent
-from wfalearn.tasks.labels.methods import Learned
-from wfalearn.tasks.labels.sample import Fold, Labelled, folds
-from wfalearn.tasks.labels.scorers import OutputAutomaton, ScorerSum
+from wfalearn.tasks.estimator import ReadingEstimator
+from wfalearn.tasks.labels import completion, descent, dfa, ensemble, generative, losses, targets
+from wfalearn.tasks.labels.model import FittedClassifier, FittedLabels, FittedRegressor
+from wfalearn.tasks.labels.sample import Fold, Labelled, Learned, folds
+from wfalearn.tasks.labels.stacking import stack
 from wfalearn.tasks.lengths import refusing_lengths
-from wfalearn.tasks.sequences.member import EFFORTS
-from wfalearn.tasks.unsplit import SequenceReader
+from wfalearn.tasks.model import on_model
 
-DESCENT_WORK = 100e9
-# The options that each method reads. Setting another is a mistake, and not a silent no-op.
 METHOD_OPTIONS = {
     "auto": "effort loss",
     "gradient": "n_states loss norm radius init max_epochs learning_rate early_stopping",
@@ -45,10 +40,11 @@ METHOD_OPTIONS = {
     "generative": "",
     "merging": "n_states early_stopping",
 }
-OPTIONS = sorted({name for names in METHOD_OPTIONS.values() for name in names.split()})
+"""The options that each method reads. Setting another is a mistake, and not a silent no-op."""
 
 
-class SupervisedEstimator(SequenceReader):
+@dataclass(repr=False, eq=False)
+class SupervisedEstimator(ReadingEstimator, ABC):
     """What the classifier and the regressor share.
 
     Args:
@@ -75,100 +71,84 @@ class SupervisedEstimator(SequenceReader):
 
     methods: ClassVar[tuple[str, ...]]
     loss_functions: ClassVar[dict[str, losses.Loss]]
-    scorer_: ScorerSum
-    shares_: Array
-    held_out_score_: float | None
 
-    def __init__(
-        self,
-        method: str = "auto",
-        *,
-        effort: str = "normal",
-        n_states: int | str = "auto",
-        loss: str = "auto",
-        norm: float = 1,
-        radius: float | None = None,
-        penalty: float | None = None,
-        basis_size: int | None = None,
-        init: str = "random",
-        max_epochs: int | str = "auto",
-        learning_rate: float | str = "auto",
-        early_stopping: bool = True,
-        alphabet: Iterable[Symbol] | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.method = method
-        self.effort = effort
-        self.n_states = n_states
-        self.loss = loss
-        self.norm = norm
-        self.radius = radius
-        self.penalty = penalty
-        self.basis_size = basis_size
-        self.init = init
-        self.max_epochs = max_epochs
-        self.learning_rate = learning_rate
-        self.early_stopping = early_stopping
-        self.alphabet = alphabet
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    method: str = "auto"
+    _: KW_ONLY
+    effort: str = "normal"
+    n_states: int | str = "auto"
+    loss: str = "auto"
+    norm: float = 1
+    radius: float | None = None
+    penalty: float | None = None
+    basis_size: int | None = None
+    init: str = "random"
+    max_epochs: int | str = "auto"
+    learning_rate: float | str = "auto"
+    early_stopping: bool = True
+    alphabet: Iterable[Symbol] | None = None
+    random_state: Any = 0
+    n_jobs: int | None = -1
+
+    explain = on_model(FittedLabels.explain)
+    readable_automaton = on_model(FittedLabels.readable_automaton)
 
     @abstractmethod
     def _encode_labels(self, y: list[Any], weights: Array) -> tuple[Array, Array, Alphabet | None]:
         """Return the labels as numbers, the weights to use, and the classes if there are any."""
 
     @abstractmethod
-    def _adopt(self, learned: Learned, classes: Any) -> None:
-        """Set the fitted attributes that depend on the task."""
-
-    @abstractmethod
-    def _contrasts(self, scores: Array) -> Array:
-        """Return for each row the combination of scores that its prediction rests on."""
+    def _model(self, learned: Learned, classes: Any, **fields: Any) -> FittedLabels:
+        """Return the fitted model, given the fields that do not depend on the task."""
 
     @refusing_lengths
     def fit(self, X: Sequences, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from sequences and their labels, which a `Corpus` may bring with it."""
+        """Learn from sequences and their labels.
+
+        Args:
+            X: Lists of symbols, strings, or a `Corpus`.
+            y: A label for each sequence. By default those of the corpus.
+            sample_weight: The importance of each sequence.
+
+        Returns:
+            The estimator.
+
+        Examples:
+            >>> wl.SequenceClassifier().fit(["a", "b"], ["no", "yes"]).classes_.tolist()
+            ['no', 'yes']
+        """
         self._check_options()
         batch, symbols = number_symbols(X)
         require(batch.size, "There are no sequences to learn from.")
-        given = self._labels(X, y, batch.size)
-        copies = checked_weights(sample_weight, batch.size)
+        given = _labels(X, y, batch.size)
+        weights = checked_weights(sample_weight, batch.size)
         reading = X.reading if isinstance(X, Corpus) else {}
         if self.alphabet is None and not has_declared_alphabet(X):
-            check_vocabulary(batch, symbols, copies, column=reading.get("symbol"))
-        numbers, weights, classes = self._encode_labels(given, copies)
+            check_vocabulary(batch, symbols, weights, column=reading.get("symbol"))
+        labels, weights, classes = self._encode_labels(given, weights)
         encoding, batch = find_encoding(batch, symbols, self.alphabet, False, weights)
-        rows = np.flatnonzero(weights)
-        data = Labelled.of(
-            batch.take(rows), numbers[rows], weights[rows], len(encoding.codes), len(classes or ())
-        )
+        data = Labelled.of(batch, labels, weights, len(encoding.codes), len(classes or ()))
         job = f"Scoring {data.n_outputs:,} classes"
         check_memory(200.0 * data.size * data.n_outputs, job, "use fewer classes or rows")
         with threads(self.n_jobs):
-            learned = self._learn(data, self._generator(self.random_state))
-        self.encoding_, self.scorer_, self.shares_ = encoding, learned.scorer, learned.shares
-        self.reading_ = reading
-        self._adopt(learned, classes)
+            learned = self._learn(data, as_generator(self.random_state))
+            fields = {"encoding": encoding, "scorer": learned.scorer, "shares": learned.shares}
+            has_paths = self.method != "completion"
+            model = self._model(learned, classes, reading=reading, has_paths=has_paths, **fields)
+        self.model_ = model
         return self
-
-    @staticmethod
-    def _labels(X: Sequences, y: Any, n_sequences: int) -> list[Any]:
-        return labels.listed(X.labels if y is None and isinstance(X, Corpus) else y, n_sequences)
 
     def _check_options(self) -> None:
         check_choice("method", self.method, self.methods)
-        check_choice("effort", self.effort, combining.EFFORTS)
+        check_choice("effort", self.effort, ensemble.EFFORTS)
         check_choice("loss", self.loss, ("auto", *self.loss_functions))
         check_choice("init", self.init, ("random", "spectral"))
-        defaults = type(self)()
-        for name in OPTIONS:
-            users = [m for m in self.methods if name in METHOD_OPTIONS[m].split()]
+        for name in sorted(set(" ".join(METHOD_OPTIONS.values()).split())):
+            users = [method for method in self.methods if name in METHOD_OPTIONS[method].split()]
             require(
-                self.method in users or getattr(self, name) == getattr(defaults, name),
+                self.method in users or getattr(self, name) == getattr(SupervisedEstimator, name),
                 f"{name} is for the method {' or '.join(users)}, not {self.method}.",
             )
-        norms = (1, 2) if self.method == "completion" else tuple(CONJUGATES)
+        norms = (1, 2) if self.method == "completion" else (1, 2, np.inf)
         require(self.norm in norms, f"norm must be one of {norms}; got {self.norm!r}.")
 
     def _learn(self, data: Labelled, rng: np.random.Generator) -> Learned:
@@ -176,96 +156,143 @@ class SupervisedEstimator(SequenceReader):
         n_states = count_or_auto("n_states", self.n_states)
         radius = check_positive("radius", self.radius)
         if self.method == "auto":
-            return combining.by_combining(data, loss, combining.EFFORTS[self.effort], rng)
+            return ensemble.learn(data, loss, ensemble.EFFORTS[self.effort], rng)
         fold = folds(data, rng, 1)[0] if self.early_stopping else Fold(data, data)
         if self.method == "merging":
-            return methods.by_merging(data, fold, n_states)
+            return dfa.learn(data, fold, n_states)
         if self.method == "generative":
-            return methods.by_generative(data, EFFORTS["quick"], rng)
-        if self.method == "gradient":
-            return self._descend(data, fold, loss, n_states, radius, rng)
-        size = None if self.basis_size is None else check_count("basis_size", self.basis_size)
-        penalty = check_positive("penalty", self.penalty)
-        settings = Completing(loss, n_states, int(self.norm), penalty, radius, size)
-        return methods.by_completion(data, fold, settings, rng)
+            return generative.learn(data, rng)
+        if self.method == "completion":
+            size = None if self.basis_size is None else check_count("basis_size", self.basis_size)
+            penalty = check_positive("penalty", self.penalty)
+            options = completion.Options(loss, n_states, int(self.norm), penalty, radius, size)
+            return completion.learn(data, fold, options, rng)
+        n_epochs = count_or_auto("max_epochs", self.max_epochs)
+        rate = check_positive("learning_rate", self.learning_rate)
+        run = descent.Run(loss, n_states or 0, 0, rate, p=self.norm, radius=radius)
+        return descent.learn(data, fold, run, n_epochs, self.init, rng)
 
-    def _descend(
-        self,
-        data: Labelled,
-        fold: Fold,
-        loss: losses.Loss,
-        n_states: int | None,
-        radius: float | None,
-        rng: np.random.Generator,
-    ) -> Learned:
-        start, size = None, n_states or methods.usual_states(data)
-        if self.init == "spectral":
-            start = methods.spectral_start(fold, Completing(loss, n_states), rng)
-            size = n_states or max(size, start.n_states)
-        settings = Descent(loss, size, methods.affordable_steps(fold.train, size, DESCENT_WORK))
-        if n_epochs := count_or_auto("max_epochs", self.max_epochs):
-            n_steps = n_epochs * math.ceil(fold.train.size / settings.batch_size)
-            settings = settings._replace(n_steps=n_steps)
-        rate = check_positive("learning_rate", self.learning_rate) or settings.rate
-        settings = settings._replace(rate=rate, p=self.norm, radius=radius)
-        choices = methods.variants(settings, fold.train, start is not None)
-        return methods.by_gradient(data, fold, choices, start, n_states is None, rng)
 
-    def _scores(self, X: Sequences) -> Array:
-        return self._scores_of(self._encoding().prefixes(X))
+@dataclass(repr=False, eq=False, kw_only=True)
+class SequenceClassifier(ClassifierMixin, SupervisedEstimator):
+    """Predicts a class for a sequence.
 
-    def _scores_of(self, batch: Batch) -> Array:
-        distinct, inverse = batch.without_heavy_repeats()
-        with threads(self.n_jobs):
-            return self.scorer_.scores(distinct)[inverse]
+    Args:
+        method: `"auto"`, `"gradient"`, `"completion"`, `"generative"` (a model of sequences for
+            each class) or `"merging"` (a DFA).
+        class_weight: `"balanced"`, or a weight for some classes.
 
-    def explain(self, X: Sequences) -> list[Array]:
-        """Return for each sequence how much each position adds to its prediction.
+    The other arguments are those of `SupervisedEstimator`.
 
-        That is to the value or, for a class, to its score less the runner-up's.
+    Attributes:
+        classes_: The columns of `predict_proba`.
+        automaton_: With two classes, `automaton_for` the second.
+
+    Examples:
+        >>> words = ["a" * n for n in range(8)]
+        >>> model = wl.SequenceClassifier("merging").fit(words, ["even", "odd"] * 4)
+        >>> model.predict(["a" * 101]).tolist()
+        ['odd']
+    """
+
+    model_class = FittedClassifier
+    methods = tuple(METHOD_OPTIONS)
+    loss_functions = losses.CLASS_LOSSES
+
+    class_weight: str | Mapping[Any, float] | None = None
+
+    decision_function = on_model(FittedClassifier.decision_function)
+    predict_proba = on_model(FittedClassifier.predict_proba)
+    predict = on_model(FittedClassifier.predict)
+    automaton_for = on_model(FittedClassifier.automaton_for)
+
+    @refusing_lengths
+    def score(self, X: Sequences, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """Say how often the predicted class is right.
+
+        Args:
+            X: Sequences.
+            y: The true labels. By default those of the corpus.
+            sample_weight: The importance of each sequence.
+
+        Returns:
+            The accuracy, from 0 to 1.
+
+        Examples:
+            >>> wl.SequenceClassifier().fit(["a", "b"], [0, 1]).score(["a", "b"], [0, 0])
+            0.5
         """
-        whole = self._encoding().prefixes(X)
-        batch, inverse = whole.without_heavy_repeats()
-        contrasts = self._contrasts(self._scores_of(batch))
-        with threads(self.n_jobs):
-            parts = [
-                self.scorer_.influences(batch.window(rows), contrasts[rows])
-                for rows in batch.runs(1 << 17, 1 << 17)
-            ]
-        return whole.split(np.concatenate([np.empty(0), *parts])[batch.positions(inverse)])
+        guesses = self.predict_proba(X).argmax(axis=1)
+        truth = self.model_.labels.encode(_labels(X, y, len(guesses)))
+        weights = checked_weights(sample_weight, len(guesses))
+        return float(np.average(guesses == truth, weights=weights))
 
-    def _as_automaton(self, contrast: Array) -> WFA:
-        return self._named(self.scorer_.automaton(contrast, len(self._encoding().codes)))
+    def _encode_labels(self, y: list[Any], weights: Array) -> tuple[Array, Array, Alphabet]:
+        classes = targets.find_classes(y)
+        codes = classes.encode(y)
+        return codes, targets.reweighted(codes, weights, classes, self.class_weight), classes
 
-    def readable_automaton(self) -> WFA:
-        """Return the automaton to draw, which must be the model's only one."""
-        parts = self.scorer_.parts
-        require(
-            len(parts) == 1
-            and isinstance(parts[0], OutputAutomaton)
-            and len(self.scorer_.bias) == 1,
-            "Only one small automaton can be drawn or exported. Fit one by merging, gradient or "
-            "completion; with several classes, use automaton_for(label).",
-        )
-        return self.automaton_
+    def _model(self, learned: Learned, classes: Alphabet, **fields: Any) -> FittedClassifier:
+        """A margin is no log-probability, so it is scaled. A DFA's scores are log-frequencies."""
+        held, scores = learned.held, learned.held_scores
+        fields["inverse_temperature"] = 1.0
+        if held and not learned.scorer.is_dfa:
+            calibrated = stack([scores], held, losses.multiclass, has_bias=False)
+            fields["inverse_temperature"] = float(calibrated.weights[0])
+        accuracy = held.accuracy(scores) if held else None
+        return FittedClassifier(labels=classes, held_out_score=accuracy, **fields)
 
-    @property
-    @abstractmethod
-    def automaton_(self) -> WFA: ...
 
-    def _named(self, coded: WFA) -> WFA:
-        operators = coded.operators.take(self.encoding_.codes)
-        return WFA(coded.initial, operators, coded.final, self.encoding_.alphabet)
+class SequenceRegressor(RegressorMixin, SupervisedEstimator):
+    """Predicts a number for a sequence. `method` is `"auto"`, `"gradient"` or `"completion"`.
 
-    def _summary(self, measure: str) -> str:
-        self._encoding()
-        lines = [self.scorer_.describe()]
-        if len(self.scorer_.parts) > 1:
-            pairs = sorted(zip(self.shares_, self.scorer_.parts, strict=True), key=lambda p: -p[0])
-            lines = ["weight  member", *(f"{s:6.1%}  {part.describe()}" for s, part in pairs)]
-        if self.held_out_score_ is not None:
-            lines.append(f"Held-out {measure}: {self.held_out_score_:.3f}")
-        return "\n".join(lines)
+    The arguments are those of `SupervisedEstimator`.
 
-    def _check_loaded(self) -> None:
-        self._scores([self.encoding_.alphabet[:2]])
+    Attributes:
+        automaton_: The `WFA` whose weights are the predictions.
+
+    Examples:
+        >>> model = wl.SequenceRegressor("completion").fit(["", "a", "aa", "aaa"], [8, 4, 2, 1])
+        >>> model.predict(["aaaa"]).round(1).tolist()
+        [0.5]
+    """
+
+    model_class = FittedRegressor
+    methods = ("auto", "gradient", "completion")
+    loss_functions = losses.VALUE_LOSSES
+
+    predict = on_model(FittedRegressor.predict)
+
+    @refusing_lengths
+    def score(self, X: Sequences, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """Say how much of the values' variance the predictions explain.
+
+        Args:
+            X: Sequences.
+            y: The true values. By default those of the corpus.
+            sample_weight: The importance of each sequence.
+
+        Returns:
+            R², which is 1 at best.
+
+        Examples:
+            >>> round(wl.SequenceRegressor().fit(["a", "b"], [1, 5]).score(["a", "b"], [1, 5]), 1)
+            1.0
+        """
+        guesses = self.predict(X)
+        values = targets.as_values(_labels(X, y, len(guesses)))
+        weights = checked_weights(sample_weight, len(guesses))
+        return float(r2_score(values, guesses, sample_weight=weights))
+
+    def _encode_labels(self, y: list[Any], weights: Array) -> tuple[Array, Array, None]:
+        return targets.as_values(y), weights, None
+
+    def _model(self, learned: Learned, classes: None, **fields: Any) -> FittedRegressor:
+        held, r2 = learned.held, None
+        if held and held.size > 1:
+            r2 = float(r2_score(held.labels, learned.held_scores[:, 0], sample_weight=held.weights))
+        return FittedRegressor(held_out_score=r2, **fields)
+
+
+def _labels(X: Sequences, y: Any, n_sequences: int) -> list[Any]:
+    return targets.listed(X.labels if y is None and isinstance(X, Corpus) else y, n_sequences)

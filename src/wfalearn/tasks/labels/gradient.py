@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,33 +17,86 @@ from wfalearn.runtime.threads import slices, stop_if_abandoned
 from wfalearn.tasks.labels.losses import Loss
 from wfalearn.tasks.labels.projections import project_matrices, project_vectors
 from wfalearn.tasks.labels.sample import Fold, Labelled
-from wfalearn.tasks.labels.scorers import OutputAutomaton, scales_of
-from wfalearn.tasks.labels.units import Units
+from wfalearn.tasks.labels.scaling import TargetScale
+from wfalearn.tasks.labels.scorers import OutputAutomaton, clipped, scales_of
 from wfalearn.training.adam import Adam, views
 
 MOST_WEIGHTS = 1 << 18  # rarer symbols than fit in this many share one operator
-LARGEST_GAIN = 1e7  # what the default bound lets a string of the data multiply a state by
-N_CHECKS, PATIENCE, MOST_SETBACKS = 20, 6, 4
+MOST_SETBACKS = 4
 
 
-class Descent(NamedTuple):
-    """The settings of a run.
+class Settings(NamedTuple):
+    """The tuned numbers of descent.
+
+    They were set by hand, with the surnames, splice junctions and peptides of the benchmark
+    `labelled` in view.
 
     Attributes:
+        work: The flops of a run, unless the ensemble's effort says.
+        states_per_root, state_range: The states are this multiple of the root of the symbols,
+            within a range.
+        batch_size: The strings in a step.
+        n_epochs, steps_per_row, step_counts: A run makes this many passes, within the fewest and
+            the most steps. A small sample gets some steps for each row, up to the usual count.
+        rate: The first step size, for strings of up to a reference length.
+        rate_falloff: That length, and the power of the mean length by which the rate then falls.
+        decay: The pull of each operator toward the identity, in the run that has one.
+        largest_gain: What the default bound lets a string of the data multiply a state by.
+        noise: The spread of a start about the identity, of a random start, and of final weights.
+        longest_for_random, random_rate: A random start is tried up to this mean length, at this
+            multiple of the rate.
+        clipping: A gradient is cut to this multiple of the running mean of the norms.
+        n_checks, patience, n_annealing: A run is validated after each of `n_checks` stretches.
+            After `patience` without a gain it goes back to the best, and makes only the last few.
+        slowdown: A warm start and a setback divide the rate by this; fine-tuning, the steps too.
+        nearly_exact, reduction_tails: Under this loss an automaton is truncated, once for each of
+            these multiples of the loss, and trained again.
+    """
+
+    work: float = 100e9
+    states_per_root: float = 4
+    state_range: tuple[int, int] = (12, 32)
+    batch_size: int = 64
+    n_epochs: int = 20
+    steps_per_row: int = 10
+    step_counts: tuple[int, int, int] = (300, 2000, 20_000)
+    rate: float = 0.015
+    rate_falloff: tuple[float, float] = (8, 0.75)
+    decay: float = 0.5
+    largest_gain: float = 1e7
+    noise: tuple[float, float, float] = (0.5, 0.7, 0.01)
+    longest_for_random: int = 20
+    random_rate: float = 2.5
+    clipping: float = 3
+    n_checks: int = 20
+    patience: int = 6
+    n_annealing: int = 4
+    slowdown: int = 10
+    nearly_exact: float = 0.05
+    reduction_tails: tuple[float, float] = (3, 0.03)
+
+
+SETTINGS = Settings()
+
+
+class Run(NamedTuple):
+    """The hyperparameters of one run.
+
+    Attributes:
+        rate: The first step size; None for the usual.
         decay: The pull of each operator toward the identity.
-        scattered: Whether a random start is far from the identity, which suits short strings only.
         p, radius: The bound. With no radius, only the operators are bounded, by the data's length.
+        near_identity: False starts from random matrices, which suits short strings only.
     """
 
     loss: Loss
     n_states: int
     n_steps: int
-    rate: float = 0.015
+    rate: float | None = None
     decay: float = 0.0
     p: float = 1
     radius: float | None = None
-    batch_size: int = 64
-    scattered: bool = False
+    near_identity: bool = True
 
 
 class Parameters(NamedTuple):
@@ -52,83 +105,83 @@ class Parameters(NamedTuple):
     finals: Array
 
 
-def add_slopes(
-    model: Parameters, batch: Batch, targets: Array, weights: Array, loss: Loss, slopes: Parameters
+def add_gradients(
+    model: Parameters, batch: Batch, targets: Array, weights: Array, loss: Loss, out: Parameters
 ) -> float:
-    """Return the weighted loss of sequences, longest first, and add its gradient to `slopes`."""
+    """Return the weighted loss of sequences, longest first, and add its gradient to `out`."""
     operators = DenseOperators(model.matrices)
     reached = forward(operators, batch, model.initial, keep=True)
     scales = scales_of(reached.log_scales)[:, None]
     values, by_score = loss(reached.states @ model.finals * scales, targets)
     by_score *= scales * weights[:, None]
-    into = DenseOperators(slopes.matrices)
+    into = DenseOperators(out.matrices)
     by_initial = backward(operators, batch, reached, by_score @ model.finals.T, into=into).initial
-    slopes.initial[:] += by_initial.sum(axis=0)
-    slopes.finals[:] += reached.states.T @ by_score
+    out.initial[:] += by_initial.sum(axis=0)
+    out.finals[:] += reached.states.T @ by_score
     return float(values @ weights)
 
 
-class Descender:
-    """One automaton in training. It works in `Units`, and gives its results in the user's."""
+class Trainer:
+    """One automaton in training. It scales the targets, and gives results in the user's units."""
 
     def __init__(
-        self,
-        data: Labelled,
-        settings: Descent,
-        rng: np.random.Generator,
-        start: OutputAutomaton | None = None,
+        self, data: Labelled, run: Run, rng: np.random.Generator, start: OutputAutomaton | None
     ) -> None:
-        self.settings, self.rng, self.units = settings, rng, Units.of(data)
-        n = settings.n_states
+        self.run, self.rng, self.scale = run, rng, TargetScale.of(data)
+        n = run.n_states
         check_memory(100.0 * n * n, f"An automaton of {n:,} states", "use fewer")
         n_own = min(data.n_symbols, max(MOST_WEIGHTS // n**2, 64))
         self.shares, self.has_rare = data.frequencies[:n_own], n_own < data.n_symbols
         shapes: list[tuple[int, ...]] = [(n,), (n_own + self.has_rare, n, n), (n, data.n_outputs)]
         self.adam = Adam(sum(map(math.prod, shapes)))
         self.model = Parameters(*views(self.adam.weights, shapes))
-        self.slopes = Parameters(*views(self.adam.slopes, shapes))
+        self.gradients = Parameters(*views(self.adam.slopes, shapes))
         lengths = data.batch.lengths
         self.length = max(float(lengths.mean()), 4.0)
-        self.radius = LARGEST_GAIN ** (1 / max(np.quantile(lengths, 0.95), 4))
-        self.rate = settings.rate * (8 / max(self.length, 8)) ** 0.75
-        self._begin(start)
+        self.radius = SETTINGS.largest_gain ** (1 / max(np.quantile(lengths, 0.95), 4))
+        length, power = SETTINGS.rate_falloff
+        self.rate = (run.rate or SETTINGS.rate) * (length / max(self.length, length)) ** power
+        self._initialise(start)
 
-    def _begin(self, start: OutputAutomaton | None) -> None:
+    def _initialise(self, start: OutputAutomaton | None) -> None:
         """Products of random matrices vanish or explode, so a random start is near the identity."""
         initial, matrices, finals = self.model
         n = len(initial)
         noise = self.rng.normal(0, n**-0.5, matrices.shape)
-        if self.settings.scattered:
-            matrices[:], self.rate = 0.7 * noise, 2.5 * self.rate
+        near, far, final_noise = SETTINGS.noise
+        if self.run.near_identity:
+            matrices[:] = np.eye(n) + near * noise / math.sqrt(self.length)
         else:
-            matrices[:] = np.eye(n) + 0.5 * noise / math.sqrt(self.length)
+            matrices[:] = far * noise
+            self.rate *= SETTINGS.random_rate
         initial[:] = self.rng.normal(0, n**-0.5, n)
-        finals[:] = self.rng.normal(0, 0.01, finals.shape)
+        finals[:] = self.rng.normal(0, final_noise, finals.shape)
         if start is not None:
-            start, m = self.units.inverse().undone(start), start.n_states
+            start, m = self.scale.inverse().restore(start), start.n_states
             known = start.operators.dense()
-            matrices[:, :m], matrices[:, m:, :m], finals[m:] = 0, 0, 0
+            matrices[:, :m] = matrices[:, m:, :m] = finals[m:] = 0
             matrices[:, :m, :m] = known[np.minimum(np.arange(len(matrices)), len(known) - 1)]
             balance = np.linalg.norm(start.initial) or 1
             initial[:m], finals[:m] = start.initial / balance, start.finals * balance
-            self.rate /= 10
+            self.rate /= SETTINGS.slowdown
         self._project()
 
     def _project(self) -> None:
         initial, matrices, finals = self.model
-        p, bound = self.settings.p, self.settings.radius
+        p, bound = self.run.p, self.run.radius
         if bound is not None:
             bound *= 1 - 1e-6  # single precision must not round past it
             project_vectors(initial[None], p, bound)
-            project_vectors(finals.T, CONJUGATES[p], bound / self.units.scale)
-        radius = self.radius if bound is None else bound / self.units.growth
+            project_vectors(finals.T, CONJUGATES[p], bound / self.scale.scale)
+        radius = self.radius if bound is None else bound / self.scale.growth
         project_matrices(matrices, CONJUGATES[p], radius)
 
     def _minibatches(self, data: Labelled) -> Iterator[tuple[Batch, Array, Array]]:
-        data = self.units.applied(data)
-        tokens = np.minimum(data.batch.tokens, len(self.model.matrices) - 1)
-        batch, weights = Batch(tokens, data.batch.offsets), data.weights / data.weights.mean()
-        size = -(-data.size // -(-data.size // self.settings.batch_size))
+        """Yield minibatches of nearly equal size without end, each with its longest first."""
+        data = self.scale.normalise(data)
+        batch = clipped(data.batch, len(self.model.matrices))
+        weights = data.weights / data.weights.mean()
+        size = math.ceil(data.size / math.ceil(data.size / SETTINGS.batch_size))
         while True:
             order = self.rng.permutation(data.size)
             order = order[np.lexsort((-batch.lengths[order], np.arange(data.size) // size))]
@@ -138,21 +191,22 @@ class Descender:
 
     def _steps(self, minibatches: Iterator[tuple[Batch, Array, Array]], rates: Array) -> bool:
         """Take a step at each rate, and tell whether the weights are still finite."""
-        settings, diagonals = self.settings, np.einsum("sii->si", self.model.matrices)
+        run, diagonals = self.run, np.einsum("sii->si", self.model.matrices)
         usual = math.inf
         for rate, minibatch in zip(rates.tolist(), minibatches, strict=False):
             stop_if_abandoned()
             with np.errstate(all="ignore"):
-                add_slopes(self.model, *minibatch, settings.loss, self.slopes)
+                add_gradients(self.model, *minibatch, run.loss, self.gradients)
                 size = math.sqrt(self.adam.slopes @ self.adam.slopes)
             if not size < math.inf:  # an outlier overflowed; the other steps still teach
                 self.adam.slopes[:] = 0
                 continue
-            if size > 3 * usual > 0:
-                self.adam.slopes *= 3 * usual / size
-            usual = size if usual in (0, math.inf) else 0.9 * usual + 0.1 * min(size, 3 * usual)
-            self.adam.step(rate, settings.decay)
-            diagonals += rate * settings.decay
+            limit = SETTINGS.clipping * usual
+            if size > limit > 0:
+                self.adam.slopes *= limit / size
+            usual = size if usual in (0, math.inf) else 0.9 * usual + 0.1 * min(size, limit)
+            self.adam.step(rate, run.decay)
+            diagonals += rate * run.decay
             if not math.isfinite(self.adam.weights.sum()):
                 return False
             self._project()
@@ -160,18 +214,18 @@ class Descender:
 
     def automaton(self) -> OutputAutomaton:
         if not self.has_rare:
-            return self.units.undone(OutputAutomaton.of(*self.model, self.shares))
+            return self.scale.restore(OutputAutomaton.of(*self.model, self.shares))
         initial, matrices, finals = (part.astype(np.float64) for part in self.model)
-        return self.units.undone(OutputAutomaton(initial, DenseOperators(matrices), finals))
+        return self.scale.restore(OutputAutomaton(initial, DenseOperators(matrices), finals))
 
     def loss(self, data: Labelled) -> float:
-        scores = self.automaton().scores(data.batch) / self.units.sizes(data)[:, None]
-        return float(data.mean(self.settings.loss(scores, self.units.applied(data).targets)[0]))
+        scores = self.automaton().scores(data.batch) / self.scale.sizes(data)[:, None]
+        return self.scale.normalise(data).mean_loss(self.run.loss, scores)
 
-    def train(self, fold: Fold) -> float:
-        """Descend at a falling rate. Keep the weights with the least held-out loss; return it."""
-        shape = np.cos(np.linspace(0, np.pi / 2, self.settings.n_steps, endpoint=False)) ** 2
-        stretches = np.array_split(shape, min(N_CHECKS, len(shape)))
+    def train(self, fold: Fold) -> Self:
+        """Descend on a cosine schedule, and keep the weights with the least `held_out_loss`."""
+        shape = np.cos(np.linspace(0, np.pi / 2, self.run.n_steps, endpoint=False)) ** 2
+        stretches = np.array_split(shape, min(SETTINGS.n_checks, len(shape)))
         minibatches, best, least = self._minibatches(fold.train), self.adam.weights.copy(), math.inf
         n_setbacks = n_stale = 0
         while stretches:
@@ -182,22 +236,24 @@ class Descender:
                         "Gradient descent diverged, also at far smaller steps. "
                         "Give a smaller radius or learning_rate."
                     )
-                self.rate /= 10
+                self.rate /= SETTINGS.slowdown
                 self.adam.restart(best)
                 continue
             stretches.pop(0)
             loss, n_stale = self.loss(fold.held), n_stale + 1
             if loss < least:
                 best, least, n_stale = self.adam.weights.copy(), loss, 0
-            elif n_stale == PATIENCE and fold.is_real:  # it overfits: settle from the best
+            elif n_stale == SETTINGS.patience and fold.has_validation:  # it overfits
                 self.adam.restart(best)
-                stretches = stretches[-4:]
+                stretches = stretches[-SETTINGS.n_annealing :]
         self.adam.restart(best)
-        return least
+        self.held_out_loss = least
+        return self
 
-    def absorb(self, data: Labelled) -> None:
+    def fine_tune(self, data: Labelled) -> None:
         """Learn briefly and gently from all the data."""
         before, loss = self.adam.weights.copy(), self.loss(data)
-        rates = self.rate / 10 * np.linspace(1, 0, self.settings.n_steps // 10 + 1, endpoint=False)
+        n_steps = self.run.n_steps // SETTINGS.slowdown + 1
+        rates = self.rate / SETTINGS.slowdown * np.linspace(1, 0, n_steps, endpoint=False)
         if not (self._steps(self._minibatches(data), rates) and self.loss(data) < loss):
             self.adam.restart(before)

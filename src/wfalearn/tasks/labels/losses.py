@@ -1,4 +1,4 @@
-"""Losses of scores against targets: a value for each row, and its slope by each score.
+"""Losses of scores against targets: a value for each row, and its gradient by each score.
 
 A class has the target 1 in its column and -1 in the others. `rounding` is the width over which a
 kink is rounded off, for solvers that need a smooth loss.
@@ -24,13 +24,13 @@ def absolute(scores: Array, targets: Array, rounding: float = 0.0) -> tuple[Arra
 
 
 def hinge(scores: Array, targets: Array, rounding: float = 0.0) -> tuple[Array, Array]:
-    values, slopes = _kinked(np.maximum(1 - targets * scores, 0), rounding)
-    return values, -targets * slopes
+    values, gradients = _kinked(np.maximum(1 - targets * scores, 0), rounding)
+    return values, -targets * gradients
 
 
 def _kinked(errors: Array, rounding: float) -> tuple[Array, Array]:
-    slopes = np.clip(errors / rounding, -1, 1) if rounding else np.sign(errors)
-    return (slopes * (errors - rounding * slopes / 2)).sum(axis=1), slopes
+    gradients = np.clip(errors / rounding, -1, 1) if rounding else np.sign(errors)
+    return (gradients * (errors - rounding * gradients / 2)).sum(axis=1), gradients
 
 
 def logistic(scores: Array, targets: Array, rounding: float = 0.0) -> tuple[Array, Array]:

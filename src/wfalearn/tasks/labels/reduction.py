@@ -8,7 +8,7 @@ from wfalearn.automata.recursions import forward
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, offsets_of, spans
 from wfalearn.tasks.labels.sample import Labelled
-from wfalearn.tasks.labels.scorers import OutputAutomaton, scales_of
+from wfalearn.tasks.labels.scorers import OutputAutomaton, clipped, scales_of
 
 MOST_ROWS = 2000
 
@@ -16,7 +16,7 @@ MOST_ROWS = 2000
 def reduced(model: OutputAutomaton, data: Labelled, tail: float) -> OutputAutomaton:
     """Truncate the Hankel block on the data's halves, losing a share `tail` of its squared norm."""
     batch = data.batch.take(np.arange(0, data.size, max(1, data.size // MOST_ROWS)))
-    batch = Batch(np.minimum(batch.tokens, model.operators.n_symbols - 1), batch.offsets)
+    batch = clipped(batch, model.operators.n_symbols)
     matrices = model.operators.dense()
     backwards = np.ascontiguousarray(matrices.transpose(0, 2, 1))
     before = _root(matrices, batch, model.initial[None])

@@ -1,5 +1,6 @@
-"""Sequences with labels, and their division into folds."""
+"""Sequences with labels, their division into folds, and what a learner makes of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +9,8 @@ import numpy as np
 
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, sum_by
+from wfalearn.tasks.labels.losses import Loss
+from wfalearn.tasks.labels.scorers import Scorer, ScorerSum, by_class
 
 N_FOLDS = 5
 FEWEST_TO_HOLD_OUT = 25
@@ -36,14 +39,26 @@ class Labelled:
     def of(
         cls, batch: Batch, labels: Array, weights: Array, n_symbols: int, n_classes: int
     ) -> "Labelled":
-        """Merge repeated pairs, and scale the weights to a mean of 1."""
-        distinct, sequence = batch.distinct()
+        """Merge repeated pairs, drop those of no weight, and scale the weights to a mean of 1."""
+        rows = np.flatnonzero(weights)
+        labels, weights = labels[rows], weights[rows]
+        distinct, sequence = batch.take(rows).distinct()
         values, label = np.unique(labels, return_inverse=True)
         keys = sequence * len(values) + label
-        _, first, pair, copies = np.unique(keys, True, True, True)
+        _, first, pair, copies = np.unique(
+            keys, return_index=True, return_inverse=True, return_counts=True
+        )
         totals = sum_by(pair, np.maximum(weights / weights.mean(), LEAST_WEIGHT), len(first))
         pairs = distinct.take(sequence[first])
         return cls(pairs, labels[first], copies, totals, n_symbols, n_classes)
+
+    @classmethod
+    def joined(cls, parts: "list[Labelled]") -> "Labelled":
+        """Put several parts one after another."""
+        columns = zip(*((part.labels, part.copies, part.weights) for part in parts), strict=True)
+        labels, copies, weights = map(np.concatenate, columns)
+        batch = Batch.joined([part.batch for part in parts])
+        return cls(batch, labels, copies, weights, parts[0].n_symbols, parts[0].n_classes)
 
     @property
     def size(self) -> int:
@@ -71,6 +86,16 @@ class Labelled:
     def mean(self, values: Array) -> Array:
         return self.weights @ values / self.weights.sum()
 
+    def mean_loss(self, loss: Loss, scores: Array) -> float:
+        return float(self.mean(loss(scores, self.targets)[0]))
+
+    def accuracy(self, scores: Array) -> float:
+        return float(self.mean(by_class(scores).argmax(axis=1) == self.labels))
+
+    def as_scores(self, logs: Array) -> Array:
+        """Turn the classes' log-probabilities, along the last axis, into `n_outputs` scores."""
+        return logs - logs.mean(axis=-1, keepdims=True) if self.n_classes > 2 else np.diff(logs)
+
     def take(self, rows: Array) -> "Labelled":
         arrays = {name: getattr(self, name)[rows] for name in ("labels", "copies", "weights")}
         return replace(self, batch=self.batch.take(rows), **arrays)
@@ -81,14 +106,33 @@ class Labelled:
 
 
 class Fold(NamedTuple):
-    """Where there is too little to hold any out, both parts are the whole."""
+    """A training and a held-out part. With too little to hold any out, both parts are the whole."""
 
     train: Labelled
     held: Labelled
 
     @property
-    def is_real(self) -> bool:
+    def has_validation(self) -> bool:
         return self.train is not self.held
+
+    def map(self, function: Callable[[Labelled], Labelled]) -> "Fold":
+        train = function(self.train)
+        return Fold(train, function(self.held) if self.has_validation else train)
+
+
+class Learned(NamedTuple):
+    """A scorer, and how one learned in the same way scored data that it did not see."""
+
+    scorer: ScorerSum
+    held: Labelled | None = None
+    held_scores: Array = np.empty(0)
+    shares: Array = np.ones(1)
+
+    @classmethod
+    def of(cls, scorer: Scorer, fold: Fold, held_scores: Array) -> "Learned":
+        if not isinstance(scorer, ScorerSum):
+            scorer = ScorerSum((scorer,), np.ones(1), np.zeros(fold.held.n_outputs))
+        return cls(scorer, fold.held if fold.has_validation else None, held_scores)
 
 
 def folds(data: Labelled, rng: np.random.Generator, most: int = N_FOLDS) -> list[Fold]:

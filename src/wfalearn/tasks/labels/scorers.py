@@ -1,11 +1,12 @@
 """Automata that give a sequence several scores, such as one for each class."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
-from wfalearn.automata.algebra import from_arcs, joined
+from wfalearn import automata
 from wfalearn.automata.lockstep import by_position, map_chunks
 from wfalearn.automata.operators import Arcs, DenseOperators, SparseOperators
 from wfalearn.automata.recursions import backward, forward
@@ -66,24 +67,20 @@ class OutputAutomaton:
     def n_states(self) -> int:
         return len(self.initial)
 
-    def _known(self, batch: Batch) -> Batch:
-        return Batch(np.minimum(batch.tokens, self.operators.n_symbols - 1), batch.offsets)
-
     def scores(self, batch: Batch) -> Array:
         def score(chunk: Batch) -> Array:
             reached = forward(self.operators, chunk, self.initial)
             return reached.states @ self.finals * scales_of(reached.log_scales)[:, None]
 
-        chunks = map_chunks(score, self._known(batch))
+        chunks = map_chunks(score, clipped(batch, self.operators.n_symbols))
         return protocol.gather(chunks, np.empty((batch.size, self.finals.shape[1])))
 
     def influences(self, batch: Batch, contrasts: Array) -> Array:
         """A token's influence is what the score would lose if a typical symbol took its place."""
         typical = self.operators.take(np.array([self.operators.n_symbols - 1])).dense()[0]
-        batch, out = self._known(batch), np.empty(len(batch.tokens))
-        for rows, reached in map_chunks(
-            lambda chunk: forward(self.operators, chunk, self.initial, keep=True), batch
-        ):
+        batch, out = clipped(batch, self.operators.n_symbols), np.empty(len(batch.tokens))
+        run = partial(forward, self.operators, initial=self.initial, keep=True)
+        for rows, reached in map_chunks(run, batch):
             chunk = batch.take(rows)
             finals = contrasts[rows] @ self.finals.T * scales_of(reached.log_scales)[:, None]
             ahead = backward(self.operators, chunk, reached, finals, keep=True).trellis
@@ -99,6 +96,16 @@ class OutputAutomaton:
     def describe(self) -> str:
         is_dense = isinstance(self.operators, DenseOperators)
         return f"{'Weighted' if is_dense else 'Deterministic'} automaton, {self.n_states} states"
+
+
+def clipped(batch: Batch, n_codes: int) -> Batch:
+    """Let the last of `n_codes` codes stand for every later one."""
+    return Batch(np.minimum(batch.tokens, n_codes - 1), batch.offsets)
+
+
+def by_class(scores: Array) -> Array:
+    """Give each class a column. Where two share one score, the first scores zero."""
+    return scores if scores.shape[1] > 1 else np.hstack([np.zeros_like(scores), scores])
 
 
 def scales_of(log_scales: Array) -> Array:
@@ -124,7 +131,7 @@ class ClassModels:
 
     def _closed(self, batch: Batch) -> Batch:
         end = self.predictors[0].n_outcomes - 1
-        return Batch(np.minimum(batch.tokens, end - 1), batch.offsets).followed_by(end)
+        return clipped(batch, end).followed_by(end)
 
     def scores(self, batch: Batch) -> Array:
         closed = self._closed(batch)
@@ -159,32 +166,34 @@ def _log_automaton(model: Predictor, n_symbols: int) -> WFA:
     targets = sources.astype(np.int32)
     logs = np.log(model.advance((targets,), protocol.one_each(symbols)).probabilities)
     ends = np.log(model.distribution((np.arange(n, dtype=np.int32),))[:, -1])
-    arcs = joined(
-        Arcs(symbols, sources, targets, np.ones(len(logs))),
-        Arcs(symbols, sources, np.full(len(logs), n), logs),
-        any_symbol(np.array([n]), np.array([n]), n_symbols),
-    )
-    return from_arcs(np.arange(n + 1) == model.initial, arcs, np.append(ends, 1), range(n_symbols))
+    moving = Arcs(symbols, sources, targets, np.ones(len(logs)))
+    adding = Arcs(symbols, sources, np.full(len(logs), n), logs)
+    arcs = [moving, adding, any_symbol(np.array([n]), np.array([n]), n_symbols)]
+    return coded_automaton(np.arange(n + 1) == model.initial, arcs, np.append(ends, 1), n_symbols)
+
+
+def coded_automaton(initial: Array, arcs: list[Arcs], final: Array, n_symbols: int) -> WFA:
+    """Build an automaton over the codes. Only this loads the algebra, and with it SciPy."""
+    algebra = automata.algebra
+    return algebra.from_arcs(initial, algebra.joined(*arcs), final, range(n_symbols))
 
 
 def any_symbol(sources: Array, targets: Array, n_symbols: int) -> Arcs:
     """Return arcs of weight 1 from each source to its target, for every symbol."""
-    symbols = np.tile(np.arange(n_symbols), len(sources))
-    return Arcs(
-        symbols, sources.repeat(n_symbols), targets.repeat(n_symbols), np.ones(len(symbols))
-    )
+    pairs, symbols = np.divmod(np.arange(len(sources) * n_symbols), n_symbols)
+    return Arcs(symbols, sources[pairs], targets[pairs], np.ones(len(symbols)))
 
 
-@stored("ScorerSum")
+@stored("ScorerSum", max_length="reach", fallback="far")
 @dataclass(frozen=True, eq=False)
 class ScorerSum:
-    """A weighted sum of scorers, and a constant. Past the length `reach`, `far` scores instead."""
+    """A weighted sum of scorers, and a constant. Past `max_length`, `fallback` scores instead."""
 
     parts: tuple[Scorer, ...]
     weights: Array
     bias: Array
-    reach: int = 0
-    far: "ScorerSum | None" = None
+    max_length: int = 0
+    fallback: "ScorerSum | None" = None
 
     def __post_init__(self) -> None:
         check_array("weights", self.weights, np.float64, len(self.parts))
@@ -196,15 +205,15 @@ class ScorerSum:
     def scores(self, batch: Batch) -> Array:
         constant = np.tile(self.bias, (batch.size, 1))
         scores = sum((weight * part.scores(batch) for part, weight in self._terms()), constant)
-        if self.far and len(rows := np.flatnonzero(batch.lengths > self.reach)):
-            scores[rows] = self.far.scores(batch.take(rows))
+        if self.fallback and len(rows := np.flatnonzero(batch.lengths > self.max_length)):
+            scores[rows] = self.fallback.scores(batch.take(rows))
         return scores
 
     def influences(self, batch: Batch, contrasts: Array) -> Array:
         terms = (weight * part.influences(batch, contrasts) for part, weight in self._terms())
         out = sum(terms, np.zeros(len(batch.tokens)))
-        if self.far and len(rows := np.flatnonzero(batch.lengths > self.reach)):
-            out[batch.positions(rows)] = self.far.influences(batch.take(rows), contrasts[rows])
+        if self.fallback and len(rows := np.flatnonzero(batch.lengths > self.max_length)):
+            out[batch.positions(rows)] = self.fallback.influences(batch.take(rows), contrasts[rows])
         return out
 
     def automaton(self, contrast: Array, n_symbols: int) -> WFA:
@@ -212,12 +221,40 @@ class ScorerSum:
         if self.bias @ contrast or not terms:
             terms.append(WFA([1], np.ones((n_symbols, 1, 1)), [self.bias @ contrast]))
         near = sum(terms[1:], terms[0])
-        if self.far is None:
+        if self.fallback is None:
             return near
-        lengths, far = np.arange(self.reach + 1), self.far.automaton(contrast, n_symbols)
+        lengths, far = np.arange(self.max_length + 1), self.fallback.automaton(contrast, n_symbols)
         counting = any_symbol(lengths[:-1], lengths[1:], n_symbols)
-        is_short = from_arcs(lengths == 0, counting, np.ones(len(lengths)), range(n_symbols))
+        is_short = coded_automaton(lengths == 0, [counting], np.ones(len(lengths)), n_symbols)
         return (far + (near - far) * is_short).trim()
+
+    @property
+    def machine(self) -> Any:
+        """The one part, if it is an `OutputAutomaton`; or else None."""
+        return self.parts[0] if list(map(type, self.parts)) == [OutputAutomaton] else None
+
+    @property
+    def is_dfa(self) -> bool:
+        """Only state merging gives sparse operators."""
+        return bool(self.machine) and isinstance(self.machine.operators, SparseOperators)
+
+    def dfa_arcs(self) -> Arcs:
+        """Return a DFA's arcs, without those of the typical symbol."""
+        arcs = self.machine.operators.arcs()
+        return arcs.take(arcs.symbols < self.machine.operators.n_symbols - 1)
+
+    def acceptor(self, label: int, n_symbols: int) -> WFA:
+        """Return the DFA of one class. A string that finds no arc goes to a sink."""
+        scores = np.vstack([self.machine.finals * self.weights + self.bias, self.bias])
+        accepts = by_class(scores).argmax(axis=1) == label
+        arcs, sink = [self.dfa_arcs()], self.machine.n_states
+        if accepts[sink]:
+            is_missing = np.ones((n_symbols, sink + 1), bool)
+            is_missing[arcs[0].symbols, arcs[0].sources] = False
+            symbols, sources = np.nonzero(is_missing)
+            arcs.append(Arcs(symbols, sources, np.full_like(sources, sink), np.ones(len(sources))))
+        initial = np.append(self.machine.initial, 0)
+        return coded_automaton(initial, arcs, accepts.astype(float), n_symbols).trim()
 
     def describe(self) -> str:
         if len({type(part) for part in self.parts}) == 1 < len(self.parts):

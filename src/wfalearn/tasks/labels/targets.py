@@ -9,8 +9,8 @@ import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, in_natural_order, is_missing
 from wfalearn.formats.numbers import as_numbers
-from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import InputError, LimitError, require
+from wfalearn.runtime.arrays import Array, sum_by
+from wfalearn.runtime.errors import InputError, LimitError, check_choice, check_positive, require
 
 MOST_CLASSES = 1000
 LARGEST_VALUE = 1e100
@@ -74,6 +74,21 @@ def find_classes(labels: Iterable[Any]) -> Alphabet:
             "classes. If they are amounts, use regression."
         )
     return classes
+
+
+def reweighted(codes: Array, weights: Array, classes: Alphabet, class_weight: Any) -> Array:
+    """Multiply each sequence's weight by that of its class."""
+    totals, factors = sum_by(codes, weights, len(classes)), np.ones(len(classes))
+    if isinstance(class_weight, Mapping):
+        for label, factor in class_weight.items():
+            require(label in classes, f"class_weight names {label!r}, which is not a label.")
+            name = f"class_weight[{label!r}]"
+            factors[classes.code(label)] = 0 if factor == 0 else check_positive(name, factor)
+    elif class_weight is not None:
+        check_choice("class_weight", class_weight, ["balanced"])
+        factors = totals.mean() / np.where(totals > 0, totals, 1)
+    require(np.count_nonzero(totals * factors) > 1, "Fewer than two classes have any weight.")
+    return weights * factors[codes]
 
 
 def as_array(classes: Iterable[Any]) -> Array:

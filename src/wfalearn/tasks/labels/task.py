@@ -10,8 +10,7 @@ def _commands() -> Commands:
 
 
 def _estimators() -> dict[str, type]:
-    from wfalearn.tasks.labels.classifier import SequenceClassifier
-    from wfalearn.tasks.labels.regressor import SequenceRegressor
+    from wfalearn.tasks.labels.estimator import SequenceClassifier, SequenceRegressor
 
     return {"SequenceClassifier": SequenceClassifier, "SequenceRegressor": SequenceRegressor}
 

@@ -13,8 +13,8 @@ from wfalearn.runtime.arrays import sum_by
 from wfalearn.runtime.errors import check_choice, check_count, check_positive, require
 from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.threads import threads
-from wfalearn.tasks.labels import targets as labels
 from wfalearn.tasks.labels.losses import CLASS_LOSSES
+from wfalearn.tasks.labels.targets import as_values, listed
 
 MOST_RANK = 64
 
@@ -60,17 +60,16 @@ def complete_hankel(
     penalty, radius = check_positive("penalty", penalty), check_positive("radius", radius)
     require(penalty or radius, "Give a penalty or a radius.")
     batch, symbols = number_symbols(X)
-    targets = labels.as_values(labels.listed(y, batch.size))[:, None]
+    targets = as_values(listed(y, batch.size))[:, None]
     cells = Cells.of(batch, check_count("basis_size", basis_size))
     require(len(cells.rows), "No sequence fits in the block; raise basis_size.")
     shape = cells.prefixes.size, cells.suffixes.size
     check_memory(50.0 * shape[0] * shape[1], "Spelling out the block", "lower basis_size")
     weights = np.bincount(cells.strings, minlength=batch.size).clip(max=1)
     rank = MOST_RANK if norm == 1 else min(shape)
+    rng = np.random.default_rng(0)
     with threads():
-        solver = Completion(
-            cells, targets, CLASS_LOSSES[loss], norm, rank, np.random.default_rng(0)
-        )
+        solver = Completion(cells, targets, CLASS_LOSSES[loss], norm, rank, rng)
         left, right = solver.solve(weights, penalty or 0.0, radius, tolerance=tolerance)
     # Each string takes the mean of its cells, which makes the ties exact.
     strings = cells.string_numbers().ravel()
