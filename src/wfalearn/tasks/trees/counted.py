@@ -3,17 +3,18 @@
 It is the maximum-likelihood PCFG, so no weight is negative and the weights of all trees sum to one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from wfalearn.automata.trees.tensors import Rules, Tensor
+from wfalearn.automata.trees.tensors import Rules
 from wfalearn.data.forest import Forest, grouped
 from wfalearn.data.keys import keys_of
+from wfalearn.data.tree import Part
+from wfalearn.predictors.backoff import BackoffAutomaton
 from wfalearn.runtime.arrays import Array, at
-
-MOST_STATES = 200
-REMEMBERED_CHILDREN = 8
+from wfalearn.tasks.trees.predictor import N_UNKNOWN, TreePredictor
+from wfalearn.tasks.trees.settings import SETTINGS
 
 
 class RankedSymbols(NamedTuple):
@@ -23,22 +24,20 @@ class RankedSymbols(NamedTuple):
     labels: Array
     is_part: Array
 
+    @classmethod
+    def of(cls, symbols: list[tuple[Any, int]]) -> "RankedSymbols":
+        """Describe pairs of a label and an arity, and then an unknown label of each arity."""
+        codes: dict[Any, int] = {}
+        rows = [(n, codes.setdefault(x, len(codes)), isinstance(x, Part)) for x, n in symbols]
+        rows += [(arity, len(codes), False) for arity in range(N_UNKNOWN)]
+        return cls(*map(np.array, zip(*rows, strict=True)))
 
-class CountedGrammar(NamedTuple):
-    """A tree automaton, with the share of the sample's nodes that is in each state."""
 
-    root: Array
-    tensors: list[Tensor]
-    frequencies: Array
-
-
-def count_grammar(forest: Forest, symbols: RankedSymbols) -> CountedGrammar:
+def fit_grammar(forest: Forest, symbols: RankedSymbols, ngrams: BackoffAutomaton) -> TreePredictor:
     """Weigh each rule by its share of the nodes in its parent state. Costs O(nodes · log nodes)."""
     states = _states(forest, symbols)
     visits = np.bincount(states)
-    tensors: list[Tensor] = [
-        Rules(np.zeros((arity + 1, 0), np.int32), np.zeros(0)) for arity in symbols.arities
-    ]
+    tensors = [Rules(np.zeros((n + 1, 0), np.int32), np.zeros(0)) for n in symbols.arities]
     for nodes in grouped(forest.symbols):
         symbol = forest.symbols[nodes[0]]
         family = [nodes, *forest.children(nodes, symbols.arities[symbol])]
@@ -48,23 +47,26 @@ def count_grammar(forest: Forest, symbols: RankedSymbols) -> CountedGrammar:
         rules = np.array(np.unravel_index(distinct, shape), np.int32)
         tensors[symbol] = Rules(rules, counts / visits[rules[0]])
     root = np.bincount(states[forest.roots], minlength=len(visits)) / len(forest.roots)
-    return CountedGrammar(root, tensors, visits / visits.sum())
+    totals, average = np.ones(len(root)), visits / visits.sum()
+    return TreePredictor(root, tensors, totals, average, ngrams)
 
 
 def _states(forest: Forest, symbols: RankedSymbols) -> Array:
-    """Return each node's state. Where there would be too many, the rarest are pooled."""
+    """Return each node's state. Where there would be too many, the rarest are pooled.
+
+    The words under a tag share a state, so that a vocabulary does not need one for each word. A
+    part of a wide node remembers its children, so that binarising does not mix up rules.
+    """
     labels = symbols.labels[forest.symbols].astype(np.int64)
     is_leaf, parent_labels = forest.arities == 0, at(labels, forest.parents)
-    # The words under a tag share a state, so that a vocabulary does not need one for each word.
     is_word = is_leaf & (at(forest.arities, forest.parents) == 1)
-    plain = np.where(is_word, keys_of(0, parent_labels), keys_of(1, labels, 1 * is_leaf))
-    # A part of a wide node remembers its children, so that binarising does not mix up rules.
+    plain = np.where(is_word, keys_of(0, parent_labels), keys_of(1, labels, is_leaf.astype(int)))
     parts = np.flatnonzero(symbols.is_part[forest.symbols])
     detailed, (left, right) = plain.copy(), forest.children(parts, 2)
-    for _ in range(REMEMBERED_CHILDREN):
+    for _ in range(SETTINGS.remembered_children):
         detailed[parts] = keys_of(2, plain[parts], detailed[left], plain[right])
-    keys = np.where(_is_frequent(plain, MOST_STATES - 2), plain, 1 * is_leaf)
-    n_spare = MOST_STATES - len(np.unique(keys))
+    keys = np.where(_is_frequent(plain, SETTINGS.most_states - 2), plain, is_leaf.astype(int))
+    n_spare = SETTINGS.most_states - len(np.unique(keys))
     remembering = parts[_is_frequent(detailed[parts], n_spare)]
     keys[remembering] = detailed[remembering]
     return np.unique(keys, return_inverse=True)[1]

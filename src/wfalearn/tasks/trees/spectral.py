@@ -8,10 +8,8 @@ from wfalearn.data.keys import keys_of
 from wfalearn.hankel.trees import project_nodes
 from wfalearn.predictors.backoff import BackoffAutomaton
 from wfalearn.runtime.arrays import Array, at, sum_rows_by
-from wfalearn.tasks.trees.reader import TreeReader
-
-DAMPING = 10.0
-USUAL_SHARE = 0.5
+from wfalearn.tasks.trees.predictor import TreePredictor
+from wfalearn.tasks.trees.settings import SETTINGS
 
 
 def _fragments(forest: Forest) -> tuple[Array, Array]:
@@ -24,7 +22,7 @@ def _fragments(forest: Forest) -> tuple[Array, Array]:
     second = np.where(forest.arities > 1, at(forest.ends, first), -1)
     parents, tops = forest.parents, [forest.symbols.astype(np.int64)]
     siblings = np.where(forest.places > 0, at(first, parents), at(second, parents))
-    for _ in range(3):
+    for _ in range(SETTINGS.fragment_depth):
         tops.append(keys_of(0, tops[0], at(tops[-1], first), at(tops[-1], second)))
     halves = [keys_of(0, tops[0], at(top, side)) for top in tops[:2] for side in (first, second)]
     step = keys_of(0, at(tops[0], parents), forest.places)
@@ -32,22 +30,24 @@ def _fragments(forest: Forest) -> tuple[Array, Array]:
     paths = [step, wide, keys_of(0, step, at(tops[1], siblings))]
     for near in (step, wide):
         path = near
-        for _ in range(3):
+        for _ in range(SETTINGS.fragment_depth):
             path = keys_of(0, near, at(path, parents))
             paths.append(path)
-    contexts, subtrees = (
-        np.column_stack([keys_of(i, keys) for i, keys in enumerate([0 * step, *side])])
-        for side in (paths, tops + halves)
-    )
-    return contexts, subtrees
+    return _columns(paths), _columns(tops + halves)
 
 
-def spectral_reader(
-    forest: Forest, arities: Array, rank: int, counts: BackoffAutomaton, rng: np.random.Generator
-) -> TreeReader:
+def _columns(features: list[Array]) -> Array:
+    """Put a constant feature first, and keep each kind's keys apart from the others'."""
+    kinds = enumerate([np.zeros_like(features[0]), *features])
+    return np.column_stack([keys_of(kind, keys) for kind, keys in kinds])
+
+
+def fit_spectral(
+    forest: Forest, arities: Array, rank: int, ngrams: BackoffAutomaton, rng: np.random.Generator
+) -> TreePredictor:
     """A symbol's tensor is the sum, over its nodes, of context ⊗ child ⊗ child."""
-    contexts, singular_values, subtrees = project_nodes(*_fragments(forest), rank, DAMPING, rng)
-    n = len(singular_values)
+    contexts, values, subtrees = project_nodes(*_fragments(forest), rank, SETTINGS.damping, rng)
+    n = len(values)
     # Leaves are most of a large alphabet, and need only a sum each.
     sums = sum_rows_by(forest.symbols, contexts, len(arities))
     tensors = [np.zeros((n,) * (k + 1)) if k else row for k, row in zip(arities, sums, strict=True)]
@@ -57,19 +57,17 @@ def spectral_reader(
         below = (subtrees[child] for child in forest.children(nodes, arities[symbol]))
         tensors[symbol] = moment([contexts[nodes], *below], np.ones(len(nodes)))
     root = subtrees[forest.roots].mean(axis=0)
-    return TreeReader(
-        root, tensors, contexts.sum(axis=0), subtrees.mean(axis=0), counts, USUAL_SHARE
-    )
+    return TreePredictor(root, tensors, contexts.sum(axis=0), subtrees.mean(axis=0), ngrams)
 
 
-def leading_states(reader: TreeReader, rank: int) -> TreeReader:
+def leading_states(whole: TreePredictor, rank: int) -> TreePredictor:
     """Return the spectral automaton of a lower rank, which is the first states of a higher one."""
-    dense = (as_dense(tensor, len(reader.root)) for tensor in reader.tensors)
-    tensors = [np.ascontiguousarray(t[(slice(rank),) * t.ndim]) for t in dense]
-    root, totals, average = (v[:rank].copy() for v in (reader.root, reader.totals, reader.average))
-    return TreeReader(root, tensors, totals, average, reader.counts, reader.share)
+    dense = (as_dense(tensor, len(whole.root)) for tensor in whole.tensors)
+    tensors = [np.ascontiguousarray(tensor[(slice(rank),) * tensor.ndim]) for tensor in dense]
+    root, totals, average = (v[:rank].copy() for v in (whole.root, whole.totals, whole.average))
+    return TreePredictor(root, tensors, totals, average, whole.ngrams)
 
 
 def spectral_bytes(forest: Forest, arities: Array, rank: int) -> float:
-    """Return about how much memory `spectral_reader` takes at its peak."""
+    """Return about how much memory `fit_spectral` takes at its peak."""
     return float((16.0 * float(rank) ** (arities + 1)).sum() + 100.0 * rank * len(forest.symbols))

@@ -19,6 +19,7 @@ from wfalearn.runtime.arrays import Array, check_array, sum_by
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.tags import stored
 from wfalearn.runtime.threads import slices
+from wfalearn.tasks.trees.settings import SETTINGS
 
 MOST_CLASSES = 500
 N_UNKNOWN = 3  # a symbol for the unknown labels of each arity
@@ -33,27 +34,28 @@ def surroundings(forest: Forest, n_symbols: int) -> Batch:
     return Batch(tokens, 4 * np.arange(len(forest.symbols) + 1))
 
 
-@stored("TreeReader")
+@stored("TreeReader", ngrams="counts", weight="share")
 @dataclass(frozen=True, eq=False)
-class TreeReader:
-    """An automaton over binary trees, mixed with counts of each symbol in its `surroundings`.
+class TreePredictor:
+    """An automaton over binary trees, mixed with an n-gram model of each node's `surroundings`.
 
     Attributes:
         totals: The sum of the inside vectors of all trees.
         average: The mean outside vector.
+        weight: The n-gram model's share of each node's probability.
     """
 
     root: Array
     tensors: Sequence[Tensor]
     totals: Array
     average: Array
-    counts: BackoffAutomaton
-    share: float
+    ngrams: BackoffAutomaton
+    weight: float = SETTINGS.usual_weight
 
     def __post_init__(self) -> None:
         for vector in (self.totals, self.average):
             check_array("A vector of states", vector, np.float64, len(self.root))
-        require(self.counts.n_outcomes == len(self.tensors) + 1, "The counts do not fit.")
+        require(self.ngrams.n_outcomes == len(self.tensors) + 1, "The counts do not fit.")
 
     @cached_property
     def _packed(self) -> Packed:
@@ -65,7 +67,7 @@ class TreeReader:
 
         Rare symbols form one class, so that a node does not pay for the whole alphabet.
         """
-        usual = self.counts.probabilities[: len(self.tensors)]
+        usual = self.ngrams.probabilities[: len(self.tensors)]
         rows = [self._summed_over_children(tensor) for tensor in self.tensors]
         classes = np.minimum(np.argsort(np.argsort(-usual, kind="stable")), MOST_CLASSES)
         readout = np.zeros((classes.max() + 1, len(self.root)))
@@ -79,9 +81,9 @@ class TreeReader:
         weights = tensor.weights * self.totals[tensor.states[1:]].prod(axis=0)
         return sum_by(tensor.states[0], weights, len(self.root))
 
-    def chances(self, forest: Forest) -> Array:
-        """Return each node's probability by the automaton, and by the counts."""
-        counted = read(self.counts, surroundings(forest, len(self.tensors))).probabilities[3::4]
+    def probabilities(self, forest: Forest) -> Array:
+        """Return each node's probability by the automaton, and by the n-gram model."""
+        counted = read(self.ngrams, surroundings(forest, len(self.tensors))).probabilities[3::4]
         below = passes.inside(self._packed, forest, len(self.root), self.totals)
         above = passes.outside(self._packed, forest, self.root, below, self.totals, self.average)
         learned, (classes, shares, readout) = counted.copy(), self._classes
@@ -94,4 +96,6 @@ class TreeReader:
         return np.array([learned, counted])
 
     def log_probabilities(self, forest: Forest) -> Array:
-        return forest.batch.sums(np.log([1 - self.share, self.share] @ self.chances(forest)))
+        return forest.batch.sums(
+            np.log([1 - self.weight, self.weight] @ self.probabilities(forest))
+        )
