@@ -6,7 +6,13 @@ import pytest
 
 import wfalearn as wl
 from wfalearn.tasks.parsing.files import read_sentences
-from wfalearn.tasks.parsing.latent import Edges, LatentRules, pass_down, pass_up, slopes
+from wfalearn.tasks.parsing.latent import (
+    Edges,
+    LatentRules,
+    inside_pass,
+    outside_pass,
+    rule_gradients,
+)
 
 # Whether "with ..." joins the verb or its object depends on the verb, which a plain PCFG forgets.
 NOUNS = ["dog", "cat", "fork", "hat"]
@@ -131,9 +137,9 @@ def test_the_passes_by_blocks_match_one_edge_at_a_time(per_level):
         gradients[rule] += np.einsum("a,b,c->abc", x, y, z)
 
     blocks = Edges.of(np.int32(edges), levels)
-    pass_up(rules, blocks, leaves)
-    pass_down(rules, blocks, leaves, tops)
-    found = slopes(rules, Edges.of(np.int32(edges), 0 * levels), leaves, tops)
+    inside_pass(rules, blocks, leaves)
+    outside_pass(rules, blocks, leaves, tops)
+    found = rule_gradients(rules, Edges.of(np.int32(edges), 0 * levels), leaves, tops)
     np.testing.assert_allclose(leaves, inside)
     np.testing.assert_allclose(tops, outside)
     np.testing.assert_allclose(found.ravel(), np.concatenate([g.ravel() for g in gradients]))
@@ -157,3 +163,8 @@ def test_punctuated_lines_are_not_taken_for_columns(tmp_path):
 def test_a_sentence_that_opens_with_an_aside_is_not_taken_for_a_tree(tmp_path):
     (tmp_path / "a.txt").write_text("(See above) it works .\n")
     assert read_sentences(tmp_path / "a.txt", {"NN"})[0] == [["(See", "above)", "it", "works", "."]]
+
+
+def test_a_very_deep_tree_is_parsed_back():
+    (deep,) = wl.parse_trees("(g " * 10_000 + "a" + ")" * 10_000)
+    assert wl.Parser().fit([deep]).predict([["a"]]) == [deep]

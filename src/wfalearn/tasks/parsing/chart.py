@@ -11,25 +11,15 @@ from wfalearn.runtime.tags import stored
 MOST_EDGES = 400_000
 
 
-@stored("PlainRules")
+@stored("PlainRules", probabilities="chances")
 class PlainRules(NamedTuple):
-    """Rules `parents -> lefts rights` in order of parent. `by_left` lists them by left child."""
+    """Rules `parents -> lefts rights` in order of parent."""
 
     parents: Array
     lefts: Array
     rights: Array
-    chances: Array
+    probabilities: Array
     roots: Array
-
-
-class Graph(NamedTuple):
-    """The likely items `(start, stop, symbol)`, and edges `(head, rule, left, right)` between them.
-
-    An edge comes before those of its children.
-    """
-
-    items: Array
-    edges: Array
 
 
 @kernel
@@ -38,22 +28,21 @@ def fill_chart(
 ) -> None:
     """Set `starting[i, a, j]` and `ending[j, a, i]` to the inside weight of a over the words i..j.
 
-    The two layouts make the sum over split points a dot product. `bounds` cuts `by_left`.
+    The two layouts make the sum over split points a dot product. `by_left` lists the rules by left
+    child, and `bounds` cuts it. Costs O(rules · words³) at most: `firsts` and `lasts` keep the
+    nearest and the farthest other end of each symbol, from each start (0) and each stop (1).
     """
     size, n_symbols = leaves.shape
-    # The nearest and the farthest other end of each symbol, from each start and from each stop.
-    firsts, lasts = (
-        np.full((2, size + 1, n_symbols), size + 1),
-        np.full((2, size + 1, n_symbols), -1),
-    )
+    firsts = np.full((2, size + 1, n_symbols), size + 1)
+    lasts = np.full((2, size + 1, n_symbols), -1)
     cell = np.empty(n_symbols)
     for length in range(1, size + 1):
         for i in range(size - length + 1):
             j = i + length
             for a in range(n_symbols):
                 cell[a] = leaves[i, a] if length == 1 else 0.0
-            for left in range(n_symbols * (length > 1)):
-                if lasts[0, i, left] < 0:
+            for left in range(n_symbols):
+                if lasts[0, i, left] < 0:  # nothing shorter starts here, as for a single word
                     continue
                 right, total = -1, 0.0
                 for place in range(bounds[left], bounds[left + 1]):
@@ -64,7 +53,7 @@ def fill_chart(
                         low = max(firsts[0, i, left], firsts[1, j, c])
                         for k in range(low, min(lasts[0, i, left], lasts[1, j, c]) + 1):
                             total += starting[i, left, np.uint32(k)] * ending[j, c, np.uint32(k)]
-                    cell[np.uint32(rules.parents[rule])] += total * rules.chances[rule]
+                    cell[np.uint32(rules.parents[rule])] += total * rules.probabilities[rule]
             for a in range(n_symbols):
                 if cell[a] > 0:
                     starting[i, a, j] = ending[j, a, i] = cell[a]
@@ -74,25 +63,23 @@ def fill_chart(
 
 @kernel
 def prune_chart(
-    rules: PlainRules,
-    bounds: Array,
-    starting: Array,
-    ending: Array,
-    least: float,
-    items: Array,
-    edges: Array,
+    rules: PlainRules, bounds: Array, chart: Array, least: float, items: Array, edges: Array
 ) -> tuple[int, int]:
     """Pass shares of the posterior down, and keep the edges with at least `least`.
 
-    `bounds` cuts the rules by parent. Return the numbers of items and edges, or zeros if the
-    sentence has no tree or the edges do not fit.
+    `bounds` cuts the rules by parent. The rows of `items` become `(start, stop, symbol)`, and those
+    of `edges` `(head, rule, left, right)`, parents first. Return how many of each there are, or
+    zeros if the sentence has no tree or the edges do not fit.
     """
+    starting, ending = chart[0], chart[1]
     size, n_symbols = len(starting) - 1, starting.shape[1]
     numbers, shares = np.zeros((size + 1, size + 1, n_symbols), np.int32), np.zeros(len(items))
     total, n_items, n_edges = 0.0, 0, 0
     for a in range(n_symbols):
         total += rules.roots[a] * starting[0, a, size]
-    for a in range(n_symbols * (0 < total < np.inf)):
+    if not 0 < total < np.inf:
+        return 0, 0
+    for a in range(n_symbols):
         if rules.roots[a] * starting[0, a, size] > least * total:
             items[n_items, 0], items[n_items, 1], items[n_items, 2] = 0, size, a
             shares[n_items] = rules.roots[a] * starting[0, a, size] / total
@@ -104,7 +91,7 @@ def prune_chart(
                 head = numbers[i, j, a] - 1
                 for rule in range(bounds[a], bounds[a + 1] if head >= 0 else 0):
                     b, c = np.uint32(rules.lefts[rule]), np.uint32(rules.rights[rule])
-                    scale = shares[head] * rules.chances[rule] / starting[i, a, j]
+                    scale = shares[head] * rules.probabilities[rule] / starting[i, a, j]
                     for k in range(i + 1, j):
                         share = starting[i, b, np.uint32(k)] * scale * ending[j, c, np.uint32(k)]
                         if share < least:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from wfalearn.data.tree import ESCAPES, Tree
+from wfalearn.data.tree import ESCAPES
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.penn import COMMENTS, parse_trees
 from wfalearn.formats.source import open_source
 from wfalearn.runtime.errors import InputError
+from wfalearn.tasks.parsing.brackets import cleaned_trees
 from wfalearn.tasks.tagging.files import parse_tagged
 
 
@@ -17,14 +18,14 @@ def read_sentences(
 ) -> tuple[list[list[Any]], list[list[Any]] | None]:
     """Read words to parse from trees, from tagged words or from plain lines.
 
-    The file's tags come too, if most of them are among `tags`.
+    The file's tags come too, if most of them are among `tags`. A first line such as "(aside) and
+    more" begins with a bracket, yet is plain text.
     """
     with open_source(path, encoding) as source:
         first = next((x for x in map(str.strip, source.opening) if x and x[0] not in COMMENTS), "")
         has_aside = first.count("(") == first.count(")") and not first.endswith(")")
         if re.match(r"\([^\s)]|\(\s*(\(|$)", first) and not has_aside:
-            given = parse_trees(source.read(), name=source.name)
-            trees = [tree for tree in map(Tree.cleaned, given) if tree]
+            trees = cleaned_trees(parse_trees(source.read(), name=source.name))
             return [tree.words for tree in trees], [tree.tags for tree in trees]
         like = {"tags": tags, "label": "xpos"}
         words = parse_tagged(source, label, bool(label), like).words

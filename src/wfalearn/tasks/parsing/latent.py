@@ -12,7 +12,7 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.tags import stored
 
-MOST_TOGETHER = 64
+RUNS_AT_ONCE = 64
 
 
 @stored("LatentRules")
@@ -51,7 +51,7 @@ class Edges(NamedTuple):
         order = np.argsort(keys, kind="stable")
         rows, is_new = rows[order], np.diff(keys[order], prepend=-1) != 0
         runs = np.flatnonzero(is_new | (np.diff(rows[:, 0], prepend=-1) != 0))
-        blocks = np.flatnonzero(is_new[runs] | (np.arange(len(runs)) % MOST_TOGETHER == 0))
+        blocks = np.flatnonzero(is_new[runs] | (np.arange(len(runs)) % RUNS_AT_ONCE == 0))
         return cls(rows, np.append(runs, len(rows)), np.append(blocks, len(runs)))
 
 
@@ -65,9 +65,9 @@ def _block(rules: LatentRules, edges: Edges, block: int, weights: Array) -> tupl
 
 
 @kernel
-def _pairs(rows: Array, runs: Array, inside: Array, n_pairs: int, spare: Array) -> Array:
+def _pairs(rows: Array, runs: Array, inside: Array, n_pairs: int, scratch: Array) -> Array:
     """Return, for each run, the sum of the outer products of its children's vectors."""
-    width, pairs = inside.shape[1], spare[: (len(runs) - 1) * n_pairs]
+    width, pairs = inside.shape[1], scratch[: (len(runs) - 1) * n_pairs]
     for cell in range(len(pairs)):
         pairs[cell] = 0
     for run in range(len(runs) - 1):
@@ -81,9 +81,9 @@ def _pairs(rows: Array, runs: Array, inside: Array, n_pairs: int, spare: Array) 
 
 
 @kernel
-def _heads(rows: Array, runs: Array, outside: Array, depth: int, spare: Array) -> Array:
+def _heads(rows: Array, runs: Array, outside: Array, depth: int, scratch: Array) -> Array:
     """Return the outside vector of each run's head."""
-    heads = spare[: (len(runs) - 1) * depth].reshape(-1, depth)
+    heads = scratch[: (len(runs) - 1) * depth].reshape(-1, depth)
     for run in range(len(heads)):
         for a in range(depth):
             heads[run, a] = outside[rows[runs[run], 0], a]
@@ -91,8 +91,8 @@ def _heads(rows: Array, runs: Array, outside: Array, depth: int, spare: Array) -
 
 
 @kernel
-def _product(rows: Array, matrix: Array, spare: Array) -> Array:
-    out = spare[: len(rows) * matrix.shape[1]].reshape(len(rows), -1)
+def _product(rows: Array, matrix: Array, scratch: Array) -> Array:
+    out = scratch[: len(rows) * matrix.shape[1]].reshape(len(rows), -1)
     if len(rows) >= FEWEST_BLAS_ROWS:
         return np.dot(rows, matrix, out)
     for i in range(len(rows)):  # a product of matrices would first copy the rule's
@@ -101,27 +101,27 @@ def _product(rows: Array, matrix: Array, spare: Array) -> Array:
 
 
 @kernel
-def pass_up(rules: LatentRules, edges: Edges, inside: Array) -> None:
-    """Add to each head's inside vector."""
-    spare = np.empty((2, MOST_TOGETHER * inside.shape[1] ** 2))
+def inside_pass(rules: LatentRules, edges: Edges, inside: Array) -> None:
+    """Add Σ T[a, b, c] inside[left, b] inside[right, c] to each head. Costs O(states³) a run."""
+    scratch = np.empty((2, RUNS_AT_ONCE * inside.shape[1] ** 2))
     for block in range(len(edges.blocks) - 2, -1, -1):
         runs, weights = _block(rules, edges, block, rules.rows)
-        pairs = _pairs(edges.rows, runs, inside, weights.shape[1], spare[0])
-        sums = _product(pairs, weights.T, spare[1])
+        pairs = _pairs(edges.rows, runs, inside, weights.shape[1], scratch[0])
+        sums = _product(pairs, weights.T, scratch[1])
         for run in range(len(sums)):
             for a in range(len(weights)):
                 inside[edges.rows[runs[run], 0], a] += sums[run, a]
 
 
 @kernel
-def pass_down(rules: LatentRules, edges: Edges, inside: Array, outside: Array) -> None:
+def outside_pass(rules: LatentRules, edges: Edges, inside: Array, outside: Array) -> None:
     """Add to each child's outside vector."""
     width = inside.shape[1]
-    spare = np.empty((2, MOST_TOGETHER * width**2))
+    scratch = np.empty((2, RUNS_AT_ONCE * width**2))
     for block in range(len(edges.blocks) - 1):
         runs, weights = _block(rules, edges, block, rules.rows)
-        heads = _heads(edges.rows, runs, outside, len(weights), spare[0])
-        pairs = _product(heads, weights, spare[1])
+        heads = _heads(edges.rows, runs, outside, len(weights), scratch[0])
+        pairs = _product(heads, weights, scratch[1])
         for run in range(len(pairs)):
             for edge in range(runs[run], runs[run + 1]):
                 left, right = np.uint32(edges.rows[edge, 2]), np.uint32(edges.rows[edge, 3])
@@ -134,15 +134,15 @@ def pass_down(rules: LatentRules, edges: Edges, inside: Array, outside: Array) -
 
 
 @kernel
-def slopes(rules: LatentRules, edges: Edges, inside: Array, outside: Array) -> Array:
+def rule_gradients(rules: LatentRules, edges: Edges, inside: Array, outside: Array) -> Array:
     """Return the derivative of the total weight by each of `rules.rows`."""
     totals, width = np.zeros(rules.rows.shape), inside.shape[1]
-    spare = np.empty((3, max(MOST_TOGETHER, width) * width**2))
+    scratch = np.empty((3, max(RUNS_AT_ONCE, width) * width**2))
     for block in range(len(edges.blocks) - 1):
         runs, total = _block(rules, edges, block, totals)
-        heads = _heads(edges.rows, runs, outside, len(total), spare[0])
-        pairs = _pairs(edges.rows, runs, inside, total.shape[1], spare[1])
-        part = np.dot(heads.T, pairs, spare[2, : total.size].reshape(total.shape))
+        heads = _heads(edges.rows, runs, outside, len(total), scratch[0])
+        pairs = _pairs(edges.rows, runs, inside, total.shape[1], scratch[1])
+        part = np.dot(heads.T, pairs, scratch[2, : total.size].reshape(total.shape))
         for a in range(len(total)):
             for cell in range(total.shape[1]):
                 total[a, cell] += part[a, cell]
