@@ -41,6 +41,7 @@ class Settings(NamedTuple):
         rate: The first step size, for strings of up to a reference length.
         rate_falloff: That length, and the power of the mean length by which the rate then falls.
         decay: The pull of each operator toward the identity, in the run that has one.
+        least_length: Shorter strings count as this long, for the start and for the default bound.
         largest_gain: What the default bound lets a string of the data multiply a state by.
         noise: The spread of a start about the identity, of a random start, and of final weights.
         longest_for_random, random_rate: A random start is tried up to this mean length, at this
@@ -63,6 +64,7 @@ class Settings(NamedTuple):
     rate: float = 0.015
     rate_falloff: tuple[float, float] = (8, 0.75)
     decay: float = 0.5
+    least_length: float = 4
     largest_gain: float = 1e7
     noise: tuple[float, float, float] = (0.5, 0.7, 0.01)
     longest_for_random: int = 20
@@ -130,15 +132,18 @@ class Trainer:
         self.run, self.rng, self.scale = run, rng, TargetScale.of(data)
         n = run.n_states
         check_memory(100.0 * n * n, f"An automaton of {n:,} states", "use fewer")
-        n_own = min(data.n_symbols, max(MOST_WEIGHTS // n**2, 64))
-        self.shares, self.has_rare = data.frequencies[:n_own], n_own < data.n_symbols
-        shapes: list[tuple[int, ...]] = [(n,), (n_own + self.has_rare, n, n), (n, data.n_outputs)]
+        n_frequent = min(data.n_symbols, max(MOST_WEIGHTS // n**2, 64))
+        self.frequencies = data.frequencies[:n_frequent]
+        self.has_rare = n_frequent < data.n_symbols
+        n_operators = n_frequent + 1 if self.has_rare else n_frequent
+        shapes: list[tuple[int, ...]] = [(n,), (n_operators, n, n), (n, data.n_outputs)]
         self.adam = Adam(sum(map(math.prod, shapes)))
         self.model = Parameters(*views(self.adam.weights, shapes))
         self.gradients = Parameters(*views(self.adam.slopes, shapes))
         lengths = data.batch.lengths
-        self.length = max(float(lengths.mean()), 4.0)
-        self.radius = SETTINGS.largest_gain ** (1 / max(np.quantile(lengths, 0.95), 4))
+        self.length = max(float(lengths.mean()), SETTINGS.least_length)
+        longest = max(np.quantile(lengths, 0.95), SETTINGS.least_length)
+        self.radius = SETTINGS.largest_gain ** (1 / longest)
         length, power = SETTINGS.rate_falloff
         self.rate = (run.rate or SETTINGS.rate) * (length / max(self.length, length)) ** power
         self._initialise(start)
@@ -172,7 +177,7 @@ class Trainer:
         if bound is not None:
             bound *= 1 - 1e-6  # single precision must not round past it
             project_vectors(initial[None], p, bound)
-            project_vectors(finals.T, CONJUGATES[p], bound / self.scale.scale)
+            project_vectors(finals.T, CONJUGATES[p], bound / self.scale.unit)
         radius = self.radius if bound is None else bound / self.scale.growth
         project_matrices(matrices, CONJUGATES[p], radius)
 
@@ -192,29 +197,30 @@ class Trainer:
     def _steps(self, minibatches: Iterator[tuple[Batch, Array, Array]], rates: Array) -> bool:
         """Take a step at each rate, and tell whether the weights are still finite."""
         run, diagonals = self.run, np.einsum("sii->si", self.model.matrices)
-        usual = math.inf
+        mean_norm = math.inf
         for rate, minibatch in zip(rates.tolist(), minibatches, strict=False):
             stop_if_abandoned()
             with np.errstate(all="ignore"):
                 add_gradients(self.model, *minibatch, run.loss, self.gradients)
-                size = math.sqrt(self.adam.slopes @ self.adam.slopes)
-            if not size < math.inf:  # an outlier overflowed; the other steps still teach
+                norm = math.sqrt(self.adam.slopes @ self.adam.slopes)
+            if not norm < math.inf:  # an outlier overflowed; the other steps still teach
                 self.adam.slopes[:] = 0
                 continue
-            limit = SETTINGS.clipping * usual
-            if size > limit > 0:
-                self.adam.slopes *= limit / size
-            usual = size if usual in (0, math.inf) else 0.9 * usual + 0.1 * min(size, limit)
+            limit = SETTINGS.clipping * mean_norm
+            if norm > limit > 0:
+                self.adam.slopes *= limit / norm
+            is_first = mean_norm in (0, math.inf)
+            mean_norm = norm if is_first else 0.9 * mean_norm + 0.1 * min(norm, limit)
             self.adam.step(rate, run.decay)
             diagonals += rate * run.decay
             if not math.isfinite(self.adam.weights.sum()):
                 return False
             self._project()
-        return usual < math.inf
+        return mean_norm < math.inf
 
     def automaton(self) -> OutputAutomaton:
         if not self.has_rare:
-            return self.scale.restore(OutputAutomaton.of(*self.model, self.shares))
+            return self.scale.restore(OutputAutomaton.of(*self.model, self.frequencies))
         initial, matrices, finals = (part.astype(np.float64) for part in self.model)
         return self.scale.restore(OutputAutomaton(initial, DenseOperators(matrices), finals))
 

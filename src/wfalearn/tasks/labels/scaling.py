@@ -15,9 +15,9 @@ LEAST_SPREAD = 8.0
 
 
 class TargetScale(NamedTuple):
-    """A value is `scale * growth ** length` units. Dividing so keeps an automaton's size."""
+    """A value is `unit * growth ** length` times its scaled form. That costs no states."""
 
-    scale: float = 1.0
+    unit: float = 1.0
     growth: float = 1.0
 
     @classmethod
@@ -40,14 +40,14 @@ class TargetScale(NamedTuple):
         return cls(largest * float(np.sqrt(data.mean(values**2))), growth)
 
     def sizes(self, data: Labelled) -> Array:
-        return self.scale * self.growth ** data.batch.lengths.astype(float)
+        return self.unit * self.growth ** data.batch.lengths.astype(float)
 
     def normalise(self, data: Labelled) -> Labelled:
         return data if data.n_classes else replace(data, labels=data.labels / self.sizes(data))
 
     def restore(self, model: OutputAutomaton) -> OutputAutomaton:
         operators = DenseOperators(model.operators.dense() * self.growth)
-        return OutputAutomaton(model.initial, operators, model.finals * self.scale)
+        return OutputAutomaton(model.initial, operators, model.finals * self.unit)
 
     def inverse(self) -> "TargetScale":
-        return TargetScale(1 / self.scale, 1 / self.growth)
+        return TargetScale(1 / self.unit, 1 / self.growth)

@@ -158,8 +158,8 @@ def run_em(bank: Treebank, start: Latent, sizes: Array, n_epochs: int) -> Latent
         own = sum_rows_by(entry, words, len(index.keys))[entry]
         own *= bank.counts[leaf_symbols, None] / seen
         prior = SETTINGS.word_smoothing
-        leaves = SETTINGS.word_gain * (seen * own + prior * is_state) / (seen + prior)
-        inside[bank.word_nodes] = leaves
+        own = seen * own + prior * is_state
+        inside[bank.word_nodes] = SETTINGS.word_gain * own / (seen + prior)
         latent.inside_pass(rules, by_level, inside)
         totals = (inside[tops] * rules.roots[symbols[tops]]).sum(axis=1, keepdims=True)
         is_sound = (totals > 1e-290) & (totals < 1e290)

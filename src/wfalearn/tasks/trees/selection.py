@@ -122,8 +122,9 @@ def _mixed(predictor: TreePredictor, trial: Trial) -> tuple[TreePredictor, float
 
 
 def _ngrams(forest: Forest, n_symbols: int) -> BackoffAutomaton:
+    """The order takes in a node and all of its surroundings."""
     batch, copy = surroundings(forest, n_symbols).distinct()
-    sample = Sample(batch, np.bincount(copy).astype(float), n_symbols, False, True)
+    sample = Sample(batch, np.bincount(copy).astype(float), n_symbols, ends=False, has_starts=True)
     return kneser_ney(SubstringTrie(sample), 5).predictor
 
 
