@@ -127,11 +127,9 @@ def clustered(bank: Treebank, nodes: Nodes, rng: np.random.Generator) -> Latent:
 
 
 def at_random(bank: Treebank, sizes: Array, rng: np.random.Generator) -> Latent:
-    """Draw each node's states, and perturb the rules too, since sums over nodes even out."""
+    """Start EM from a random distribution over each node's states."""
     posteriors = rng.standard_exponential((len(bank.forest.symbols), sizes.max()))
-    start = _from_posteriors(bank, posteriors, sizes)
-    start.rules.rows[:] *= rng.uniform(*SETTINGS.noise, start.rules.rows.shape)
-    return start
+    return _from_posteriors(bank, posteriors, sizes)
 
 
 def run_em(bank: Treebank, start: Latent, sizes: Array, n_epochs: int) -> Latent:

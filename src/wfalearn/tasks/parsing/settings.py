@@ -25,7 +25,6 @@ class Settings(NamedTuple):
         epochs: The passes of EM, for each method.
         n_voters: The grammars that the default trains.
         blur: The weight that a node gives to the clusters of others, as a share of its own's.
-        noise: The range of the factors that perturb a random start.
         smoothing, word_smoothing: The pull of a state's rules toward the mean of its symbol's
             states, and the pseudo-count that does so for a word.
         rare, common_weight: Words seen at most this often stand for unseen ones. Others count for
@@ -48,7 +47,6 @@ class Settings(NamedTuple):
     epochs: tuple[tuple[str, int], ...] = (("auto", 10), ("spectral", 0), ("em", 30))
     n_voters: int = 2
     blur: float = 0.3
-    noise: tuple[float, float] = (0.3, 1.7)
     smoothing: float = 0.03
     word_smoothing: float = 1.5
     rare: int = 3
