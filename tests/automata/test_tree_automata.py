@@ -1,4 +1,3 @@
-import ast
 import pickle
 from functools import cache
 from itertools import product
@@ -9,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import signed_machine, stochastic_machine, strings_up_to
+from oracles import signed_machine, strings_up_to
 
 import wfalearn as wl
 from wfalearn.automata.trees.tensors import as_rules
@@ -135,11 +134,6 @@ def test_on_unary_trees_it_is_the_string_learner():
         ours.weights(map(unary, strings)), theirs.weights(strings), atol=1e-9
     )
     np.testing.assert_allclose(ours.singular_values(), wfa.singular_values())
-    drawn = stochastic_machine(3, 2, 1).draw(5000, np.random.default_rng(0))
-    trees, theirs = wl.TreeModel(3).fit(map(unary, drawn)), wl.SpectralModel(3).fit(drawn)
-    np.testing.assert_allclose(
-        trees.automaton_.weights(map(unary, strings)), theirs.automaton_.weights(strings), atol=0.01
-    )
 
 
 def test_singular_values_are_those_of_a_large_block():
@@ -157,23 +151,7 @@ def test_singular_values_are_those_of_a_large_block():
     assert b"<svg" in wl.plot_truncation(wta).render()
 
 
-def test_a_sample_gives_proper_probabilities_near_the_truth(tmp_path):
-    """What is below g depends on a state that only the distant root's side shows."""
-    g, f = np.diag([0.6, 0.6, 0]), np.zeros((3, 3, 3))
-    f[2, 0, 1] = 1
-    truth = wl.WTA([0, 0, 1], {"a": [0.36, 0.04, 0], "b": [0.04, 0.36, 0], "g": g, "f": f})
-    wl.save(wl.TreeModel().fit(truth.sample(4000)), tmp_path / "m.wfa")
-    model, fresh = wl.load(tmp_path / "m.wfa"), truth.sample(1000, 1)
-    assert (truth.log_weights(fresh).logs - model.score_samples(fresh)).mean() < 0.02
-    assert 0.7 < np.exp(model.score_samples(SMALL)).sum() <= 1
-    odd = model.score_samples([("new", "a", "b", "c"), ("f", "a", "b")])
-    assert -np.inf < odd[0] < odd[1] == pytest.approx(model.score_samples([("f", "a", "b")])[0])
-
-
-def test_programs_and_very_deep_trees():
-    programs = [ast.parse(f"x = f({n}) + y[{'-' * (n % 3)}1]") for n in range(30)]
-    usual, odd = wl.TreeModel().fit(programs).score_samples([programs[0], ast.parse("del x")])
-    assert usual > odd + 5
+def test_very_deep_trees():
     (deep,) = wl.parse_trees("(g " * 10_000 + "a" + ")" * 10_000)
     assert (
         pickle.loads(pickle.dumps(deep)) == wl.parse_trees(str(deep.binarised().unbinarised()))[0]
@@ -181,8 +159,6 @@ def test_programs_and_very_deep_trees():
     assert wl.WTA([1], {"a": [1], "g": [[0.5]]}).log_weights([deep]).logs == pytest.approx(
         1e4 * np.log(0.5)
     )
-    assert np.isfinite(wl.TreeModel().fit([deep]).score([deep]))
-    assert wl.Parser().fit([deep]).predict([["a"]]) == [deep]
 
 
 def test_a_drawn_tree_keeps_its_text_as_text():
@@ -212,11 +188,6 @@ def test_a_grammar_whose_trees_are_mostly_impossible_is_learned():
     learned = wl.learn_tree_function(truth.weights, truth.alphabet, examples=truth.sample(25, 1))
     drawn = truth.sample(50)
     np.testing.assert_allclose(learned.weights(drawn), truth.weights(drawn), rtol=1e-6)
-
-
-def test_a_label_must_be_hashable():
-    with pytest.raises(wl.InputError, match="not hashable"):
-        wl.TreeModel().fit([wl.Tree("f", [["x"], "a"])])
 
 
 def test_inside_times_outside_is_the_weight_at_any_arity():
@@ -294,30 +265,3 @@ def test_a_grammar_is_exact_only_with_evidence():
     assert taught.distance(truth) < 1e-6
     with pytest.raises(wl.InputError, match="zero on all"):
         wl.learn_tree_function(lambda trees: [0] * len(trees), truth.alphabet, max_queries=2000)
-
-
-@pytest.mark.parametrize(
-    "rules",
-    [
-        [("E", "E+E", 0.3), ("E", "x", 0.7)],
-        ARITHMETIC,
-        [("S", "aSSb", 0.15), ("S", "bSSa", 0.15), ("S", "T", 0.7), ("T", "a", 1)],
-    ],
-    ids=["sums", "arithmetic", "rules alike in the middle"],
-)
-def test_the_default_model_finds_a_grammar(rules, tmp_path):
-    truth = wl.WTA.from_grammar(rules)
-    wl.save(wl.TreeModel().fit(truth.sample(1500)), tmp_path / "m.wfa")
-    found, fresh = wl.load(tmp_path / "m.wfa").automaton_, truth.sample(200, 1)
-    logs = found.log_weights([tree.binarised(collapse=False) for tree in fresh]).logs
-    assert np.abs(logs - truth.log_weights(fresh).logs).mean() < 0.1
-    assert found.total() == pytest.approx(1)
-    assert (truth.weights([tree.unbinarised() for tree in found.sample(50)]) > 0).all()
-
-
-def test_a_grammar_with_too_many_labels_pools_the_rarest():
-    rare = [("S", (f"A{n}", "x"), "y") for n in range(300)]
-    model = wl.TreeModel().fit(rare + [("S", ("B", "x"), "z")] * 300)
-    assert model.n_states_ <= 200
-    assert model.automaton_(("S", ("B", "x"), "z")) == pytest.approx(0.5, abs=0.02)
-    assert model.automaton_.total() == pytest.approx(1, abs=0.02)

@@ -77,7 +77,7 @@ class Filter(Predictor):
         return floors, class_readout, np.add.reduceat(floors, bounds[:-1]), bounds
 
     @cached_property
-    def _tables(self) -> tuple:
+    def _tables(self) -> tuple[tuple, Array | None, float | None]:
         """What `_filter` reads. A plain tuple is the quickest thing to pass to a kernel."""
         restarts, doubts = self._normalised(self.restarts), (self.doubt * self.frequencies) ** 2
         tables = *self._class_tables, self.readout, self.normaliser, restarts, doubts
