@@ -1,7 +1,9 @@
 """A mixture of predictors whose weights depend on the context."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +15,13 @@ from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.tags import stored
 
-# How fast each of a member's two running records of success forgets.
-SHORT_MEMORY, LONG_MEMORY = 0.5, 0.9
+# These define the gate's features. A stored gate was fitted to them, so they cannot be retuned.
+SHORT_DECAY, LONG_DECAY = 0.5, 0.9  # of the two running sums of a member's success
+LEAST_SUCCESS = 0.02  # bounds what one bad prediction takes from those sums
 
 
 def history_size(n_members: int) -> int:
-    """Two records for each member, how early it is in the sequence, and the last surprise."""
+    """Two running sums for each member, how early it is in the sequence, and the last surprise."""
     return 2 * n_members + 2
 
 
@@ -57,20 +60,19 @@ def blend(
     """Mix the members' readings, updating `history`. Weights and features are kept on request."""
     n_tokens = len(readings[0].probabilities)
     n_kept = n_tokens if keep else 1
-    result = Blend(
-        np.empty(n_tokens),
-        np.empty((n_kept, len(readings))),
-        np.empty((n_kept, len(gate.direct.T))),
-    )
+    result = Blend(np.empty(n_tokens), *(np.empty((n_kept, size)) for size in gate.direct.shape))
     probabilities, cues = zip(*readings, strict=True)
-    _blend(*gate, np.array(probabilities), np.array(cues), offsets, history, *result)
+    _blend(tuple(gate), np.array(probabilities), np.array(cues), offsets, history, tuple(result))
     return result
 
 
 @stored("Mixture")
 @dataclass(frozen=True, eq=False)
 class Mixture(Predictor):
-    """A weighted mean of its members' distributions. It is not itself a weighted automaton."""
+    """A weighted mean of its members' distributions. It is not itself a weighted automaton.
+
+    Its state is the arrays of each member's state in turn, and then the gate's history.
+    """
 
     members: tuple[Predictor, ...]
     gate: Gate
@@ -78,9 +80,8 @@ class Mixture(Predictor):
     def __post_init__(self) -> None:
         n_members = len(self.members)
         require(
-            len({member.n_outcomes for member in self.members}) == 1
-            and all(len(member.start(1)) == 1 for member in self.members),
-            "A mixture's members must share their outcomes, and cannot be mixtures.",
+            len({member.n_outcomes for member in self.members}) == 1,
+            "A mixture's members must share their outcomes.",
         )
         check_array("direct", self.gate.direct, np.float64, n_members, feature_size(n_members))
         check_array("hidden", self.gate.hidden, np.float64, None, feature_size(n_members))
@@ -90,14 +91,21 @@ class Mixture(Predictor):
     def n_outcomes(self) -> int:
         return self.members[0].n_outcomes
 
+    @cached_property
+    def _state_slices(self) -> list[slice]:
+        bounds = accumulate((len(member.start(1)) for member in self.members), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(bounds)]
+
+    def _with_states(self, state: State) -> Iterator[tuple[Predictor, State]]:
+        """Pair each member with its own arrays, which it updates in place."""
+        return zip(self.members, [state[own] for own in self._state_slices], strict=True)
+
     def start(self, n: int) -> State:
         history = np.zeros((n, history_size(len(self.members))))
-        return (*(member.start(n)[0] for member in self.members), history)
+        return (*(array for member in self.members for array in member.start(n)), history)
 
     def advance(self, state: State, batch: Batch) -> Reading:
-        readings = [
-            member.advance(state[i : i + 1], batch) for i, member in enumerate(self.members)
-        ]
+        readings = [member.advance(own, batch) for member, own in self._with_states(state)]
         probabilities = blend(self.gate, readings, batch.offsets, state[-1]).probabilities
         return Reading(probabilities, np.zeros((len(probabilities), N_CUES)))
 
@@ -105,27 +113,26 @@ class Mixture(Predictor):
         return self.foresee(state).distribution
 
     def foresee(self, state: State) -> Foresight:
-        sights = [member.foresee(state[i : i + 1]) for i, member in enumerate(self.members)]
-        cues, rows = [sight.cues() for sight in sights], np.arange(len(state[0]))
+        predictions = [member.foresee(own) for member, own in self._with_states(state)]
+        cues = [prediction.cues() for prediction in predictions]
+        rows = np.arange(len(state[0]))
 
         def read(tokens: Array, history: Array) -> Blend:
-            chances = (sight.distribution[rows, tokens] for sight in sights)
-            readings = list(map(Reading, chances, cues))
+            probabilities = (prediction.distribution[rows, tokens] for prediction in predictions)
+            readings = list(map(Reading, probabilities, cues))
             return blend(self.gate, readings, np.arange(len(rows) + 1), history, keep=True)
 
         def move(tokens: Array) -> None:
             read(tokens, state[-1])
-            for sight in sights:
-                sight.move(tokens)
+            for prediction in predictions:
+                prediction.move(tokens)
 
         # Weights do not depend on the token read, so any token, on a copy, reveals them.
-        weights, mixed = (
-            read(0 * rows, state[-1].copy()).weights,
-            np.zeros((len(rows), self.n_outcomes)),
-        )
-        for member, sight in enumerate(sights):
-            _add_scaled(weights, member, sight.distribution, mixed)
-        return Foresight(mixed, lambda: 0 * cues[0], move)
+        weights = read(np.zeros_like(rows), state[-1].copy()).weights
+        mixed = np.zeros((len(rows), self.n_outcomes))
+        for member, prediction in enumerate(predictions):
+            _add_scaled(weights, member, prediction.distribution, mixed)
+        return Foresight(mixed, lambda: np.zeros_like(cues[0]), move)
 
 
 @kernel
@@ -138,17 +145,15 @@ def _add_scaled(weights: Array, member: int, distribution: Array, mixed: Array) 
 
 @kernel
 def _blend(
-    direct: Array,
-    hidden: Array,
-    output: Array,
-    probabilities: Array,
-    cues: Array,
-    offsets: Array,
-    history: Array,
-    mixed: Array,
-    weights: Array,
-    features: Array,
+    gate: tuple, probabilities: Array, cues: Array, offsets: Array, history: Array, out: tuple
 ) -> None:
+    """For each token: gather the features, run the gate, mix, and update the history.
+
+    `probabilities` is (members, tokens), and `out` holds the arrays of a `Blend`. Costs
+    O(features · (members + hidden units)) a token.
+    """
+    direct, hidden, output = gate
+    mixed, weights, features = out
     n_members, n_features = direct.shape
     n_history = history.shape[1]
     for i in range(len(history)):
@@ -185,9 +190,9 @@ def _blend(
             mixed[place] = probability
 
             for member in range(n_members):
-                success = np.log(probabilities[member, place] / mean + 0.02)
-                short, long = history[i, 2 * member], history[i, 2 * member + 1]
-                history[i, 2 * member] = SHORT_MEMORY * short + success
-                history[i, 2 * member + 1] = LONG_MEMORY * long + success
+                success = np.log(probabilities[member, place] / mean + LEAST_SUCCESS)
+                history[i, 2 * member] = SHORT_DECAY * history[i, 2 * member] + success
+                history[i, 2 * member + 1] = LONG_DECAY * history[i, 2 * member + 1] + success
+            # This one rises from 0 towards 1 over the first few tokens.
             history[i, n_history - 2] = 0.7 * history[i, n_history - 2] + 0.3
             history[i, n_history - 1] = np.sqrt(mean)

@@ -1,4 +1,9 @@
-"""The record that makes a kind of model a member of the default mixture."""
+"""The record that makes a kind of model a member of the default mixture.
+
+A new member is one file, with a `@stored` predictor, a `@stored` fitted model and a `Member`, and
+one entry in `MEMBERS` in `mixture/learner.py`. Its predictor may have any state.
+`tests/tasks/sequences/test_new_member.py` is a whole example.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -18,6 +23,8 @@ class Effort(NamedTuple):
     Attributes:
         trial: The work of each member's trial.
         lane: The work of each of the two jobs in a round.
+        n_rounds: How often the two most promising members are trained further.
+        most_members: The size of the largest mixture.
     """
 
     trial: float
@@ -69,6 +76,8 @@ class Member(NamedTuple):
         rival_gain: While it leads, the share of its gain over the n-gram that a runner-up needs.
         own_gain: The share of the leader's gain that it needs itself, if that is another.
         ngram_weight: To be runner-up, the weight that the leader must leave to the n-gram.
+
+    The default of `rival_gain` was set by hand, with the SPiCe problems in view.
     """
 
     applies: Callable[[Split], bool]
