@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -75,3 +78,13 @@ def test_a_few_long_sequences_keep_how_they_begin():
     rng = np.random.default_rng(1)
     data = ["HELLO" + "".join(rng.choice(list("ab"), 2000)) for _ in range(10)]
     assert wl.SequenceModel("quick").fit(data).predict(["", "HEL"]) == ["H", "L"]
+
+
+def test_the_commands_load_no_learner_and_no_solver():
+    code = (
+        "import sys; from wfalearn.tasks.sequences.task import MODEL; MODEL.commands(); "
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    heavy = ("sklearn", "scipy.optimize", "scipy.special", "wfalearn.automata.sums")
+    assert [name for name in loaded if name.startswith(heavy) or name.endswith(".learner")] == []

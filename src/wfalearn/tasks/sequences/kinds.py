@@ -6,12 +6,10 @@ from typing import Any, cast
 import numpy as np
 
 from wfalearn.automata.operators import HMMOperators, weights_of
-from wfalearn.automata.sums import is_endless
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.encoding import Encoding
 from wfalearn.predictors.backoff import BackoffAutomaton
 from wfalearn.predictors.filtering import Filter
-from wfalearn.predictors.given import filter_of
 from wfalearn.predictors.mixture import Mixture
 from wfalearn.predictors.window import WindowAutomaton
 from wfalearn.runtime.arrays import Array
@@ -25,6 +23,8 @@ FLOOR, SIGNED_FLOOR = 1e-9, 1e-2
 @stored("FittedSequenceModel")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedMixture(FittedSequences):
+    """What `SequenceModel` learns."""
+
     members: tuple[FittedSequences, ...]
     weights: Array
 
@@ -40,6 +40,8 @@ class FittedMixture(FittedSequences):
 @stored("FittedNGramModel")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedNGram(FittedSequences):
+    """What `NGramModel` learns."""
+
     predictor: BackoffAutomaton
     order: int
     discounts: Array
@@ -51,6 +53,8 @@ class FittedNGram(FittedSequences):
 @stored("FittedWindowModel")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedWindow(FittedSequences):
+    """What `WindowModel` learns."""
+
     predictor: WindowAutomaton
 
     def describe(self) -> str:
@@ -61,6 +65,8 @@ class FittedWindow(FittedSequences):
 @stored("FittedEMModel")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedEM(FittedAutomaton):
+    """What `EMModel` learns."""
+
     n_epochs: int
     converged: bool
     learning_curve: list[tuple[float, float]]
@@ -79,6 +85,8 @@ class FittedEM(FittedAutomaton):
 @stored("FittedMergingModel")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedMerging(FittedAutomaton):
+    """What `MergingModel` learns."""
+
     significance: float
 
     def describe(self) -> str:
@@ -89,6 +97,8 @@ class FittedMerging(FittedAutomaton):
 @stored("FittedSpectralModel")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedSpectral(FittedAutomaton):
+    """What `SpectralModel` learns: a mixture of the automaton and a trigram, in that order."""
+
     predictor: Mixture
     basis_shape: tuple[int, int]
     basis_length: tuple[int, int]
@@ -124,8 +134,15 @@ class FittedSpectral(FittedAutomaton):
 @stored("FittedGivenModel")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedGiven(FittedAutomaton):
+    """An automaton that was not learned here."""
+
     @classmethod
     def of(cls, wfa: WFA, ends: bool | None = None) -> "FittedGiven":
+        """Read an automaton as a model, as `as_model` describes."""
+        # These load SciPy's solvers, which a command that only opens a model does not need.
+        from wfalearn.automata.sums import is_endless
+        from wfalearn.predictors.given import filter_of
+
         ends = not is_endless(wfa) if ends is None else ends
         encoding = Encoding(wfa.alphabet, np.arange(len(wfa.alphabet), dtype=np.int32), ends)
         predictor = filter_of(wfa, ends, SIGNED_FLOOR if wfa.is_signed else FLOOR)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp
 
 from wfalearn.data.alphabet import UNKNOWN
 from wfalearn.data.corpus import Sequences
@@ -94,4 +93,4 @@ def pautomac_score(model: FittedSequences, sequences: Sequences, solution: Array
     )
     require(truth.sum() > 0, "The solution's probabilities are all zero.")
     with np.errstate(over="ignore"):
-        return float(np.exp(-(truth / truth.sum()) @ (logs - logsumexp(logs))))
+        return float(np.exp(-(truth / truth.sum()) @ (logs - np.logaddexp.reduce(logs))))
