@@ -12,12 +12,30 @@ from wfalearn.predictors.mixture import Blend, Gate, blend, history_size
 from wfalearn.predictors.protocol import Reading
 from wfalearn.runtime.arrays import Array
 
-PRIOR_PRECISION = 4.0
-TOKENS_PER_HIDDEN_UNIT = 2500
-MOST_HIDDEN_UNITS = 12
-N_STEPS = 50
-SET_ASIDE = 0.2
-FEWEST_TOKENS = 30
+
+class GateSettings(NamedTuple):
+    """How a mixture's gate is trained. All were set by hand, with the SPiCe problems in view.
+
+    Attributes:
+        prior_precision: Of the Gaussian prior on the weights, for standardised features.
+        least_scale: Added to a feature's standard deviation, so that a flat one is not blown up.
+        tokens_per_unit: The held-out tokens that pay for one hidden unit.
+        most_units: The largest hidden layer.
+        n_steps: Of L-BFGS.
+        test_share: The share of the sequences on which the gate must beat fixed weights.
+        fewest_tokens: With fewer on either side of that split, the weights stay fixed.
+    """
+
+    prior_precision: float = 4.0
+    least_scale: float = 0.02
+    tokens_per_unit: int = 2500
+    most_units: int = 12
+    n_steps: int = 50
+    test_share: float = 0.2
+    fewest_tokens: int = 30
+
+
+SETTINGS = GateSettings()
 
 
 class Mixing(NamedTuple):
@@ -56,15 +74,15 @@ def fit_gate(readings: Sequence[Reading], held: Sample, rng: np.random.Generator
 
     gate = Gate.constant(constant_weights(probabilities, held.token_weights))
     result = run(gate)
-    aside = np.repeat(share_out(held.weights, SET_ASIDE, rng), held.batch.lengths)
-    kept = held.token_weights - aside
-    if len(readings) > 1 and min(aside.sum(), kept.sum()) >= FEWEST_TOKENS:
-        start = Gate.constant(constant_weights(probabilities, kept))
-        flexible = _train(start, result.features, probabilities, kept, rng)
-        other = run(flexible)
-        gains = np.log(other.probabilities / run(start).probabilities)
-        if aside @ gains > np.sqrt(aside @ gains**2):
-            gate, result = flexible, other
+    test = np.repeat(share_out(held.weights, SETTINGS.test_share, rng), held.batch.lengths)
+    train = held.token_weights - test
+    if len(readings) > 1 and min(test.sum(), train.sum()) >= SETTINGS.fewest_tokens:
+        fixed = Gate.constant(constant_weights(probabilities, train))
+        trained = _train(fixed, result.features, probabilities, train, rng)
+        gated = run(trained)
+        gains = np.log(gated.probabilities / run(fixed).probabilities)
+        if test @ gains > np.sqrt(test @ gains**2):  # by more than a standard error
+            gate, result = trained, gated
     return Mixing(gate, held.token_weights @ result.weights / held.mass, result.probabilities)
 
 
@@ -77,22 +95,20 @@ def _train(
 ) -> Gate:
     """Return the gate that makes the tokens likeliest, under a Gaussian prior about `start`."""
     used = token_weights > 0
-    features, probabilities, token_weights = (
-        features[used],
-        probabilities[:, used],
-        token_weights[used],
-    )
-    standardise = np.diag(1 / (features.std(axis=0) + 0.02))
+    features, token_weights = features[used], token_weights[used]
+    probabilities = probabilities[:, used]
+    # The last feature is the constant 1, so one matrix both centres and scales the others.
+    standardise = np.diag(1 / (features.std(axis=0) + SETTINGS.least_scale))
     standardise[:, -1] = -features.mean(axis=0) * standardise.diagonal()
     standardise[-1, -1] = 1
     inputs = (standardise @ features.T).astype(np.float32)
-    n_hidden = min(MOST_HIDDEN_UNITS, len(features) // TOKENS_PER_HIDDEN_UNIT)
+    n_hidden = min(SETTINGS.most_units, len(features) // SETTINGS.tokens_per_unit)
     hidden = rng.normal(0, len(inputs) ** -0.5, (n_hidden, len(inputs)))
     first = Gate(start.direct, hidden, np.zeros((len(probabilities), n_hidden)))
     centre = np.concatenate([part.ravel() for part in first])
     relative = np.maximum(probabilities / probabilities.max(axis=0), 1e-12).astype(np.float32)
     shares = (token_weights / token_weights.sum()).astype(np.float32)
-    precision = PRIOR_PRECISION / token_weights.sum()
+    precision = SETTINGS.prior_precision / token_weights.sum()
 
     def unpack(vector: Array) -> Gate:
         parts = np.split(vector, np.cumsum([part.size for part in first[:-1]]))
@@ -113,6 +129,6 @@ def _train(
         loss = -(np.log(mixed) * shares).sum(dtype=np.float64) + precision * shift @ shift / 2
         return loss, np.concatenate([part.ravel() for part in gradient]) + precision * shift
 
-    options = {"maxiter": N_STEPS, "maxfun": 2 * N_STEPS, "ftol": 1e-7}
+    options = {"maxiter": SETTINGS.n_steps, "maxfun": 2 * SETTINGS.n_steps, "ftol": 1e-7}
     fitted = unpack(minimize(objective, centre, jac=True, method="L-BFGS-B", options=options).x)
     return Gate(fitted.direct @ standardise, fitted.hidden @ standardise, fitted.output.copy())

@@ -13,7 +13,7 @@ from wfalearn.runtime.units import in_bits
 from wfalearn.tasks.sequences.estimator import AutomatonEstimator
 from wfalearn.tasks.sequences.held_out import held_out
 from wfalearn.tasks.sequences.kinds import FittedMerging
-from wfalearn.tasks.sequences.merging.alergia import MOST_STATES, fit_merging
+from wfalearn.tasks.sequences.merging.alergia import fit_merging
 
 
 class MergingModel(AutomatonEstimator):
@@ -28,6 +28,10 @@ class MergingModel(AutomatonEstimator):
 
     Attributes:
         significance_: The level used.
+
+    Examples:
+        >>> wl.MergingModel().fit(["ab", "ac"] * 50).n_states_
+        3
     """
 
     model_class = FittedMerging
@@ -36,7 +40,7 @@ class MergingModel(AutomatonEstimator):
     def __init__(
         self,
         significance: float | str = "auto",
-        max_states: int = MOST_STATES,
+        max_states: int = 500,
         *,
         alphabet: Iterable[Symbol] | None = None,
         ends: bool = True,

@@ -17,12 +17,10 @@ from wfalearn.runtime.threads import stop_if_abandoned
 # The columns of the table of nodes. An arc has the number of the node that it first led to.
 FIRST, NEXT, SYMBOL, TARGET, LABEL, RED, TESTED, PARTNER = range(8)
 N_COLUMNS = 8
+# The columns of the table of counts.
 VISITS, USES, EVIDENCE = range(3)
-CLASH = -1e300
-WORK_AT_ONCE = 10_000_000
-HURRIED_REDS = 16
-# Of many rare states some clash by chance, so a larger tree tests only commoner ones.
-SMALL_TREE, MOST_CAUTION = 50_000, 4.0
+CLASH = -1e300  # the evidence for a fold that is ruled out
+WORK_AT_ONCE = 10_000_000  # between chances to stop
 
 
 class Rules(NamedTuple):
@@ -35,6 +33,10 @@ class Rules(NamedTuple):
         most_work: The arcs to visit before the window closes, and twice that before the rest
             are forced into the first few states.
         gives_up: Whether to return None in place of either.
+        n_forced: How many states those are. This and the next two were set by hand.
+        small_tree: Of many rare states some clash by chance, so the visits that a state needs to
+            be tested grow with a tree of more nodes than this.
+        most_caution: They grow by at most this factor.
     """
 
     tolerance: float
@@ -42,6 +44,9 @@ class Rules(NamedTuple):
     most_states: int
     most_work: float
     gives_up: bool = False
+    n_forced: int = 16
+    small_tree: int = 50_000
+    most_caution: float = 4.0
 
 
 class Merged(NamedTuple):
@@ -62,10 +67,17 @@ def merge_states(
     nodes, counts = np.zeros((tree.size, N_COLUMNS), np.int32), np.zeros((tree.size, 3))
     # NumPy sorts narrow integers by radix.
     narrow = tree.symbols.astype(np.min_scalar_type(-tree.symbols.max(initial=0) - 1))
-    _link(*tree[:2], np.argsort(narrow, kind="stable"), visits, labels, end, nodes, counts)
-    nodes[0, RED], reds = 1, np.zeros(min(rules.most_states, tree.size), np.int32)
-    scratch = np.empty((tree.size + 1, 2), np.int32), np.empty((3 * tree.size + 1, 3), np.int32)
-    n_reds, work, (room, sources) = 1, 0, np.empty((2, tree.size), np.int32)
+    _link((*tree[:2], visits, labels), np.argsort(narrow, kind="stable"), end, nodes, counts)
+    nodes[0, RED] = 1
+    reds = np.zeros(min(rules.most_states, tree.size), np.int32)
+    stack = np.empty((tree.size + 1, 2), np.int32)
+    changes = np.empty((3 * tree.size + 1, 3), np.int32)
+    # A state with fewer than tolerance² visits could not clash.
+    tolerance = float(rules.tolerance)
+    fewest = tolerance**2 * min(max(tree.size / rules.small_tree, 1.0), rules.most_caution)
+    merger = nodes, counts, stack, changes, rarities, tolerance, fewest
+    room, sources = np.empty((2, tree.size), np.int32)
+    n_reds, work = 1, 0
     while True:
         stop_if_abandoned()
         used = room[: _list_arcs(nodes, reds[:n_reds], room, sources)]
@@ -79,31 +91,20 @@ def merge_states(
         competes = rules.window > 1 and not is_late and n_reds < len(reds)
         uses = counts[blues, USES]
         tried = blues[: rules.window] if competes else blues[2 * uses >= uses[0]]
-        n_reds, spent, has_folded = _settle(
-            nodes, counts, reds, n_reds, tried, *scratch, rarities, float(rules.tolerance),
-            competes, work > 2 * rules.most_work,
-        )  # fmt: skip
+        n_forced = rules.n_forced if work > 2 * rules.most_work else 0
+        n_reds, spent, has_folded = _settle(merger, reds, n_reds, tried, competes, n_forced)
         work += spent + len(used) + 2 * len(blues)
         if has_folded:
             nodes[blues, TESTED] = 0
     targets = nodes[nodes[used, TARGET], RED] - 1
-    return Merged(
-        n_reds, Arcs(tree.symbols[used], sources[: len(used)], targets, counts[used, USES])
-    )
+    arcs = Arcs(tree.symbols[used], sources[: len(used)], targets, counts[used, USES])
+    return Merged(n_reds, arcs)
 
 
 @kernel
-def _link(
-    parents: Array,
-    symbols: Array,
-    order: Array,
-    visits: Array,
-    labels: Array,
-    end: int,
-    nodes: Array,
-    counts: Array,
-) -> None:
+def _link(tree: tuple, order: Array, end: int, nodes: Array, counts: Array) -> None:
     """Fill in the nodes, and list each one's arcs in order of symbol. 0 ends a list."""
+    parents, symbols, visits, labels = tree
     for node, symbol in enumerate(symbols):
         nodes[node, SYMBOL], nodes[node, TARGET], nodes[node, RED] = symbol, node, symbol == end
         nodes[node, LABEL] = labels[node] if len(labels) else -1
@@ -128,35 +129,25 @@ def _list_arcs(nodes: Array, reds: Array, arcs: Array, sources: Array) -> int:
 
 @kernel
 def _settle(
-    nodes: Array,
-    counts: Array,
-    reds: Array,
-    n_reds: int,
-    blues: Array,
-    stack: Array,
-    changes: Array,
-    rarities: Array,
-    tolerance: float,
-    competes: bool,
-    is_hurried: bool,
+    merger: tuple, reds: Array, n_reds: int, blues: Array, competes: bool, n_forced: int
 ) -> tuple[int, int, bool]:
     """Settle each blue state in turn or, if they compete, only one.
 
+    Unless `n_forced` is 0, each is forced into one of that many first red states.
     Return the number of red states, the work done, and whether a fold was made.
     """
+    nodes, counts = merger[:2]
     work = chosen = 0
     yes, no = len(blues) > 0, len(blues) < 0  # constants would each compile a copy of the fold
     for i, arc in enumerate(blues):
         if competes and work > WORK_AT_ONCE:
             return n_reds, work, False
-        is_forced = is_hurried or n_reds == len(reds)
+        is_forced = n_forced > 0 or n_reds == len(reds)
         # Until the next fold, what was tried for an arc still holds.
         if not (competes and nodes[arc, TESTED]):
             nodes[arc, TESTED], counts[arc, EVIDENCE] = 0, CLASH
-        for red in reds[nodes[arc, TESTED] : min(n_reds, HURRIED_REDS) if is_hurried else n_reds]:
-            evidence, cost = _fold(
-                nodes, counts, stack, changes, rarities, arc, red, tolerance, is_forced, no
-            )
+        for red in reds[nodes[arc, TESTED] : min(n_reds, n_forced or n_reds)]:
+            evidence, cost = _fold(merger, arc, red, is_forced, no)
             work += cost
             if evidence > counts[arc, EVIDENCE]:
                 nodes[arc, PARTNER], counts[arc, EVIDENCE] = red, evidence
@@ -171,36 +162,21 @@ def _settle(
         if not (competes and chosen) or counts[arc, EVIDENCE] > counts[chosen, EVIDENCE]:
             chosen = arc
         if not competes or i == len(blues) - 1:
-            red = nodes[chosen, PARTNER]
-            work += _fold(
-                nodes, counts, stack, changes, rarities, chosen, red, tolerance, yes, yes
-            )[1]
+            work += _fold(merger, chosen, nodes[chosen, PARTNER], yes, yes)[1]
             if work > WORK_AT_ONCE:
                 break
     return n_reds, work, True
 
 
 @kernel
-def _fold(
-    nodes: Array,
-    counts: Array,
-    stack: Array,
-    changes: Array,
-    rarities: Array,
-    into: int,
-    red: int,
-    tolerance: float,
-    is_forced: bool,
-    is_kept: bool,
-) -> tuple[float, int]:
+def _fold(merger: tuple, into: int, red: int, is_forced: bool, is_kept: bool) -> tuple[float, int]:
     """Point an arc at a red state and fold in what hung from it. Return the evidence and cost."""
+    nodes, counts, stack, changes, rarities, tolerance, fewest = merger
     # Labels can clash only once the fold is made, so their trials are made and then undone.
     writes = is_kept or not tolerance
     stack[0, 0], stack[0, 1] = red, nodes[into, TARGET]
     n_changes = _change(nodes, changes, 0, into, TARGET, red) if writes else 0
     height, evidence, cost = 1, 0.0, 0
-    # A state with fewer than tolerance² visits could not clash.
-    fewest = tolerance**2 * min(max(len(nodes) / SMALL_TREE, 1.0), MOST_CAUTION)
     while height:
         height, cost = height - 1, cost + 1
         kept, folded = stack[height, 0], stack[height, 1]
@@ -235,7 +211,8 @@ def _fold(
                     stack[height, 0], stack[height, 1] = nodes[match, TARGET], nodes[arc, TARGET]
                     height += 1
             elif writes:
-                n_changes *= not is_kept  # nothing will be undone
+                if is_kept:  # nothing will be undone, so the log need not grow
+                    n_changes = 0
                 n_changes = _change(nodes, changes, n_changes, arc, NEXT, match)
                 n_changes = _change(nodes, changes, n_changes, before, link, arc)
             arc = following

@@ -16,9 +16,8 @@ from wfalearn.tasks.sequences.em.estimator import EMModel
 from wfalearn.tasks.sequences.estimator import SequenceEstimator
 from wfalearn.tasks.sequences.held_out import held_out, judged_on
 from wfalearn.tasks.sequences.kinds import FittedMixture
-from wfalearn.tasks.sequences.member import EFFORTS
-from wfalearn.tasks.sequences.mixture.learner import Ensemble, fit_ensemble
-from wfalearn.tasks.sequences.model import FittedSequences
+from wfalearn.tasks.sequences.member import EFFORTS, Member
+from wfalearn.tasks.sequences.mixture.learner import fit_ensemble
 from wfalearn.tasks.sequences.ngram.estimator import NGramModel
 from wfalearn.tasks.sequences.window.estimator import WindowModel
 from wfalearn.training.mixing import fit_gate
@@ -38,6 +37,10 @@ class SequenceModel(SequenceEstimator):
     Attributes:
         members_: The fitted estimators that are mixed.
         weights_: Each member's mean weight on the held-out data.
+
+    Examples:
+        >>> wl.SequenceModel("quick").fit(["abc", "abd", "abc"]).predict(["a", "ab"])
+        ['b', 'c']
     """
 
     model_class = FittedMixture
@@ -57,41 +60,39 @@ class SequenceModel(SequenceEstimator):
 
     @property
     def members_(self) -> list[SequenceEstimator]:
-        return list(map(self._as_estimator, self.model_.members))
-
-    def _as_estimator(self, model: FittedSequences) -> SequenceEstimator:
-        known: dict[type, Any] = {
-            cls.model_class: cls for cls in (NGramModel, EMModel, WindowModel)
-        }
-        estimator = known.get(type(model), SequenceEstimator)(
-            alphabet=self.alphabet, ends=self.ends, random_state=0, n_jobs=self.n_jobs
-        )
-        estimator.model_ = model
-        return estimator
+        """The members, each in its own estimator or, if it has none, in the general one."""
+        classes: dict[type, Any] = {c.model_class: c for c in (NGramModel, EMModel, WindowModel)}
+        estimators = []
+        for model in self.model_.members:
+            estimator = classes.get(type(model), SequenceEstimator)(
+                alphabet=self.alphabet, ends=self.ends, random_state=0, n_jobs=self.n_jobs
+            )
+            estimator.model_ = model
+            estimators.append(estimator)
+        return estimators
 
     def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedMixture:
-        return _model(self._ensemble(sample, rng), sample, encoding)
+        return _fit_mixture(sample, encoding, self.effort, rng)[0]
 
     def _learn_shards(
         self, shards: Shards, encoding: Encoding, rng: np.random.Generator
     ) -> FittedMixture:
-        ensemble = self._ensemble(shards.sample, rng)
-        model = _model(ensemble, shards.sample, encoding)
-        kinds = zip(ensemble.members, model.members, strict=True)
-        members, readings = zip(
-            *(kind.recount(member, shards, 1) for kind, member in kinds), strict=True
-        )
-        mixing = fit_gate(list(readings), shards.held, rng)
+        model, kinds = _fit_mixture(shards.sample, encoding, self.effort, rng)
+        pairs = zip(kinds, model.members, strict=True)
+        recounted = [kind.recount(member, shards, 1) for kind, member in pairs]
+        members, readings = zip(*recounted, strict=True)
+        mixing = fit_gate(readings, shards.held, rng)
         predictor = Mixture(tuple(member.predictor for member in members), mixing.gate)
         model = replace(model, predictor=predictor, members=members, weights=mixing.weights)
         return judged_on(model, shards, mixing.probabilities)
 
-    def _ensemble(self, sample: Sample, rng: np.random.Generator) -> Ensemble:
-        check_choice("effort", self.effort, EFFORTS)
-        return fit_ensemble(sample, EFFORTS[self.effort], rng)
 
-
-def _model(ensemble: Ensemble, sample: Sample, encoding: Encoding) -> FittedMixture:
+def _fit_mixture(
+    sample: Sample, encoding: Encoding, effort: str, rng: np.random.Generator
+) -> tuple[FittedMixture, list[Member]]:
+    """Return the model, and the kind of each of its members."""
+    check_choice("effort", effort, EFFORTS)
+    ensemble = fit_ensemble(sample, EFFORTS[effort], rng)
     fits = zip(ensemble.members, ensemble.fits, strict=True)
     members = (replace(kind.model(fit, encoding), n_seen=sample.mass) for kind, fit in fits)
     return FittedMixture(
@@ -101,4 +102,4 @@ def _model(ensemble: Ensemble, sample: Sample, encoding: Encoding) -> FittedMixt
         weights=ensemble.weights,
         baseline_losses=baseline_bits(ensemble.verdict),
         **held_out(ensemble.predictor, ensemble.verdict),
-    )
+    ), ensemble.members

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wfalearn.data.sample import Sample, Split, hold_out
+from wfalearn.data.sample import Sample, hold_out
 from wfalearn.predictors.mixture import Mixture
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.progress import track
@@ -18,7 +18,24 @@ from wfalearn.training.mixing import constant_weights, fit_gate
 from wfalearn.training.validation import Verdict, verdict
 
 MEMBERS = [DENSE, WINDOW, HMM]  # beside the n-gram, which every mixture has
-LEAST_GAIN = 1e-4  # nats a token that a member must add
+
+
+class MixtureSettings(NamedTuple):
+    """What a member must save on held-out data to be kept: the sum of two amounts, set by hand.
+
+    The budgets are in `EFFORTS`, each member's own numbers in its `Member`, and the gate's in
+    `GateSettings`.
+
+    Attributes:
+        gain_per_token: In nats.
+        gain_in_all: In nats. It is about what one more weight gains by chance.
+    """
+
+    gain_per_token: float = 1e-4
+    gain_in_all: float = 0.5
+
+
+SETTINGS = MixtureSettings()
 
 
 class Ensemble(NamedTuple):
@@ -36,12 +53,8 @@ class _Run(NamedTuple):
     trainer: Trainer
     rng: np.random.Generator
 
-    @classmethod
-    def of(cls, member: Member, split: Split, effort: Effort, rng: np.random.Generator) -> "_Run":
-        return cls(member, member.start(split, effort, rng), rng)
 
-
-class _Entrant(NamedTuple):
+class _Trained(NamedTuple):
     member: Member
     candidate: Candidate
 
@@ -49,38 +62,37 @@ class _Entrant(NamedTuple):
 def fit_ensemble(sample: Sample, effort: Effort, rng: np.random.Generator) -> Ensemble:
     """Fit a mixture on held-out data, and then let each member learn from that data too."""
     split = hold_out(sample, rng)
-    held, seeded = split.held, zip(MEMBERS, rng.spawn(len(MEMBERS)), strict=True)
-    runs = [_Run.of(member, split, effort, own) for member, own in seeded if member.applies(split)]
-    trials = [*runs, _Run.of(NGRAM, split, effort, rng)]
-    *others, ngram = _train(trials, effort.trial, "Trying each kind of model")
-    entrants = [ngram, *others]
 
-    def fresh(run: _Run) -> _Run:
+    def start(member: Member, rng: np.random.Generator) -> _Run:
+        return _Run(member, member.start(split, effort, rng), rng)
+
+    def restart(run: _Run) -> _Run:
         """Begin another run of the same member, whose errors will differ."""
-        return _Run.of(run.member, split, effort, run.rng.spawn(1)[0])
+        return start(run.member, run.rng.spawn(1)[0])
 
+    seeded = zip(MEMBERS, rng.spawn(len(MEMBERS)), strict=True)
+    runs = [start(member, own) for member, own in seeded if member.applies(split)]
+    *others, ngram = _train([*runs, start(NGRAM, rng)], effort.trial, "Trying each kind of model")
+    pool = [ngram, *others]
     for _ in range(effort.n_rounds if runs else 0):
-        leader, runner_up = _most_promising(runs, entrants, held)
-        chosen = leader, runner_up or fresh(leader)
-        lanes = [fresh(run) if run.trainer.is_spent else run for run in chosen]
-        entrants += _train(lanes, effort.lane, "Improving the best kinds")
+        leader, runner_up = _most_promising(runs, pool, split.held)
+        chosen = leader, runner_up or restart(leader)
+        jobs = [restart(run) if run.trainer.is_spent else run for run in chosen]
+        pool += _train(jobs, effort.lane, "Improving the best kinds")
 
-    members, kept = zip(*_useful(entrants, held, effort.most_members), strict=True)
-    jobs = [partial(each.finish, own) for each, own in zip(kept, rng.spawn(len(kept)), strict=True)]
-    gate_job = partial(fit_gate, [each.reading for each in kept], held, rng)
-    *fits, mixing = track(run_jobs([*jobs, gate_job]), "Finishing on all the data", len(jobs) + 1)
+    members, kept = zip(*_forward_selection(pool, split.held, effort.most_members), strict=True)
+    last = [partial(each.finish, own) for each, own in zip(kept, rng.spawn(len(kept)), strict=True)]
+    last.append(partial(fit_gate, [each.reading for each in kept], split.held, rng))
+    *fits, mixing = track(run_jobs(last), "Finishing on all the data", len(last))
     predictor = Mixture(tuple(fit.predictor for fit in fits), mixing.gate)
     judged = verdict(split, mixing.probabilities)
     return Ensemble(predictor, list(members), fits, mixing.weights, judged)
 
 
-def _train(runs: list[_Run], work: float, description: str) -> list[_Entrant]:
+def _train(runs: list[_Run], work: float, description: str) -> list[_Trained]:
     results = track(parallel_map(lambda run: run.trainer.train(work), runs), description, len(runs))
-    return [
-        _Entrant(run.member, candidate)
-        for run, candidates in zip(runs, results, strict=True)
-        for candidate in candidates
-    ]
+    pairs = zip(runs, results, strict=True)
+    return [_Trained(run.member, each) for run, candidates in pairs for each in candidates]
 
 
 class _Mixed(NamedTuple):
@@ -88,20 +100,20 @@ class _Mixed(NamedTuple):
     ngram_weight: float
 
 
-def _mixed(entrants: list[_Entrant], held: Sample) -> _Mixed:
-    """Judge the best fixed mixture of entrants, the first of which is the n-gram."""
-    probabilities = np.array([each.candidate.reading.probabilities for each in entrants])
+def _mixed(pool: list[_Trained], held: Sample) -> _Mixed:
+    """Score the best fixed mixture of some candidates, the first of which is the n-gram."""
+    probabilities = np.array([each.candidate.reading.probabilities for each in pool])
     weights = constant_weights(probabilities, held.token_weights)
     return _Mixed(held.loss(weights @ probabilities), weights[0])
 
 
 def _most_promising(
-    runs: list[_Run], entrants: list[_Entrant], held: Sample
+    runs: list[_Run], pool: list[_Trained], held: Sample
 ) -> tuple[_Run, _Run | None]:
     """Pick the run that adds most to the n-gram, and the next if it is close enough."""
-    ngram_loss = _mixed(entrants[:1], held).loss
+    ngram_loss = _mixed(pool[:1], held).loss
     mixes = [
-        (_mixed([each for each in entrants if each.member in (NGRAM, run.member)], held), run)
+        (_mixed([each for each in pool if each.member in (NGRAM, run.member)], held), run)
         for run in runs
     ]
     (best, leader), *others = sorted(mixes, key=lambda pair: pair[0].loss)
@@ -112,14 +124,14 @@ def _most_promising(
     return leader, None
 
 
-def _useful(entrants: list[_Entrant], held: Sample, most: int) -> list[_Entrant]:
-    """Add to the n-gram, which comes first, whichever entrant helps most, while one does."""
-    kept, others = entrants[:1], entrants[1:]
+def _forward_selection(pool: list[_Trained], held: Sample, most: int) -> list[_Trained]:
+    """Add to the n-gram, which comes first, whichever candidate helps most, while one does."""
+    kept, others = pool[:1], pool[1:]
     loss = _mixed(kept, held).loss
     while others and len(kept) < most:
         losses = list(parallel_map(lambda other: _mixed([*kept, other], held).loss, others))
         best = int(np.argmin(losses))
-        if loss - losses[best] < LEAST_GAIN + 0.5 / held.mass:
+        if loss - losses[best] < SETTINGS.gain_per_token + SETTINGS.gain_in_all / held.mass:
             break
         kept.append(others.pop(best))
         loss = losses[best]

@@ -1,7 +1,7 @@
 """The n-gram estimator."""
 
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -9,14 +9,10 @@ from wfalearn.data.alphabet import Symbol
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample, hold_out
 from wfalearn.data.substrings import SubstringTrie
-from wfalearn.runtime.errors import check_choice, count_or_auto, require
+from wfalearn.runtime.errors import InputError, check_choice, count_or_auto
 from wfalearn.tasks.sequences.estimator import SequenceEstimator
 from wfalearn.tasks.sequences.kinds import FittedNGram
-from wfalearn.tasks.sequences.ngram.learner import (
-    HIGHEST_ORDER,
-    fit_ngram,
-    kneser_ney,
-)
+from wfalearn.tasks.sequences.ngram.learner import HIGHEST_ORDER, fit_ngram, kneser_ney
 from wfalearn.tasks.sequences.ngram.member import ngram_model, recount_ngram
 from wfalearn.training.shards import Shards
 
@@ -33,6 +29,10 @@ class NGramModel(SequenceEstimator):
     Attributes:
         order_: The order used.
         discounts_: For each order, the discounts of n-grams with count 1, 2, and 3 or more.
+
+    Examples:
+        >>> wl.NGramModel(order=3).fit(["abc", "xbd"] * 20).predict(["ab", "xb"])
+        ['c', 'd']
     """
 
     model_class = FittedNGram
@@ -53,14 +53,14 @@ class NGramModel(SequenceEstimator):
 
     def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedNGram:
         order = count_or_auto("order", self.order)
-        require(
-            (order or 0) <= HIGHEST_ORDER, f"order must be at most {HIGHEST_ORDER}; got {order}."
-        )
+        if order and order > HIGHEST_ORDER:
+            raise InputError(f"order must be at most {HIGHEST_ORDER}; got {order}.")
         check_choice("discounts", self.discounts, ("fitted", "closed-form"))
         if self.discounts == "fitted":
             return ngram_model(fit_ngram(hold_out(sample, rng), order, rng), encoding)
-        require(order, 'discounts="closed-form" holds nothing out, so it needs an order.')
-        return ngram_model(kneser_ney(SubstringTrie(sample), cast(int, order)), encoding)
+        if order is None:
+            raise InputError('discounts="closed-form" holds nothing out, so it needs an order.')
+        return ngram_model(kneser_ney(SubstringTrie(sample), order), encoding)
 
     def _learn_shards(
         self, shards: Shards, encoding: Encoding, rng: np.random.Generator

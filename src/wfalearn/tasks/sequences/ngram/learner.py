@@ -1,6 +1,7 @@
 """Interpolated Kneser-Ney models, estimated as back-off automata."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +15,12 @@ from wfalearn.runtime.arrays import Array, offsets_of, sum_by
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.threads import parallel_do, run_jobs, slices
-from wfalearn.tasks.sequences.ngram.discounts import Evidence, Smoothing, closed_form, fit_smoothing
+from wfalearn.tasks.sequences.ngram import discounts
+from wfalearn.tasks.sequences.ngram.discounts import HeldCounts, Smoothing
+from wfalearn.tasks.sequences.ngram.settings import SETTINGS
 from wfalearn.training.validation import Verdict, verdict
 
-HIGHEST_ORDER = 255
-HIGHEST_AUTO_ORDER = 32
-MOST_AUTO_NODES = 3_000_000
-SMALL_SAMPLE, MORE_PARTS, MORE_SHARE = 30_000, 3, 0.2
-NEGLIGIBLE_GAIN = 3e-4
-NATS_PER_ORDER = 1.0  # about what fitting an order's smoothing gains by chance
+HIGHEST_ORDER = 255  # the length of a context is stored in a byte
 
 
 class NGramFit(NamedTuple):
@@ -56,19 +54,15 @@ def fit_ngram(split: Split, order: int | None, rng: np.random.Generator) -> NGra
     """Fit the smoothing, and the order if it is None, on held-out data; then count everything."""
     trie = SubstringTrie(split.whole)
     if not split.is_real:
-        fit = kneser_ney(trie, order or 3)
+        fit = kneser_ney(trie, order or SETTINGS.auto_orders[0])
         return fit._replace(held=read(fit.predictor, split.held.batch))
     _grow(trie, order)
     # One small part fits the smoothing badly, and further parts of a small sample cost little.
-    n_more = MORE_PARTS if split.whole.n_tokens < SMALL_SAMPLE else 0
-    shares = [share_out(split.pieces.weights, MORE_SHARE, rng) for _ in range(n_more)]
+    n_more = SETTINGS.n_extra_parts if split.whole.n_tokens < SETTINGS.small_sample else 0
+    shares = [share_out(split.pieces.weights, SETTINGS.extra_share, rng) for _ in range(n_more)]
     others = [replace(split, held_weights=weights) for weights in shares]
-    parts = [
-        _held_part(trie, each)
-        for each in (split, *others)
-        if each is split or (each.is_real and each.train.n_tokens)
-    ]
-    return _fit(trie, parts, split, order)
+    usable = [other for other in others if other.is_real and other.train.n_tokens]
+    return _fit(trie, [_held_part(trie, each) for each in (split, *usable)], split, order)
 
 
 def smooth_counts(counts: Substrings, held: Sample, order: int | None, is_fitted: bool) -> NGramFit:
@@ -86,17 +80,17 @@ def _fit(
     trie: SubstringTrie, parts: list["_HeldPart"], split: Split, order: int | None
 ) -> NGramFit:
     smoothing, losses = _fit_smoothing(trie, parts, trie.depth)
-    charged = losses + NATS_PER_ORDER * np.arange(len(losses)) / parts[0].weights.sum()
-    best = int(np.argmax(charged <= charged.min() * (1 + NEGLIGIBLE_GAIN))) + 1
+    penalised = losses + SETTINGS.nats_per_order * np.arange(len(losses)) / parts[0].weights.sum()
+    best = int(np.argmax(penalised <= penalised.min() * (1 + SETTINGS.negligible_gain))) + 1
     if order is None and best < trie.depth:
         smoothing, _ = _fit_smoothing(trie, parts, best)
-    order = len(smoothing.discounts)
-    counts = _adjust(trie, parts[0].remaining, order)
+    order, unheld = len(smoothing.discounts), parts[0].remaining
+
+    def estimate(raw: Array) -> BackoffAutomaton:
+        return _automaton(trie, _adjust(trie, raw, order), smoothing)
+
     held, automaton = run_jobs(
-        [
-            lambda: read(_automaton(trie, counts, smoothing), split.held.batch),
-            lambda: _automaton(trie, _adjust(trie, trie.counts, order), smoothing),
-        ]
+        [lambda: read(estimate(unheld), split.held.batch), lambda: estimate(trie.counts)]
     )
     return NGramFit(automaton, order, smoothing, held, verdict(split, held.probabilities))
 
@@ -111,10 +105,8 @@ class _HeldPart(NamedTuple):
 
 def _held_part(trie: SubstringTrie, split: Split) -> _HeldPart:
     weights = np.repeat(split.held_weights, split.pieces.batch.lengths)
-    places, weights = (
-        np.flatnonzero(trie.text.tokens != trie.start)[weights > 0],
-        weights[weights > 0],
-    )
+    places = np.flatnonzero(trie.text.tokens != trie.start)[weights > 0]
+    weights = weights[weights > 0]
     remaining = trie.counts - trie.recount(places, weights)
     remaining[remaining <= 1e-9 * trie.counts] = 0
     return _HeldPart(places, weights, remaining)
@@ -127,25 +119,26 @@ def _fit_smoothing(
 
     def fit(part: _HeldPart) -> tuple[Smoothing, Array]:
         counts = _adjust(trie, part.remaining, order)
-        evidence, weights = _evidence(trie, counts, order, part.places, part.weights)
+        levels, weights = _held_counts(trie, counts, order, part.places, part.weights)
         start = _closed_form(trie, counts, order)
-        return fit_smoothing(evidence, weights, 1 / trie.sample.n_outcomes, start)
+        return discounts.fit_smoothing(levels, weights, 1 / trie.sample.n_outcomes, start)
 
     smoothings, losses = zip(*map(fit, parts), strict=True)
-    discounts, *positives = zip(*smoothings, strict=True)
-    means = np.exp(np.log(positives).mean(axis=1))
-    return Smoothing(np.mean(discounts, axis=0), *means), np.mean(losses, axis=0)
+    each_discounts, *positives = zip(*smoothings, strict=True)
+    geometric_means = np.exp(np.log(positives).mean(axis=1))
+    return Smoothing(np.mean(each_discounts, axis=0), *geometric_means), np.mean(losses, axis=0)
 
 
 def _grow(trie: SubstringTrie, order: int | None) -> None:
     """Count up to an order or, without one, for as long as contexts recur and memory is modest."""
-    sample = trie.sample
-    while trie.depth < (order or HIGHEST_AUTO_ORDER) and trie.most_new_nodes:
+    sample, (lowest, highest) = trie.sample, SETTINGS.auto_orders
+    while trie.depth < (order or highest) and trie.most_new_nodes:
         size = len(trie) + trie.most_new_nodes
-        if order is None and trie.depth >= 3:
+        if order is None and trie.depth >= lowest:
             counts = trie.counts[trie.level(trie.depth)]
             recurring = counts[counts > 1].sum() / sample.mass
-            if recurring < 0.01 or size > max(MOST_AUTO_NODES, sample.n_tokens):
+            is_too_large = size > max(SETTINGS.most_nodes, sample.n_tokens)
+            if recurring < SETTINGS.least_recurring or is_too_large:
                 break
         job = f"Counting the n-grams of order {trie.depth + 1}"
         check_memory(BYTES_PER_NODE * size, job, "use a lower order")
@@ -174,7 +167,7 @@ def _start_node(trie: SubstringTrie) -> int:
 
 
 def _closed_form(trie: SubstringTrie, counts: _Counts, order: int) -> Smoothing:
-    return closed_form([counts.adjusted[trie.level(n)] for n in range(1, order + 1)])
+    return discounts.closed_form([counts.adjusted[trie.level(n)] for n in range(1, order + 1)])
 
 
 def _children(trie: SubstringTrie, order: int) -> Array:
@@ -183,9 +176,9 @@ def _children(trie: SubstringTrie, order: int) -> Array:
     return offsets_of(np.bincount(trie.head[1 : top.stop], minlength=top.start)) + 1
 
 
-def _evidence(
+def _held_counts(
     trie: SubstringTrie, counts: _Counts, order: int, places: Array, weights: Array
-) -> tuple[list[Evidence], Array]:
+) -> tuple[list[HeldCounts], Array]:
     """Gather the counts behind the held-out tokens. Tokens that share them are merged."""
     nodes, children = trie.ending[places], _children(trie, order)
     for length in range(trie.depth, 1, -1):
@@ -194,7 +187,7 @@ def _evidence(
         shorten = (nodes >= trie.level(length).start) & (unseen | (length > order))
         nodes = np.where(shorten, trie.tail[nodes], nodes)
     negated, inverse = np.unique(-nodes, return_inverse=True)
-    nodes, evidence = -negated, []
+    nodes, levels = -negated, []
     for length in range(order, 0, -1):
         reached = nodes[: np.count_nonzero(nodes >= trie.level(length).start)]
         contexts, context = np.unique(trie.head[reached], return_inverse=True)
@@ -202,26 +195,23 @@ def _evidence(
         _sum_terms(*counts[:2], reached.astype(np.int64), reached.astype(np.int64) + 1, own)
         _sum_terms(*counts[:2], children[contexts], children[contexts + 1], sums)
         sums[[0, 2]] += counts.unlisted[contexts]
-        evidence.append(Evidence(own, sums.take(context, axis=1)))
+        levels.append(HeldCounts(own, sums.take(context, axis=1)))
         reached[:] = trie.tail[reached]
-    return evidence[::-1], sum_by(inverse, weights, len(nodes))
+    return levels[::-1], sum_by(inverse, weights, len(nodes))
 
 
 def _automaton(trie: SubstringTrie, counts: _Counts, smoothing: Smoothing) -> BackoffAutomaton:
+    """Lay the model out as arrays: a state for each context seen, and an arc for each n-gram."""
     order, n_outcomes = len(smoothing.discounts), trie.sample.n_outcomes
     children, top = _children(trie, order), trie.level(order)
     probabilities = np.full(top.stop, 1 / n_outcomes)
     backoffs, totals = np.ones(top.start), np.zeros(top.start, np.float32)
+    tables, out = (*counts, trie.tail, children), (probabilities, backoffs, totals)
     for length, parameters in enumerate(np.column_stack(smoothing)):
         level = trie.level(length)
-
-        def interpolate(part: slice, first: int = level.start, row: Array = parameters) -> None:
-            _interpolate(
-                *counts, trie.tail, children, first + part.start, first + part.stop, row,
-                probabilities, backoffs, totals,
-            )  # fmt: skip
-
-        parallel_do(interpolate, slices(level.stop - level.start, 1 << 16))
+        contexts = np.arange(level.start, level.stop)
+        parts = [contexts[part] for part in slices(len(contexts), 1 << 16)]
+        parallel_do(partial(_interpolate, tables, parameters, out), parts)
 
     is_state = totals > 0
     is_state[0] = True
@@ -274,21 +264,12 @@ def _sum_terms(raw: Array, adjusted: Array, starts: Array, stops: Array, out: Ar
 
 
 @kernel
-def _interpolate(
-    raw: Array,
-    adjusted: Array,
-    unlisted: Array,
-    tails: Array,
-    children: Array,
-    first_context: int,
-    stop_context: int,
-    parameters: Array,
-    probabilities: Array,
-    backoffs: Array,
-    totals: Array,
-) -> None:
+def _interpolate(tables: tuple, parameters: Array, out: tuple, contexts: Array) -> None:
+    """Apply the formula of `discounts.py` to contexts of one length. Shorter ones are done."""
+    raw, adjusted, unlisted, tails, children = tables
+    probabilities, backoffs, totals = out
     repeats, strength = parameters[3], parameters[4]
-    for context in range(first_context, stop_context):
+    for context in contexts:
         total = freed = strength + unlisted[context]
         for node in range(children[context], children[context + 1]):
             once, twice, more = _discount_shares(adjusted[node])

@@ -12,18 +12,14 @@ from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample
 from wfalearn.hankel.basis import STATISTICS
 from wfalearn.runtime.errors import check_choice, check_count, count_or_auto, require
+from wfalearn.runtime.limits import memory_limit
 from wfalearn.runtime.units import in_bits
 from wfalearn.tasks.sequences.baselines import baseline_bits
 from wfalearn.tasks.sequences.estimator import AutomatonEstimator
 from wfalearn.tasks.sequences.held_out import held_out, judged_on
 from wfalearn.tasks.sequences.kinds import FittedSpectral
-from wfalearn.tasks.sequences.spectral.learner import (
-    BASES,
-    GivenBasis,
-    SpectralFit,
-    SpectralSettings,
-    fit_spectral,
-)
+from wfalearn.tasks.sequences.spectral import learner
+from wfalearn.tasks.sequences.spectral.learner import BASES, SpectralFit, SpectralSettings
 from wfalearn.tasks.sequences.spectral.streaming import fit_spectral_shards
 from wfalearn.training.shards import Shards
 
@@ -43,7 +39,8 @@ class SpectralModel(AutomatonEstimator):
         basis_length: The longest string in the basis, or `(rows, columns)`.
         scale: Whether to even out the variance of rows and columns before factorising.
         basis_size: The most rows, and columns, in a frequent or matching basis.
-        max_memory: Gigabytes above which a basis is refused before it is built.
+        max_memory: Gigabytes above which a basis is refused before it is built. By default
+            the limit of every job: 8, or the variable `WFALEARN_MAX_MEMORY`.
 
     The other arguments are those of `SequenceModel`.
 
@@ -54,6 +51,11 @@ class SpectralModel(AutomatonEstimator):
             None where the settings left nothing to choose.
         fallback_share_: The trigram's mean weight in the probabilities.
         search_: A record of each basis and rank tried, with its held-out loss in bits.
+
+    Examples:
+        >>> model = wl.SpectralModel(n_states=3).fit(["ab", "ab", "ab", "ac"] * 50)
+        >>> round(model.automaton_("ab"), 2)
+        0.75
     """
 
     model_class = FittedSpectral
@@ -67,7 +69,7 @@ class SpectralModel(AutomatonEstimator):
         scale: bool = True,
         *,
         basis_size: int = 10_000,
-        max_memory: float = 4.0,
+        max_memory: float | None = None,
         alphabet: Iterable[Symbol] | None = None,
         ends: bool = True,
         random_state: Any = 0,
@@ -85,7 +87,7 @@ class SpectralModel(AutomatonEstimator):
     def _learn(
         self, sample: Sample, encoding: Encoding, rng: np.random.Generator
     ) -> FittedSpectral:
-        return self._model(fit_spectral(sample, self._settings(encoding), rng), encoding)
+        return self._model(learner.fit_spectral(sample, self._settings(encoding), rng), encoding)
 
     def _learn_shards(
         self, shards: Shards, encoding: Encoding, rng: np.random.Generator
@@ -99,9 +101,10 @@ class SpectralModel(AutomatonEstimator):
             self.ends or self.hankel != "string",
             'hankel="string" counts whole sequences, so it needs ends=True.',
         )
+        gigabytes = memory_limit() / 1e9 if self.max_memory is None else self.max_memory
         require(
-            isinstance(self.max_memory, Real) and self.max_memory > 0,
-            f"max_memory must be a positive number of gigabytes; got {self.max_memory!r}.",
+            isinstance(gigabytes, Real) and gigabytes > 0,
+            f"max_memory must be a positive number of gigabytes; got {gigabytes!r}.",
         )
         return SpectralSettings(
             rank=count_or_auto("n_states", self.n_states),
@@ -110,7 +113,7 @@ class SpectralModel(AutomatonEstimator):
             lengths=self._lengths(),
             size=check_count("basis_size", self.basis_size),
             scale=bool(self.scale),
-            memory_limit=self.max_memory * 1e9,
+            memory_limit=gigabytes * 1e9,
         )
 
     def _model(self, fit: SpectralFit, encoding: Encoding) -> FittedSpectral:
@@ -140,7 +143,7 @@ class SpectralModel(AutomatonEstimator):
             **held_out(fit.predictor, fit.verdict),
         )
 
-    def _basis(self, encoding: Encoding) -> str | GivenBasis:
+    def _basis(self, encoding: Encoding) -> str | learner.GivenBasis:
         if isinstance(self.basis, str):
             check_choice("basis", self.basis, BASES)
             return self.basis

@@ -1,6 +1,6 @@
 """Spectral learning, with the basis, its length and the rank chosen on held-out data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -17,23 +17,15 @@ from wfalearn.predictors.mixture import Gate, Mixture
 from wfalearn.predictors.protocol import Reading, read
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, require
-from wfalearn.runtime.limits import check_memory
+from wfalearn.runtime.limits import check_memory, memory_limit
 from wfalearn.runtime.progress import track
 from wfalearn.tasks.sequences.ngram.learner import kneser_ney
+from wfalearn.tasks.sequences.spectral.settings import TUNED
 from wfalearn.training.mixing import constant_weights, fit_gate
 from wfalearn.training.validation import Verdict, verdict
 
 BASES = ("auto", "all", "frequent", "matching")
-RANKS = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 34, 44, 58, 76, 100, 150, 225, 340, 512)
-SCREENING_RANK = 100
-MOST_JUDGING_TOKENS = 25_000
-GLIMPSE_TOKENS = 4_000
-FALLBACK_ORDER = 3
-JUDGING_FALLBACK_SHARE = 0.1
-FLOOR, DOUBT = 1e-3, 0.03
-LIGHT_DAMPING, HEAVY_DAMPING = 5.0, 50.0
-# Counts of rows and columns stay affordable up to here, and longer strings rarely pay.
-MOST_AUTO_ALL_STRINGS = 200_000
+LIGHT_DAMPING = TUNED.light_damping
 
 GivenBasis = tuple[list[list[int]], list[list[int]]]
 
@@ -48,7 +40,7 @@ class SpectralSettings:
     lengths: tuple[int, int] | None = None
     size: int = 10_000
     scale: bool = True
-    memory_limit: float = 4e9
+    memory_limit: float = field(default_factory=memory_limit)
 
 
 class Plan(NamedTuple):
@@ -59,6 +51,8 @@ class Plan(NamedTuple):
 
 
 class Estimate(NamedTuple):
+    """An automaton, with the block and the factorisation that it was recovered from."""
+
     recovered: Recovered
     singular_values: Array
     shape: tuple[int, int]
@@ -91,11 +85,12 @@ def fit_spectral(
     sample: Sample, settings: SpectralSettings, rng: np.random.Generator
 ) -> SpectralFit:
     """Choose what the settings leave open, then learn from the whole sample."""
-    plans, trials, mixing, judged = _plans(settings, sample), [], None, None
+    plans = _plans(settings, sample)
+    trials, mixing, judged = [], None, None
     plan, rank = plans[0], settings.rank
     if rank is None or len(plans) > 1:
         split = hold_out(sample, rng)
-        search = _Search(split, settings, rng)
+        search = _ModelSelection(split, settings, rng)
         plan, rank, reading = search.run(plans)
         mixing, trials = fit_gate([reading, search.fallback], search.held, rng), search.trials
         judged = verdict(split, mixing.probabilities, search.held)
@@ -116,12 +111,11 @@ def _share_from_training(
     Training data shows an automaton that is too small. One too large for the data shows in its
     number of weights.
     """
-    glimpse = sample.thinned(GLIMPSE_TOKENS, rng)
-    probabilities = np.array([read(member, glimpse.batch).probabilities for member in members])
+    subset = sample.thinned(TUNED.share_tokens, rng)
+    probabilities = np.array([read(member, subset.batch).probabilities for member in members])
     too_large = np.sqrt(members[0].n_states * sample.n_outcomes / sample.mass)
-    return float(
-        max(constant_weights(probabilities, glimpse.token_weights)[1], min(too_large, 0.5))
-    )
+    too_small = constant_weights(probabilities, subset.token_weights)[1]
+    return float(max(too_small, min(too_large, 0.5)))
 
 
 def estimate_automaton(
@@ -159,7 +153,8 @@ def estimate_automaton(
 
 def quick_filter(sample: Sample, rank: int, rng: np.random.Generator) -> tuple[Filter, Array]:
     """Return a predictor from one middling basis, with no search, and its singular values."""
-    settings, plan = SpectralSettings(size=5000), Plan((4, 4), LIGHT_DAMPING)
+    settings = SpectralSettings(size=TUNED.quick_size)
+    plan = Plan((TUNED.quick_length, TUNED.quick_length), TUNED.light_damping)
     estimate = estimate_automaton(candidates_of(sample, settings), settings, plan, rank, rng)
     return as_filter(estimate.recovered, sample, settings), estimate.singular_values
 
@@ -173,8 +168,8 @@ def as_filter(recovered: Recovered, sample: Sample, settings: SpectralSettings) 
         readout=recovered.readout[: sample.n_outcomes],
         restarts=recovered.restarts[: sample.n_outcomes],
         frequencies=sample.frequencies,
-        floor=FLOOR,
-        doubt=DOUBT,
+        floor=TUNED.floor,
+        doubt=TUNED.doubt,
         signed=True,
     )
 
@@ -185,7 +180,7 @@ def candidates_of(sample: Sample, settings: SpectralSettings) -> Candidates:
 
 def _fallback(candidates: Candidates) -> BackoffAutomaton:
     """Call this before choosing a basis, which prunes the trie."""
-    return kneser_ney(candidates.trie, FALLBACK_ORDER).predictor
+    return kneser_ney(candidates.trie, TUNED.fallback_order).predictor
 
 
 def _plans(settings: SpectralSettings, sample: Sample) -> list[Plan]:
@@ -195,37 +190,38 @@ def _plans(settings: SpectralSettings, sample: Sample) -> list[Plan]:
         lengths = [(longest[0], longest[1])]
     elif settings.lengths:
         lengths = [settings.lengths]
-    elif settings.statistic == "string":  # a sequence counts only if row and column can span it
-        half = max(8, (int(np.quantile(sample.batch.lengths, 0.9)) + 1) // 2)
-        lengths = [(n, n) for n in sorted({2, 4, min(half, 50)})]
+    elif settings.statistic == "string":
+        # A sequence counts only if a row and a column can span it, so most should fit in two.
+        *shorter, longest = TUNED.lengths
+        half = (int(np.quantile(sample.batch.lengths, 0.9)) + 1) // 2
+        lengths = [(n, n) for n in (*shorter, min(max(longest, half), 50))]
     elif settings.basis == "all":
-        affordable = [n for n in (2, 3, 4) if sample.n_symbols**n <= MOST_AUTO_ALL_STRINGS]
+        affordable = [n for n in (2, 3, 4) if sample.n_symbols**n <= TUNED.most_strings]
         lengths = [(n, n) for n in (1, *affordable)]
     else:
-        lengths = [(2, 2), (4, 4), (8, 8)]
-    if not settings.scale:
-        return [Plan(pair, None) for pair in lengths]
-    plans = [Plan(pair, LIGHT_DAMPING) for pair in lengths]
-    if settings.basis == "auto" and settings.lengths is None:
-        plans = plans[:-1] + [Plan(pair, HEAVY_DAMPING) for pair in lengths[-2:]]
+        lengths = [(n, n) for n in TUNED.lengths]
+    plans = [Plan(pair, TUNED.light_damping if settings.scale else None) for pair in lengths]
+    if settings.scale and settings.basis == "auto" and settings.lengths is None:
+        plans = plans[:-1] + [Plan(pair, TUNED.heavy_damping) for pair in lengths[-2:]]
     return plans
 
 
-class _Search:
+class _ModelSelection:
     """Screens every plan at modest ranks, and takes the best one higher while rank still pays."""
 
     def __init__(self, split: Split, settings: SpectralSettings, rng: np.random.Generator) -> None:
         self.settings, self.rng = settings, rng
-        self.train, self.held = split.train, split.held.thinned(MOST_JUDGING_TOKENS, rng)
+        self.train, self.held = split.train, split.held.thinned(TUNED.held_tokens, rng)
         self.candidates = candidates_of(self.train, settings)
         self.fallback = read(_fallback(self.candidates), self.held.batch)
         self.trials: list[Trial] = []
         self.readings: list[Reading] = []
 
     def run(self, plans: list[Plan]) -> tuple[Plan, int, Reading]:
+        """Return the best plan and rank, and how that automaton reads the held-out part."""
         fixed = self.settings.rank
-        ranks = [fixed] if fixed else list(RANKS)
-        low = [rank for rank in ranks if rank <= SCREENING_RANK] or [SCREENING_RANK]
+        ranks = [fixed] if fixed else list(TUNED.ranks)
+        low = [rank for rank in ranks if rank <= TUNED.screening_rank] or [TUNED.screening_rank]
         failure = None
         for plan in track(plans, "Comparing bases", len(plans)):
             try:
@@ -235,12 +231,12 @@ class _Search:
         if failure and not self.trials:
             raise failure
         best = self._best()
-        high = [rank for rank in ranks if rank > SCREENING_RANK]
-        if high and (fixed or best.rank >= 0.7 * SCREENING_RANK):
+        high = [rank for rank in ranks if rank > TUNED.screening_rank]
+        if high and (fixed or best.rank >= TUNED.still_rising * TUNED.screening_rank):
             self._try(best.plan, high)
         if fixed and high:
             return best.plan, fixed, self.readings[-1]
-        best = self._best() if fixed else self._smallest_like(self._best())
+        best = self._best() if fixed else self._one_standard_error(self._best())
         return best.plan, fixed or best.rank, self.readings[self.trials.index(best)]
 
     def _try(self, plan: Plan, ranks: list[int]) -> None:
@@ -249,26 +245,26 @@ class _Search:
         for rank in track(reachable, "Comparing ranks", len(reachable)):
             predictor = as_filter(estimate.recovered.leading(rank), self.train, self.settings)
             self.readings.append(read(predictor, self.held.batch))
-            loss = self.held.loss(self._softened(self.readings[-1]))
+            loss = self.held.loss(self._smoothed(self.readings[-1]))
             self.trials.append(Trial(plan, estimate.shape, rank, loss))
             least = min(trial.loss for trial in self.trials if trial.plan == plan)
-            if rank > SCREENING_RANK and loss > least:
+            if rank > TUNED.screening_rank and loss > least:
                 break
 
-    def _softened(self, reading: Reading) -> Array:
+    def _smoothed(self, reading: Reading) -> Array:
         """Mix in enough fallback to forgive clipping, and too little to hide behind."""
-        share = JUDGING_FALLBACK_SHARE
+        share = TUNED.fallback_share
         return (1 - share) * reading.probabilities + share * self.fallback.probabilities
 
     def _best(self) -> Trial:
         return min(self.trials, key=lambda trial: round(trial.loss, 9))
 
-    def _smallest_like(self, best: Trial) -> Trial:
+    def _one_standard_error(self, best: Trial) -> Trial:
         """Return the lowest rank of the best plan that is within a standard error of the best."""
-        best_logs = np.log(self._softened(self.readings[self.trials.index(best)]))
+        best_logs = np.log(self._smoothed(self.readings[self.trials.index(best)]))
         for trial, reading in zip(self.trials, self.readings, strict=True):
             if trial.plan == best.plan:
-                error = self.held.standard_error(best_logs - np.log(self._softened(reading)))
-                if trial.loss - best.loss <= min(error, 0.01) + 1e-9:
+                error = self.held.standard_error(best_logs - np.log(self._smoothed(reading)))
+                if trial.loss - best.loss <= min(error, TUNED.most_tolerance) + 1e-9:
                     return trial
         return best

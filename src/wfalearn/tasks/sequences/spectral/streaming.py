@@ -24,6 +24,7 @@ from wfalearn.tasks.sequences.ngram.learner import smooth_counts
 from wfalearn.tasks.sequences.recounting import MOST_NGRAMS, add_substrings
 from wfalearn.tasks.sequences.spectral import learner as spectral
 from wfalearn.tasks.sequences.spectral.learner import SpectralFit, SpectralSettings
+from wfalearn.tasks.sequences.spectral.settings import TUNED
 from wfalearn.training.mixing import fit_gate
 from wfalearn.training.shards import Shards
 
@@ -46,7 +47,7 @@ class Sums(NamedTuple):
 
 def _sums(space: Subspace, sample: Sample) -> Sums:
     trie = SubstringTrie(sample)
-    while trie.depth < spectral.FALLBACK_ORDER and trie.most_new_nodes:
+    while trie.depth < TUNED.fallback_order and trie.most_new_nodes:
         trie.grow()
     trigrams, numbers = trie.pruned(MOST_NGRAMS), trie.grow_within(space.strings)
     # A projection's last row is for the positions where no string of the basis stands.
@@ -55,10 +56,8 @@ def _sums(space: Subspace, sample: Sample) -> Sums:
         whole[np.append(np.searchsorted(side, numbers[own]), -1)]
         for whole, side, own in zip(space.factors[::2], space.basis, nodes, strict=True)
     )
-    factors, blocks = (
-        space.factors._replace(left=left, right=right),
-        count_blocks(trie, Basis(*nodes)),
-    )
+    factors = space.factors._replace(left=left, right=right)
+    blocks = count_blocks(trie, Basis(*nodes))
     ends, size = EndSums.of(blocks, factors, sample.n_symbols), np.array(sample.weights.sum())
     core, matrices = left.T @ (blocks.cells @ right), multiply_out(blocks, factors, space.symbols)
     return Sums([core, matrices, size, ends.initial * size, *ends[1:]], trigrams)
@@ -91,11 +90,11 @@ def _recovered(arrays: list[Array], estimate: spectral.Estimate) -> tuple[Recove
 def fit_spectral_shards(
     shards: Shards, settings: SpectralSettings, rng: np.random.Generator
 ) -> tuple[SpectralFit, Array]:
-    """Also return the probability of each held-out token."""
+    """Learn from a whole stream. Also return the probability of each held-out token."""
     sample, held = shards.sample, shards.held
     fit = spectral.fit_spectral(sample, settings, rng)
     first_rank = len(fit.estimate.singular_values)
-    width = first_rank + min(first_rank // 2 + 10, 40)
+    width = first_rank + min(first_rank // 2 + TUNED.extra_ranks[0], TUNED.extra_ranks[1])
     candidates = spectral.candidates_of(sample, settings)
     estimate = spectral.estimate_automaton(candidates, settings, fit.plan, width, rng)
     space = _subspace(candidates.trie, estimate)
@@ -106,27 +105,24 @@ def fit_spectral_shards(
     unheld = [a - b for a, b in zip(total.arrays, _sums(space, held).arrays, strict=True)]
     unheld[2:4] = total.arrays[2:4]  # a held-out piece of a long sequence is not one of its starts
     trial = _recovered(unheld, estimate)[0]
-    ranks = [r for r in spectral.RANKS if first_rank < r < width]
+    ranks = [r for r in TUNED.ranks if first_rank < r < width]
     ranks = [first_rank] if settings.rank else [first_rank, *ranks, width]
-    readings = [
-        read(spectral.as_filter(trial.leading(r), sample, settings), held.batch) for r in ranks
-    ]
-    losses = [
-        held.loss(0.99 * r.probabilities + 0.01 * fallback.held.probabilities) for r in readings
-    ]
-    best = int(np.argmax(np.array(losses) <= min(losses) + 1e-4))
+    filters = (spectral.as_filter(trial.leading(rank), sample, settings) for rank in ranks)
+    readings = [read(each, held.batch) for each in filters]
+    share, trigram = TUNED.stream_fallback_share, fallback.held.probabilities
+    losses = [held.loss((1 - share) * each.probabilities + share * trigram) for each in readings]
+    best = int(np.argmax(np.array(losses) <= min(losses) + 1e-4))  # the lowest rank of a tie
     mixing = fit_gate([readings[best], fallback.held], held, rng)
     recovered, values = _recovered(total.arrays, estimate)
     recovered = recovered.leading(ranks[best])
     members = spectral.as_filter(recovered, sample, settings), fallback.predictor
     estimate = estimate._replace(recovered=recovered, singular_values=values[: ranks[best]])
-    predictor, share = Mixture(members, mixing.gate), float(mixing.weights[1])
-    return fit._replace(
-        predictor=predictor, estimate=estimate, fallback_share=share
-    ), mixing.probabilities
+    fit = fit._replace(predictor=Mixture(members, mixing.gate), estimate=estimate)
+    return fit._replace(fallback_share=float(mixing.weights[1])), mixing.probabilities
 
 
 def _subspace(trie: SubstringTrie, estimate: spectral.Estimate) -> Subspace:
+    """Keep only the basis's strings and the substrings that a trie needs to reach them."""
     is_kept = np.isin(np.arange(len(trie)), np.concatenate([[0], *estimate.basis]))
     for level in reversed(list(trie.levels())):
         is_kept[trie.head[level][is_kept[level]]] = is_kept[trie.tail[level][is_kept[level]]] = True
