@@ -11,14 +11,14 @@ from wfalearn.automata.wfa import WFA
 from wfalearn.hankel.queries import LearnedWFA, learn_function
 from wfalearn.predictors.protocol import log_probabilities
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import InputError, check_count, require
+from wfalearn.runtime.errors import InputError, check_count
 from wfalearn.runtime.threads import n_threads
 from wfalearn.tasks.model import on_model
 from wfalearn.tasks.sequences.em.estimator import EMModel
 from wfalearn.tasks.sequences.kinds import FittedGiven
 from wfalearn.tasks.sequences.model import FittedAutomaton, FittedSequences
 
-DRAWN_TOKENS, LONGEST_DRAWN = 300_000, 2000
+DRAWN_TOKENS, LONGEST_DRAWN = 300_000, 2000  # limits on the samples that EM learns from
 
 
 @on_model
@@ -30,14 +30,26 @@ def compress(
     A `WFA` is truncated. A model's automaton is truncated too, and any other model is queried by
     `learn_function`. EM also learns from a model's samples; whichever predicts fresh samples better
     is returned, with its relative l2 `error` on them.
+
+    Args:
+        obj: A fitted model of sequences, or a `WFA`.
+        n_states: The most states. Without it, `obj` must be one automaton, which is minimised.
+        max_queries: The most prefixes that a model is asked about.
+
+    Returns:
+        The automaton.
+
+    Examples:
+        >>> twice = wl.WFA([0.5, 0.5], [[[0.5, 0], [0, 0.5]]], [0.5, 0.5], "a")
+        >>> wl.compress(twice).n_states
+        1
     """
     if n_states is None:
         return automaton_of(obj).minimize()
     if isinstance(obj, WFA):
         return obj.truncate(n_states)
-    require(
-        isinstance(obj, FittedSequences), "Only a WFA or a model of sequences can be compressed."
-    )
+    if not isinstance(obj, FittedSequences):
+        raise InputError("Only a WFA or a model of sequences can be compressed.")
 
     model, alphabet = obj, obj.encoding.alphabet
     check_count("The number of states", n_states)
@@ -71,5 +83,5 @@ def compress(
 def draw_tokens(model: FittedSequences, n_tokens: int) -> list[list[Any]]:
     """Return samples with about this many symbols in all."""
     longest = LONGEST_DRAWN if model.ends else LONGEST_DRAWN // 10
-    mean_length = 1 + sum(map(len, model.sample(20, (), longest, 0))) / 20
-    return model.sample(int(n_tokens / max(mean_length, 10)), (), longest, 0)
+    mean_length = 1 + sum(map(len, model.sample(20, (), longest, random_state=0))) / 20
+    return model.sample(int(n_tokens / max(mean_length, 10)), (), longest, random_state=0)

@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfalearn.analysis.readable import MOST_SYMBOLS, OTHER
 from wfalearn.automata.operators import Arcs
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Alphabet
+from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus
 from wfalearn.runtime.arrays import Array, sum_by
 from wfalearn.runtime.compiled import kernel
+
+MOST_SYMBOLS = 60
+OTHER = "(other)"  # stands for all the symbols that are rarer than those
 
 
 class CountedArcs(NamedTuple):
@@ -31,9 +34,9 @@ def count_arcs(wfa: WFA, corpus: Corpus, with_ends: bool) -> CountedArcs:
     alphabet, tokens = _named_symbols(wfa, corpus)
     targets, first = _targets(wfa, alphabet), int(wfa.initial.argmax())
     n_states = targets.shape[1]
-    counts, stops = np.zeros(targets.shape), np.zeros(n_states)
-    _walk(tokens, corpus.batch.offsets, targets, first, counts, stops)
-    (symbols, sources), last = np.nonzero(counts), np.flatnonzero(stops * with_ends)
+    counts, stops = count_uses(Batch(tokens, corpus.batch.offsets), targets, first, with_ends)
+    symbols, sources = np.nonzero(counts)
+    last = np.flatnonzero(stops)
     uses = np.concatenate([counts[symbols, sources], [len(corpus)], stops[last]])
     all_sources = np.concatenate([sources, [n_states], last])
     arcs = Arcs(
@@ -74,12 +77,14 @@ def _targets(wfa: WFA, alphabet: Alphabet) -> Array:
 
 
 @kernel
-def _walk(
-    tokens: Array, offsets: Array, targets: Array, first: int, counts: Array, stops: Array
-) -> None:
-    for row in range(len(offsets) - 1):
+def count_uses(batch: Batch, targets: Array, first: int, with_ends: bool) -> tuple[Array, Array]:
+    """Follow `targets[symbol, state]`, and count each arc's uses and each state's ends."""
+    counts, stops = np.zeros(targets.shape), np.zeros(targets.shape[1])
+    for row in range(len(batch.offsets) - 1):
         state = first
-        for token in tokens[offsets[row] : offsets[row + 1]]:
+        for token in batch.tokens[batch.offsets[row] : batch.offsets[row + 1]]:
             counts[token, state] += 1
             state = targets[token, state]
-        stops[state] += 1
+        if with_ends:
+            stops[state] += 1
+    return counts, stops

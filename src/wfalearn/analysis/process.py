@@ -8,13 +8,12 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import spsolve
 
-from wfalearn.analysis.counted import count_arcs
+from wfalearn.analysis.counted import CountedArcs, count_arcs
 from wfalearn.analysis.readable import readable_automaton
 from wfalearn.automata.algebra import joined
 from wfalearn.automata.operators import Arcs
 from wfalearn.automata.sums import is_probabilistic, summed_transitions
 from wfalearn.automata.wfa import WFA
-from wfalearn.data.alphabet import Alphabet
 from wfalearn.data.corpus import Corpus
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_count, require
@@ -54,8 +53,7 @@ def heavy_paths(obj: FittedSequences | WFA, max_edges: int = 36) -> Process:
         "This has no state diagram. Models of sequences, and WFAs, do.",
     )
     wfa: WFA = obj if isinstance(obj, WFA) else readable_automaton(obj)
-    arcs, traffic, has_chances = _all_arcs(wfa)
-    return _heaviest(arcs, traffic, wfa.alphabet, wfa.n_states, has_chances, max_edges)
+    return _process(*_all_arcs(wfa), max_edges)
 
 
 def counted_paths(
@@ -65,14 +63,27 @@ def counted_paths(
     check_count("max_edges", max_edges)
     require(len(corpus), "There are no sequences to draw.")
     wfa = readable_automaton(model, deterministic=True)
-    arcs, traffic, alphabet, n_states = count_arcs(wfa, corpus, finished and bool(model.ends))
-    return _heaviest(arcs, traffic, alphabet, n_states, True, max_edges)
+    return _process(count_arcs(wfa, corpus, finished and bool(model.ends)), True, max_edges)
 
 
-def _heaviest(
-    arcs: Arcs, traffic: Array, alphabet: Alphabet, n_states: int, has_chances: bool, max_edges: int
-) -> Process:
-    start, end = n_states, n_states + 1
+def _process(graph: CountedArcs, is_stochastic: bool, max_edges: int) -> Process:
+    arcs, traffic, alphabet, start = graph
+    shown, links = _busiest_paths(graph, is_stochastic, max_edges), []
+    for arc in sorted(shown, key=lambda arc: (-traffic[arc], arc)):
+        code, source, target, weight = (column[arc].item() for column in arcs)
+        source = None if source == start else source
+        target = None if target == start + 1 else target
+        symbol = alphabet[code] if code >= 0 else None
+        links.append(Link(source, target, symbol, weight, float(traffic[arc])))
+    is_event = arcs.symbols >= 0
+    covered = sum(traffic[arc] for arc in shown if is_event[arc])
+    return Process(links, float(covered / (traffic[is_event].sum() or 1)), is_stochastic)
+
+
+def _busiest_paths(graph: CountedArcs, is_stochastic: bool, max_edges: int) -> set[int]:
+    """Choose arcs by traffic, each with the likeliest path that joins it to those chosen."""
+    arcs, traffic = graph.arcs, graph.traffic
+    start, end = graph.n_states, graph.n_states + 1
     sizes = np.abs(arcs.values) / max(np.abs(arcs.values).max(initial=0), 1)
     # Between two states the heaviest arc stands for the rest.
     by_size = np.argsort(sizes, kind="stable")
@@ -92,39 +103,26 @@ def _heaviest(
 
     def with_paths(arc: int) -> set[int]:
         _, sources, targets, _ = arcs
-        back = walk(sources[arc], before, targets, sources, False)
-        return {arc, *back, *walk(targets[arc], after, sources, targets, True)}
+        back = walk(sources[arc], before, targets, sources, ahead=False)
+        return {arc, *back, *walk(targets[arc], after, sources, targets, ahead=True)}
 
     shown: set[int] = set()
     for arc in np.argsort(-traffic, kind="stable")[: 4 * max_edges].tolist():
-        if has_chances and traffic[arc] < FAINTEST_SHARE * traffic.max():
+        if is_stochastic and traffic[arc] < FAINTEST_SHARE * traffic.max():
             break
         path = with_paths(arc) - shown
         if len(shown) + len(path) <= max_edges:
             shown |= path
-    shown = shown or set(np.argsort(-traffic)[:max_edges].tolist())
-    links = [
-        Link(
-            None if source == start else int(source),
-            None if target == end else int(target),
-            alphabet[int(symbol)] if symbol >= 0 else None,
-            float(value),
-            float(traffic[arc]),
-        )
-        for arc in sorted(shown, key=lambda arc: (-traffic[arc], arc))
-        for symbol, source, target, value in [arcs.take(np.array(arc))]
-    ]
-    is_event = arcs.symbols >= 0
-    covered = sum(traffic[arc] for arc in shown if is_event[arc])
-    return Process(links, float(covered / (traffic[is_event].sum() or 1)), has_chances)
+    return shown or set(np.argsort(-traffic)[:max_edges].tolist())
 
 
-def _all_arcs(wfa: WFA) -> tuple[Arcs, Array, bool]:
-    """Return the arcs, with those from the start and to the end, and the traffic on each."""
+def _all_arcs(wfa: WFA) -> tuple[CountedArcs, bool]:
+    """Return the arcs with their expected uses, and whether the weights are probabilities."""
     n_states, total = wfa.n_states, summed_transitions(wfa)
     inner, stops = wfa.arcs(), is_probabilistic(wfa, ends=True)
     is_endless = not stops and is_probabilistic(wfa, ends=False)
-    first, last = np.flatnonzero(wfa.initial), np.flatnonzero(wfa.final * (not is_endless))
+    first = np.flatnonzero(wfa.initial)
+    last = first[:0] if is_endless else np.flatnonzero(wfa.final)
     outer = Arcs(
         np.full(len(first) + len(last), -1),
         np.append(np.full_like(first, n_states), last),
@@ -134,10 +132,9 @@ def _all_arcs(wfa: WFA) -> tuple[Arcs, Array, bool]:
     arcs = joined(inner, outer)
     arcs = arcs.take(arcs.values != 0)
     if not (stops or is_endless):
-        return arcs, np.abs(arcs.values), False
+        return CountedArcs(arcs, np.abs(arcs.values), wfa.alphabet, n_states), False
     # A slight discount keeps the visits finite where the process never stops.
-    visits = spsolve(
-        sparse.eye_array(n_states, format="csr") - total.T * (1 - (1e-3 if is_endless else 1e-9)),
-        wfa.initial,
-    )
-    return arcs, np.append(visits, 1)[arcs.sources] * arcs.values, True
+    discount = 1 - (1e-3 if is_endless else 1e-9)
+    visits = spsolve(sparse.eye_array(n_states, format="csr") - total.T * discount, wfa.initial)
+    traffic = np.append(visits, 1)[arcs.sources] * arcs.values
+    return CountedArcs(arcs, traffic, wfa.alphabet, n_states), True

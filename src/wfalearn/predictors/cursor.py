@@ -14,7 +14,13 @@ from wfalearn.runtime.errors import InputError, check_count, require
 
 
 class Cursor:
-    """The state of a model part-way through a sequence. Made by a model's `start()`."""
+    """The state of a model part-way through a sequence. Made by a model's `start()`.
+
+    Examples:
+        >>> cursor = wl.NGramModel().fit(["ab", "ac"] * 100).start()
+        >>> [round(cursor.step(symbol)) for symbol in ("a", "b", wl.END)]
+        [0, 1, 0]
+    """
 
     def __init__(self, predictor: Predictor, encoding: Encoding) -> None:
         self._predictor, self._encoding = predictor, encoding
@@ -22,7 +28,14 @@ class Cursor:
         self._token = one_each(np.zeros(1))
 
     def step(self, symbol: Symbol) -> float:
-        """Read a symbol and return its surprise in bits. After `END`, a new sequence begins."""
+        """Read a symbol. After `END`, a new sequence begins.
+
+        Args:
+            symbol: Any symbol, or `END`.
+
+        Returns:
+            Its surprise in bits.
+        """
         if symbol is END:
             require(self._encoding.ends, "This model was fitted with ends=False, so it has no END.")
             self._token.tokens[0] = self._predictor.n_outcomes - 1
@@ -38,7 +51,8 @@ class Cursor:
     def copy(self) -> "Cursor":
         """Return a cursor at the same place, which moves on its own."""
         twin = copy.copy(self)
-        twin._state, twin._token = tuple(part.copy() for part in self._state), one_each(np.zeros(1))
+        twin._state = tuple(part.copy() for part in self._state)
+        twin._token = one_each(np.zeros(1))
         return twin
 
     def predict_proba(self) -> Array:
@@ -46,7 +60,14 @@ class Cursor:
         return self._predictor.distribution(self._state)[0, self._encoding.columns]
 
     def top_k(self, k: int = 5) -> list[Any]:
-        """Return the k likeliest next symbols."""
+        """Give the likeliest next symbols: maybe `END`, never `UNKNOWN`.
+
+        Args:
+            k: How many symbols to give.
+
+        Returns:
+            The symbols, likeliest first.
+        """
         candidates = self._encoding.without_unknown(self.predict_proba()[None])
         columns = likeliest(candidates, min(check_count("k", k), len(self._encoding.outcomes) - 1))
         return self._encoding.alphabet.decode(columns[0])

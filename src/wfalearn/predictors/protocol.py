@@ -16,7 +16,7 @@ from wfalearn.runtime.threads import parallel_do, parallel_map, slices, stop_if_
 Result = TypeVar("Result")
 
 State = tuple[Array, ...]
-"""Arrays with a row per sequence."""
+"""One or more arrays, of any types and shapes, each with a row per sequence."""
 
 N_CUES = 3
 MOST_CHUNK_CELLS = 1 << 21
@@ -24,7 +24,10 @@ LONGEST_PIECE = 256
 
 
 class Reading(NamedTuple):
-    """For each token: its probability, and what the predictor knew of its own footing before it."""
+    """For each token: its probability, and how sure the predictor was before it.
+
+    `cues` is (tokens, N_CUES). They are features for a mixture's gate, and may be left at zero.
+    """
 
     probabilities: Array
     cues: Array
@@ -62,6 +65,8 @@ class Predictor(Protocol):
         """Return the probability of every outcome, for each row of the state."""
 
     def foresee(self, state: State) -> Foresight:
+        """Return the distribution and a way to move on. Override it where the two share work."""
+
         def cues() -> Array:  # they do not depend on the token, so any, on a copy, reveals them
             trial = tuple(part.copy() for part in state)
             return self.advance(trial, one_each(np.zeros(len(state[0])))).cues
@@ -138,11 +143,8 @@ def at_each_token(
 
         def walk(group: slice) -> None:
             rows = order[group]
-            state, places, lengths = (
-                take_rows(starts, rows),
-                pieces.offsets[rows],
-                pieces.lengths[rows],
-            )
+            state = take_rows(starts, rows)
+            places, lengths = pieces.offsets[rows], pieces.lengths[rows]
             for position in range(lengths[0]):
                 here = places[lengths > position] + position
                 state = tuple(part[: len(here)] for part in state)
@@ -205,13 +207,15 @@ def draw_sequences(
     predictor.advance(origin, prefix)
 
     def draw(job: tuple[slice, np.random.Generator]) -> Batch:
-        running = np.arange(size := job[0].stop - job[0].start)
-        state, owners, drawn = take_rows(origin, 0 * running), [running[:0]], [running[:0]]
+        group, own_rng = job
+        size = group.stop - group.start
+        running, state = np.arange(size), take_rows(origin, np.zeros(size, int))
+        owners, drawn = [running[:0]], [running[:0]]
         for _ in count() if most_steps is None else range(most_steps):
             stop_if_abandoned()
-            sight, tokens = predictor.foresee(state), np.empty_like(running)
-            _choose(sight.distribution, n_symbols, job[1].random(len(running)), tokens)
-            sight.move(tokens)
+            prediction, tokens = predictor.foresee(state), np.empty_like(running)
+            _choose(prediction.distribution, n_symbols, own_rng.random(len(running)), tokens)
+            prediction.move(tokens)
             if not (going := tokens < n_symbols).all():
                 running, tokens, state = running[going], tokens[going], take_rows(state, going)
             if not len(running):
@@ -229,19 +233,25 @@ def draw_sequences(
 
 
 @kernel
-def _choose(distributions: Array, unknown: int, spots: Array, tokens: Array) -> None:
-    """The last outcome may be END, and the others are in order of frequency."""
+def _choose(distributions: Array, unknown: int, uniforms: Array, tokens: Array) -> None:
+    """Invert each row's cumulative distribution, without UNKNOWN, at a uniform number.
+
+    The last outcome may be END. The others are in order of frequency, so the search is short.
+    """
     n_outcomes = distributions.shape[1]
-    for i in range(len(spots)):
+    for i in range(len(uniforms)):
         going = 0.0
         for token in range(unknown):
             going += distributions[i, token]
         ending = distributions[i, -1] if n_outcomes > unknown + 1 else 0.0
-        left, tokens[i] = spots[i] * (going + ending), n_outcomes - 1
-        for token in range(unknown if left < going or not ending else 0):
-            left, tokens[i] = left - distributions[i, token], token
-            if left < 0:
-                break
+        left = uniforms[i] * (going + ending)
+        tokens[i] = n_outcomes - 1
+        if left < going or not ending:
+            for token in range(unknown):
+                left -= distributions[i, token]
+                tokens[i] = token
+                if left < 0:
+                    break
 
 
 def _rows_at_once(predictor: Predictor) -> int:

@@ -41,7 +41,6 @@ def draw(
         A picture that a notebook shows, and that `save` writes.
 
     Examples:
-        >>> import wfalearn as wl
         >>> model = wl.MergingModel().fit(["ab", "ac"] * 50)
         >>> b"b (75%)" in wl.draw(model, data=["ab", "ab", "ab", "ac"]).render("dot")
         True
@@ -70,13 +69,10 @@ def draw(
 
 
 def percent(share: float) -> str:
-    return (
-        f"{share:.0%}"
-        if 0.0095 <= share <= 0.995 or share > 0.9995
-        else f"{share:.1%}"
-        if share >= 5e-4
-        else "<0.1%"
-    )
+    """Write a share, with a decimal only where it would otherwise round to 0% or 100%."""
+    if share < 5e-4:
+        return "<0.1%"
+    return f"{share:.0%}" if 0.0095 <= share <= 0.995 or share > 0.9995 else f"{share:.1%}"
 
 
 def _escaped(text: str) -> str:
@@ -85,6 +81,7 @@ def _escaped(text: str) -> str:
 
 
 def as_dot(process: Process, is_counted: bool = False) -> str:
+    """Write a process in Graphviz's language. Arcs between the same two states share an edge."""
     links = process.links
     starts = [link for link in links if link.source is None]
     # Where there is one way in, that state is the start itself.
@@ -94,7 +91,9 @@ def as_dot(process: Process, is_counted: bool = False) -> str:
     edges: dict[tuple[str, str], list[Link]] = defaultdict(list)
 
     def node(state: int | None, outside: str) -> str:
-        return outside if state is None else "start" if state == first else f"s{state}"
+        if state is None:
+            return outside
+        return "start" if state == first else f"s{state}"
 
     for link in links:
         if not (has_one_start and link.source is None):
@@ -126,9 +125,8 @@ def as_dot(process: Process, is_counted: bool = False) -> str:
     busiest = max((sum(link.traffic for link in group) for group in edges.values()), default=1)
     for (source, target), group in edges.items():
         share = sum(link.traffic for link in group) / busiest
-        label = "".join(
-            f"  {_escaped(_caption(link, process.is_probabilistic))} \\l" for link in group
-        )
+        texts = (_caption(link, process.is_probabilistic) for link in group)
+        label = "".join(f"  {_escaped(text)} \\l" for text in texts)
         colour = "#3b6ea5" if share > 0.1 else "#98a2b3"
         lines.append(
             f'{source} -> {target} [label="{label}", penwidth={0.6 + 3.4 * share**0.6:.2f}, '

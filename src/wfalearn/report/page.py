@@ -32,11 +32,25 @@ def html_report(
     title: str = "Sequences",
     finished: bool = True,
 ) -> str:
-    """Return one self-contained HTML page about some data and a model, and write it if asked.
+    """Make one self-contained HTML page about some data and a model. Needs the `plot` extra.
 
-    `finished=False` is for cases in progress, whose end is not judged.
+    Args:
+        model: A fitted model of sequences.
+        X: The sequences to describe and to judge.
+        path: A file to write the page to.
+        title: The page's heading.
+        finished: False for cases in progress, whose end is not judged.
+
+    Returns:
+        The page.
+
+    Examples:
+        >>> cases = ["ab", "ac"] * 20
+        >>> "<h1>Orders</h1>" in wl.html_report(wl.MergingModel().fit(cases), cases, title="Orders")
+        True
     """
-    jinja2, _ = plot_package("jinja2"), plot_package("pygraphviz")
+    jinja2 = plot_package("jinja2")
+    plot_package("pygraphviz")  # to fail before the work, if it is missing
     corpus = as_corpus(model, X)
     require(len(corpus), "There are no sequences to report on.")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -62,7 +76,7 @@ def _data(corpus: Corpus) -> dict[str, Any]:
     distinct, inverse = batch.distinct()
     copies, counts = np.bincount(inverse), np.bincount(batch.tokens, minlength=1)
     commonest = np.argsort(-counts, kind="stable")[: min(N_SYMBOLS, np.count_nonzero(counts))]
-    variants = Corpus.from_codes(distinct, corpus.alphabet)
+    variants, shares = Corpus.from_codes(distinct, corpus.alphabet), copies / len(corpus)
     return {
         "n_cases": len(corpus),
         "n_events": len(batch.tokens),
@@ -70,17 +84,11 @@ def _data(corpus: Corpus) -> dict[str, Any]:
         "n_variants": distinct.size,
         "lengths": np.quantile(batch.lengths, [0, 0.5, 1]),
         "reading": describe_reading(corpus.reading),
-        "symbols": [
-            (corpus.alphabet[code], counts[code], counts[code] / counts.max()) for code in commonest
-        ],
+        "symbols": [(corpus.alphabet[i], counts[i], counts[i] / counts.max()) for i in commonest],
         "variants": [
-            (
-                variants[row][:EVENTS_SHOWN],
-                distinct.lengths[row] - EVENTS_SHOWN,
-                copies[row] / len(corpus),
-            )
-            for row in np.argsort(-copies, kind="stable")[:N_VARIANTS]
-            if copies[row] > 1
+            (variants[i][:EVENTS_SHOWN], distinct.lengths[i] - EVENTS_SHOWN, shares[i])
+            for i in np.argsort(-copies, kind="stable")[:N_VARIANTS]
+            if copies[i] > 1
         ],
     }
 
@@ -88,10 +96,10 @@ def _data(corpus: Corpus) -> dict[str, Any]:
 def _bits_per_event(model: FittedSequences, corpus: Corpus, finished: bool) -> float | None:
     """Return the model's loss on this data, or None if it has nothing to predict."""
     distinct, inverse = model.encoding.prefixes(corpus).distinct()
-    batch, copies = model.encoding.closed(distinct) if finished else distinct, np.bincount(inverse)
+    batch = model.encoding.closed(distinct) if finished else distinct
     if not len(batch.tokens):
         return None
-    logs = log_probabilities(model.predictor, batch)
+    logs, copies = log_probabilities(model.predictor, batch), np.bincount(inverse)
     return in_bits(float(-(copies @ logs) / (copies @ batch.lengths)))
 
 
@@ -110,24 +118,23 @@ def _odd(model: FittedSequences, corpus: Corpus, finished: bool) -> dict[str, An
     ranked, copies = judged.oddest(), np.bincount(judged.variants)
     firsts = np.unique(judged.variants[ranked], return_index=True)[1]
     rows = ranked[np.sort(firsts)[:N_ODD]]
-    cases = []
-    for row, anomaly in zip(rows, judged.anomalies(rows), strict=True):
-        sequence = corpus[row]
-        (bits,) = model.surprise([sequence])
-        n_events = min(len(sequence) + finished, len(bits))
-        start = max(0, min(anomaly.position - EVENTS_SHOWN // 2, n_events - EVENTS_SHOWN))
-        shown = slice(start, min(start + EVENTS_SHOWN, n_events))
-        shades = np.minimum(bits[shown] / DARKEST_BITS, 1)
-        cases.append(
-            {
-                "anomaly": anomaly,
-                "n_alike": copies[judged.variants[row]] - 1,
-                "start": start,
-                "events": list(zip([*sequence, END][shown], shades, bits[shown], strict=True)),
-                "n_after": n_events - shown.stop,
-            }
-        )
-    n_ordinary = judge.reference.size
-    rate = 0.01 if n_ordinary >= 99 else 0.05 if n_ordinary >= 19 else None
+    cases = [
+        {"anomaly": anomaly, "n_alike": copies[judged.variants[row]] - 1}
+        | _excerpt(model, corpus[row], anomaly.position, finished)
+        for row, anomaly in zip(rows, judged.anomalies(rows), strict=True)
+    ]
+    # The smallest p-value is 1 / (1 + the number of ordinary cases).
+    rate = next((rate for rate in (0.01, 0.05) if judge.reference.size + 1 >= 1 / rate), None)
     n_flagged = len(judged.oddest(rate)) if rate else 0
     return {"cases": cases, "rate": rate, "n_flagged": n_flagged, "end": END}
+
+
+def _excerpt(model: FittedSequences, case: list[Any], position: int, finished: bool) -> dict:
+    """Return the events around a position, each with its shade and its surprise."""
+    (bits,) = model.surprise([case])
+    n_events = min(len(case) + 1 if finished else len(case), len(bits))
+    start = max(0, min(position - EVENTS_SHOWN // 2, n_events - EVENTS_SHOWN))
+    shown = slice(start, min(start + EVENTS_SHOWN, n_events))
+    shades = np.minimum(bits[shown] / DARKEST_BITS, 1)
+    events = list(zip([*case, END][shown], shades, bits[shown], strict=True))
+    return {"start": start, "events": events, "n_after": n_events - shown.stop}

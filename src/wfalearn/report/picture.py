@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wfalearn.formats.files import PathLike, replacing
-from wfalearn.runtime.errors import InputError, require
+from wfalearn.runtime.errors import InputError
 from wfalearn.terminal.console import printable
 
 
@@ -37,9 +37,8 @@ class Picture:
     def render(self, format: str = "svg") -> bytes:
         """Return the picture in one of its `formats`."""
         endings = ", ".join(f".{each}" for each in self.formats)
-        require(
-            format in self.formats, f"This picture can be saved as {endings}, not as .{format}."
-        )
+        if format not in self.formats:
+            raise InputError(f"This picture can be saved as {endings}, not as .{format}.")
         return self._render(format)
 
     def save(self, path: PathLike) -> None:

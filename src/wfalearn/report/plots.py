@@ -51,7 +51,18 @@ def _trials(model: FittedSequences) -> dict[str, list[dict[str, Any]]]:
 
 @on_model
 def plot_singular_values(model: FittedSequences) -> Picture:
-    """Plot the singular values of a spectral model's block. A drop shows the rank."""
+    """Plot the singular values of a spectral model's block. A drop shows the rank.
+
+    Args:
+        model: A fitted `SpectralModel`.
+
+    Returns:
+        A picture that a notebook shows, and that `save` writes.
+
+    Examples:
+        >>> wl.plot_singular_values(wl.SpectralModel().fit(["ab", "ac"] * 20)).formats
+        ('svg', 'png', 'pdf')
+    """
     values = _recorded(model, "singular_values", "a spectral model")
     axes, picture = _axes("rank", "singular value")
     axes.semilogy(np.arange(1, len(values) + 1), values, ".-")
@@ -63,12 +74,22 @@ def plot_singular_values(model: FittedSequences) -> Picture:
 
 @on_model
 def plot_ranks(model: FittedSequences) -> Picture:
-    """Plot held-out loss against the number of states, for each basis that was tried."""
+    """Plot held-out loss against the number of states, for each basis that was tried.
+
+    Args:
+        model: A `SpectralModel` that chose its rank or its basis.
+
+    Returns:
+        A picture that a notebook shows, and that `save` writes.
+
+    Examples:
+        >>> wl.plot_ranks(wl.SpectralModel().fit(["ab", "ac"] * 20)).formats
+        ('svg', 'png', 'pdf')
+    """
     axes, picture = _axes("states", LOSS)
     for name, trials in _trials(model).items():
-        axes.semilogx(
-            [t["n_states"] for t in trials], [t["loss"] for t in trials], ".-", label=name
-        )
+        ranks, losses = ([trial[key] for trial in trials] for key in ("n_states", "loss"))
+        axes.semilogx(ranks, losses, ".-", label=name)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.legend(frameon=False)
     return picture
@@ -76,7 +97,18 @@ def plot_ranks(model: FittedSequences) -> Picture:
 
 @on_model
 def plot_bases(model: FittedSequences) -> Picture:
-    """Plot held-out loss against the size of each basis that was tried, at its best rank."""
+    """Plot held-out loss against the size of each basis that was tried, at its best rank.
+
+    Args:
+        model: A `SpectralModel` that chose its rank or its basis.
+
+    Returns:
+        A picture that a notebook shows, and that `save` writes.
+
+    Examples:
+        >>> wl.plot_bases(wl.SpectralModel().fit(["ab", "ac"] * 20)).formats
+        ('svg', 'png', 'pdf')
+    """
     axes, picture = _axes("rows and columns in the basis", LOSS)
     for name, trials in _trials(model).items():
         best = min(trials, key=lambda trial: trial["loss"])
@@ -88,21 +120,44 @@ def plot_bases(model: FittedSequences) -> Picture:
 
 @on_model
 def plot_learning_curve(model: FittedSequences) -> Picture:
-    """Plot held-out loss against epochs, for an EM model or a mixture's EM members."""
+    """Plot held-out loss against epochs, for an EM model or a mixture's EM members.
+
+    Args:
+        model: An `EMModel` or a `SequenceModel`, fitted with data to hold out.
+
+    Returns:
+        A picture that a notebook shows, and that `save` writes.
+
+    Examples:
+        >>> wl.plot_learning_curve(wl.EMModel(2).fit(["ab", "ac"] * 20)).formats
+        ('svg', 'png', 'pdf')
+    """
     members: list[Any] = getattr(model, "members", [model])
     trained = [member for member in members if getattr(member, "learning_curve", None)]
     require(trained, "This plot needs a model trained by EM with held-out stopping.")
     axes, picture = _axes("epoch", LOSS)
     for member in trained:
-        axes.plot(
-            *zip(*member.learning_curve, strict=True), ".-", label=f"{member.n_states} states"
-        )
+        epochs, losses = zip(*member.learning_curve, strict=True)
+        axes.plot(epochs, losses, ".-", label=f"{member.n_states} states")
     axes.legend(frameon=False)
     return picture
 
 
 def plot_hankel(X: Sequences, size: int = 20, hankel: str = "substring") -> Picture:
-    """Plot the Hankel block of the most frequent strings. ^ is the start, and $ the end."""
+    """Plot the Hankel block of the most frequent strings. ^ is the start, and $ the end.
+
+    Args:
+        X: Whole sequences.
+        size: The most rows, and columns.
+        hankel: What a cell counts, as for `SpectralModel`.
+
+    Returns:
+        A picture that a notebook shows, and that `save` writes.
+
+    Examples:
+        >>> wl.plot_hankel(["ab", "ac"], size=4).formats
+        ('svg', 'png', 'pdf')
+    """
     check_choice("hankel", hankel, STATISTICS)
     encoding, sample = encode_sample(X, None, ends=True)
     trie = SubstringTrie(sample)
@@ -111,9 +166,9 @@ def plot_hankel(X: Sequences, size: int = 20, hankel: str = "substring") -> Pict
     names = [*(visible(symbol, 14) for symbol in encoding.coded), "?", "$", "^"]
 
     def label(node: int) -> str:
-        return (
-            f"{label(trie.head[node]).removesuffix('ε')} {names[trie.last[node]]}" if node else "ε"
-        )
+        if not node:
+            return "ε"
+        return f"{label(trie.head[node]).removesuffix('ε')} {names[trie.last[node]]}"
 
     axes, picture = _axes("what follows", "what comes before", (8, 7))
     counts = count_blocks(trie, basis).matrix().toarray()
@@ -126,7 +181,18 @@ def plot_hankel(X: Sequences, size: int = 20, hankel: str = "substring") -> Pict
 
 
 def plot_truncation(automaton: WFA | WTA) -> Picture:
-    """Plot the relative l2 error of `truncate(n)` against n."""
+    """Plot the relative l2 error of `truncate(n)` against n.
+
+    Args:
+        automaton: A `WFA` or a `WTA` that needs at least two states.
+
+    Returns:
+        A picture that a notebook shows, and that `save` writes.
+
+    Examples:
+        >>> wl.plot_truncation(wl.WFA([1, 1], [[[0.5, 0], [0, 0.1]]], [1, 1], "a")).formats
+        ('svg', 'png', 'pdf')
+    """
     require(isinstance(automaton, WFA | WTA), "This plot needs a WFA or a WTA.")
     machine: Any = automaton
     rank, size = len(machine.singular_values()), machine.inner(machine) ** 0.5

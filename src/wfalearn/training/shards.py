@@ -1,5 +1,6 @@
 """A stream as learners see it: an even sample, a held-out part, and sums over everything."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -43,24 +44,26 @@ def in_drawable_pieces(batch: Batch) -> tuple[Batch, Array]:
 
 def _draw(coder: Coder, shares: Array, seed: int, number: int, corpus: Corpus) -> list[Batch]:
     """Return disjoint shares of a part's sequences. The very long are first cut into pieces."""
-    batch, rng = coder.tokens(corpus), np.random.default_rng([seed, number])
-    batch = in_drawable_pieces(batch)[0]
-    lots = np.searchsorted(
-        np.cumsum(shares), (rng.permutation(batch.size) + rng.random()) / max(batch.size, 1)
-    )
-    return [batch.take(np.flatnonzero(lots == lot)) for lot in range(len(shares))]
+    batch = in_drawable_pieces(coder.tokens(corpus))[0]
+    rng = np.random.default_rng([seed, number])
+    # Evenly spaced numbers in a random order give each share its exact size.
+    uniforms = (rng.permutation(batch.size) + rng.random()) / max(batch.size, 1)
+    groups = np.searchsorted(np.cumsum(shares), uniforms)
+    return [batch.take(np.flatnonzero(groups == group)) for group in range(len(shares))]
 
 
 def draw(
     stream: Stream, coder: Coder, shares: list[float], rng: np.random.Generator
 ) -> list[Batch]:
+    """Return disjoint random shares of a stream's sequences, in one pass."""
     work = partial(_draw, coder, np.array(shares), int(rng.integers(1 << 62)))
-    return [Batch.joined(list(lot)) for lot in zip(*stream.each(work, "Sampling"), strict=True)]
+    return [Batch.joined(list(each)) for each in zip(*stream.each(work, "Sampling"), strict=True)]
 
 
 def _summed(coder: Coder, count: Callable, add: Callable, _: int, corpus: Corpus) -> Any:
+    """Count a part in runs of even size, so that memory does not grow with the part."""
     batch = coder.tokens(corpus).cut(RUN_TOKENS)[0]
-    n_runs = -(-len(batch.tokens) // RUN_TOKENS)
+    n_runs = math.ceil(len(batch.tokens) / RUN_TOKENS)
     runs = batch.runs(len(batch.tokens) // max(n_runs, 1) + LONGEST_DRAWN, RUN_TOKENS)
     samples = (coder.sample(batch.window(run)) for run in runs)
     return reduce(partial(_plus, add), (count(each) for each in samples if each.n_tokens), None)
@@ -68,7 +71,9 @@ def _summed(coder: Coder, count: Callable, add: Callable, _: int, corpus: Corpus
 
 def _plus(add: Callable, first: Any, second: Any) -> Any:
     """None is the sum of an empty part."""
-    return second if first is None else first if second is None else add(first, second)
+    if first is None or second is None:
+        return second if first is None else first
+    return add(first, second)
 
 
 @dataclass(frozen=True)

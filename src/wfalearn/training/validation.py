@@ -38,9 +38,10 @@ def best_floor(predictor: Filter, split: Split) -> float:
     """
     held, own = split.held, predictor.floor
     unigram = predictor.frequencies[held.batch.tokens]
-    bare = np.maximum(read(predictor, held.batch).probabilities * (1 + own) - own * unigram, 0)
+    smoothed = read(predictor, held.batch).probabilities
+    unsmoothed = np.maximum(smoothed * (1 + own) - own * unigram, 0)
     floors = FLOORS[min(1 / split.whole.mass, 0.1) <= FLOORS]
-    losses = np.array([held.loss((bare + x * unigram) / (1 + x)) for x in floors])
+    losses = np.array([held.loss((unsmoothed + x * unigram) / (1 + x)) for x in floors])
     return float(floors[np.argmax(losses <= losses.min() + 1 / held.mass)])
 
 

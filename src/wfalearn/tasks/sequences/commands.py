@@ -15,9 +15,7 @@ from wfalearn.formats.text import Spelling
 from wfalearn.runtime.errors import InputError, check_choice, require
 from wfalearn.runtime.units import in_bits
 from wfalearn.tasks.inputs import is_small_file, parts_for, read_for
-from wfalearn.tasks.sequences import metrics
-from wfalearn.tasks.sequences.forecasts import continuations as likeliest_continuations
-from wfalearn.tasks.sequences.forecasts import outlook
+from wfalearn.tasks.sequences import forecasts, metrics
 from wfalearn.tasks.sequences.model import FittedSequences
 from wfalearn.tasks.sequences.streams import MOST_GATHERED
 from wfalearn.tasks.task import Commands, Job
@@ -32,10 +30,11 @@ METHODS = {
     "spectral": "SpectralModel",
     "merging": "MergingModel",
 }
-SHORTEST_RUN = 200
+SHORTEST_RUN = 200  # a lone sequence this long is taken to be a stretch of an endless process
 
 
 def prepare(job: Job, method: str = "auto", no_ends: bool = False, **options: Any) -> tuple:
+    """Return the estimator that `fit` asks for, and its data."""
     model = _estimator(method, options)
     data, n_sequences, n_tokens = _read(job, read_sequences, stream_sequences)
     is_one_run = n_sequences == 1 and n_tokens >= SHORTEST_RUN
@@ -47,11 +46,8 @@ def prepare(job: Job, method: str = "auto", no_ends: bool = False, **options: An
 def update(job: Job, model: Any, **options: Any) -> Corpus | Stream:
     """Read more data for a model. The command that made it may be given again."""
     methods = {name: method for method, name in METHODS.items()}
-    own = {
-        **model.get_params(),
-        "method": methods.get(type(model).__name__),
-        "no_ends": not model.ends,
-    }
+    own = model.get_params()
+    own.update(method=methods.get(type(model).__name__), no_ends=not model.ends)
     changed = [name for name, value in options.items() if own.get(name) != value]
     require(not changed, f"An update keeps its model's {as_flags(changed)}.")
     if not model.history_:
@@ -101,6 +97,7 @@ def predict(
     occurs: tuple[str, ...] = (),
     horizon: int | None = None,
 ) -> None:
+    """Write a row for each of the likeliest next symbols, or ways to finish, of each prefix."""
     require(
         not ranking or not (continuations or steps_left or occurs),
         "A --ranking file holds only next symbols.",
@@ -113,36 +110,38 @@ def predict(
     spelling = Spelling(fitted.encoding.alphabet, fitted.reading)
     events = list(map(spelling.symbol, occurs))
 
+    def guesses(prefixes: Corpus) -> Iterator[Any]:
+        """Give, for each prefix, its pairs of a guess and a probability."""
+        if not continuations:
+            symbols, probabilities = fitted.rank(prefixes, top)
+            return map(zip, symbols, probabilities.tolist())
+        ending = [END] if fitted.ends else []
+        found = forecasts.continuations(fitted, prefixes, top, horizon=horizon)
+        return ([(spelling.write(rest + ending), p) for rest, p in each] for each in found)
+
     def rows(prefixes: Corpus) -> Iterator[tuple]:
         extras: Any = [()] * len(prefixes)
         if steps_left or occurs:
-            left, chances = outlook(fitted, prefixes, events, horizon=horizon)
-            columns = [left.round(2).tolist()] * steps_left + chances.T.round(4).tolist()
-            extras = zip(*columns, strict=True)
-        guesses: Any
-        if continuations:
-            ending = [END] * fitted.ends
-            found = likeliest_continuations(fitted, prefixes, top, horizon=horizon)
-            guesses = ([(spelling.write(rest + ending), p) for rest, p in each] for each in found)
-        else:
-            symbols, probabilities = fitted.rank(prefixes, top)
-            guesses = map(zip, symbols, probabilities.tolist())
+            left, chances = forecasts.outlook(fitted, prefixes, events, horizon=horizon)
+            first = [left.round(2).tolist()] if steps_left else []
+            extras = zip(*first, *chances.T.round(4).tolist(), strict=True)
         return (
             (name, rank, *guess, *extra)
-            for name, each, extra in zip(prefixes.ids, guesses, extras, strict=True)
+            for name, each, extra in zip(prefixes.ids, guesses(prefixes), extras, strict=True)
             for rank, guess in enumerate(each, 1)
         )
 
     columns = ["id", "rank", "continuation" if continuations else "symbol", "probability"]
-    columns += ["steps_left"] * steps_left + [f"occurs:{name}" for name in occurs]
-    write_table(
-        columns, chain(rows(next(parts)), chain.from_iterable(map(rows, parts))), job.output
-    )
+    columns += ["steps_left"] if steps_left else []
+    columns += [f"occurs:{name}" for name in occurs]
+    first_rows = rows(next(parts))  # so that a mistake is reported before the header is written
+    write_table(columns, chain(first_rows, chain.from_iterable(map(rows, parts))), job.output)
 
 
 def evaluate(
     job: Job, fitted: FittedSequences, targets: Path | None = None, solution: Path | None = None
 ) -> dict[str, float]:
+    """Return the measures of a model on whole sequences, or a competition's score."""
     require(not (targets and solution), "Give --targets or --solution, not both.")
     corpus = read_for(fitted, job.data, job.reading)
     if targets:
@@ -154,6 +153,7 @@ def evaluate(
 
 
 def score(job: Job, fitted: FittedSequences) -> None:
+    """Write the probability of each sequence."""
     rows = (
         (name, length, log, in_bits(-log) / max(length + fitted.ends, 1))
         for part in parts_for(fitted, job.data, job.reading)
@@ -172,6 +172,7 @@ def sample(
     seed: int,
     output: Path | None,
 ) -> None:
+    """Write sequences drawn from a model."""
     spelling = Spelling(fitted.encoding.alphabet, fitted.reading)
     sequences = fitted.sample(count, spelling.parse(prefix), max_length, seed)
     write_table(["id", "sequence"], enumerate(map(spelling.write, sequences), 1), output)

@@ -116,7 +116,8 @@ class SequenceEstimator(ReadingEstimator):
             >>> wl.NGramModel().fit(["ab"] * 9).partial_fit(["xy"] * 9).predict(["a", "x"])
             ['b', 'y']
         """
-        X, rng = as_stream(X) or X, as_generator(self.random_state)
+        X = as_stream(X) or X
+        rng = as_generator(self.random_state)
         old: FittedSequences | None = vars(self).get("model_")
         if old and not isinstance(X, Stream | Corpus):
             batch, symbols = number_symbols(X)
@@ -166,6 +167,7 @@ class SequenceEstimator(ReadingEstimator):
     def _learn(
         self, sample: Sample, encoding: Encoding, rng: np.random.Generator
     ) -> FittedSequences:
+        """Check the parameters, and return the model of a sample. Each estimator has its own."""
         raise InputError("This model was not made by a learner of its own, and cannot be fitted.")
 
     def _learn_shards(

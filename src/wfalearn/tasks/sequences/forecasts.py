@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wfalearn.data.alphabet import END, Symbol
+from wfalearn.data.alphabet import Symbol
 from wfalearn.data.corpus import Sequences
 from wfalearn.predictors.protocol import Predictor, State, one_each, take_rows
 from wfalearn.runtime.arrays import Array
@@ -39,12 +39,26 @@ class Outlook(NamedTuple):
 def continuations(
     model: FittedSequences, prefixes: Sequences, k: int = 3, *, horizon: int | None = None
 ) -> list[list[Continuation]]:
-    """Return the k likeliest ways for each prefix to finish, found by beam search.
+    """Find the likeliest ways for each prefix to finish, by beam search.
 
-    None is longer than `horizon` (1,000 by default); in an endless process, all are that long.
+    Args:
+        model: A fitted model of sequences.
+        prefixes: The sequences so far.
+        k: How many to find for each.
+        horizon: None is longer than this, 1,000 by default. In an endless process all are this
+            long, and it must be given.
+
+    Returns:
+        For each prefix a list, likeliest first, of pairs of `symbols` and `probability`.
+
+    Examples:
+        >>> model = wl.NGramModel().fit(["abc", "abc", "ad"] * 100)
+        >>> [(rest, round(p, 1)) for rest, p in wl.continuations(model, ["a"], 2)[0]]
+        [(['b', 'c'], 0.7), (['d'], 0.3)]
     """
     check_count("k", k)
-    n_steps, predictor, coded = _horizon(model, horizon), model.predictor, model.encoding.coded
+    n_steps = _horizon(model, horizon)
+    predictor, coded = model.predictor, model.encoding.coded
     n_symbols, width = len(coded), max(k, min(BEAM, MOST_CELLS // predictor.n_outcomes))
 
     def search(state: State) -> list[Continuation]:
@@ -57,6 +71,7 @@ def continuations(
                 finished += [(closed[row], paths[row]) for row in np.argsort(-closed)[:k]]
                 finished = sorted(finished, key=lambda pair: -pair[0])[:k]
             onward = onward[:, :n_symbols].ravel()
+            # A path only loses probability, so one below the k-th finished path is dropped.
             best = np.flatnonzero(onward > (finished[-1][0] if len(finished) == k else -np.inf))
             if len(best) > width:
                 best = best[np.argpartition(-onward[best], width)[:width]]
@@ -82,9 +97,25 @@ def outlook(
     """Estimate the steps left after each prefix, and the chance that each symbol still occurs.
 
     Walks are shared out among the next symbols in proportion to their probabilities, so the error
-    is below that of `n_walks` random ones. Nothing past `horizon` steps (1,000 by default) counts.
+    is below that of `n_walks` random ones.
+
+    Args:
+        model: A fitted model of sequences.
+        prefixes: The sequences so far.
+        symbols: Those to give a chance for.
+        horizon: Nothing past this many steps counts: 1,000 by default, if sequences end.
+        n_walks: The number of walks from each prefix.
+
+    Returns:
+        `steps_left`, a number for each prefix, and `chances`, with a column for each symbol.
+
+    Examples:
+        >>> ahead = wl.outlook(wl.NGramModel().fit(["abc", "ad"] * 100), ["a"], ["c"])
+        >>> ahead.steps_left.round(1).tolist(), ahead.chances.round(1).tolist()
+        ([1.5], [[0.5]])
     """
-    n_steps, predictor, coded = _horizon(model, horizon), model.predictor, model.encoding.coded
+    n_steps = _horizon(model, horizon)
+    predictor, coded = model.predictor, model.encoding.coded
     n_walks = min(check_count("n_walks", n_walks), max(100, 4 * MOST_CELLS // predictor.n_outcomes))
     require(
         not isinstance(symbols, str) or len(symbols) < 2,
@@ -100,9 +131,9 @@ def outlook(
         walkers, is_awaited = np.array([float(n_walks)]), np.ones((1, len(wanted)), bool)
         totals = np.zeros(1 + len(wanted))
         for _ in range(n_steps):
-            chances = predictor.distribution(state)
-            going, rows, tokens, shares = _share_out(chances, walkers, n_going, rng.random())
-            totals += [going, *walkers @ (chances[:, wanted] * is_awaited)]
+            distributions = predictor.distribution(state)
+            going, rows, tokens, shares = _resample(distributions, walkers, n_going, rng.random())
+            totals += [going, *walkers @ (distributions[:, wanted] * is_awaited)]
             if not len(rows):
                 break
             walkers, is_awaited = shares, is_awaited[rows] & (tokens[:, None] != wanted)
@@ -114,8 +145,8 @@ def outlook(
 
 
 @kernel
-def _share_out(
-    chances: Array, walkers: Array, n_going: int, luck: float
+def _resample(
+    distributions: Array, walkers: Array, n_going: int, offset: float
 ) -> tuple[float, Array, Array, Array]:
     """Systematic sampling: a walker goes wherever the running flow passes a whole number.
 
@@ -123,19 +154,20 @@ def _share_out(
     """
     room = int(walkers.sum()) + 1
     rows, tokens, shares = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-    flow, n_placed, n_ways = luck, 0.0, 0
+    flow, n_placed, n_ways = offset, 0.0, 0
     for row in range(len(walkers)):
         for token in range(n_going):
-            flow += chances[row, token] * walkers[row]
+            flow += distributions[row, token] * walkers[row]
             if flow >= n_placed + 1 and n_ways < room:
-                rows[n_ways], tokens[n_ways], shares[n_ways] = row, token, np.floor(flow) - n_placed
+                rows[n_ways], tokens[n_ways] = row, token
+                shares[n_ways] = np.floor(flow) - n_placed
                 n_placed, n_ways = np.floor(flow), n_ways + 1
-    return flow - luck, rows[:n_ways], tokens[:n_ways], shares[:n_ways]
+    return flow - offset, rows[:n_ways], tokens[:n_ways], shares[:n_ways]
 
 
 def _horizon(model: FittedSequences, horizon: int | None) -> int:
     require(
-        END in model.symbols or horizon is not None,
+        model.ends or horizon is not None,
         "This model's sequences never end, so looking ahead needs a --horizon.",
     )
     return USUAL_HORIZON if horizon is None else check_count("horizon", horizon)

@@ -15,11 +15,14 @@ Fitted = TypeVar("Fitted", bound=FittedSequences)
 
 
 class HeldOut(TypedDict):
+    """Two fields of a `FittedSequences`."""
+
     held_out_loss: float | None
     calibration: Calibration | None
 
 
 def held_out(predictor: Predictor, verdict: Verdict | None) -> HeldOut:
+    """Return those fields for a model whose final predictor this is."""
     if verdict is None:
         return {"held_out_loss": None, "calibration": None}
     calibration = Calibration.of(verdict, predictor)

@@ -12,14 +12,8 @@ from wfalearn.data.corpus import Corpus, number_symbols, recode
 from wfalearn.data.encoding import Encoding, checked_weights, encode_sample
 from wfalearn.data.sample import Sample, share_out
 from wfalearn.data.stream import Stream
-from wfalearn.runtime.arrays import (
-    Array,
-    check_array,
-    check_indices,
-    check_offsets,
-    offsets_of,
-    sum_by,
-)
+from wfalearn.runtime import arrays
+from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.tags import store_as
 from wfalearn.training.shards import in_drawable_pieces
@@ -54,12 +48,13 @@ class History:
         tokens, offsets = sample.batch
         if sample.ends:
             is_closed = tokens[offsets[1:] - 1] == sample.end  # a piece may have no end
-            tokens, offsets = tokens[tokens != sample.end], offsets - offsets_of(is_closed)
+            tokens, offsets = tokens[tokens != sample.end], offsets - arrays.offsets_of(is_closed)
         batch = Batch(np.argsort(encoding.codes).astype(np.int32).take(tokens), offsets)
         return cls(encoding.alphabet, batch, sample.weights, share).bounded(MOST_TOKENS, rng)
 
     @classmethod
     def of(cls, X: Any, declared: Any, sample_weight: Any, rng: np.random.Generator) -> "History":
+        """Keep sequences as `fit` is given them, with the symbols of a `declared` alphabet."""
         if isinstance(X, Stream):
             require(sample_weight is None, "A stream's sequences cannot have weights.")
             parts = (cls.of(part, declared, None, rng) for part in X.corpora() if len(part))
@@ -68,11 +63,8 @@ class History:
         batch, symbols = number_symbols(X)
         require(batch.size, "There are no sequences to learn from.")
         weights = checked_weights(sample_weight, batch.size)
-        alphabet = Alphabet(
-            dict.fromkeys(
-                [*(() if declared is None else Alphabet(declared)), *in_natural_order(symbols)]
-            )
-        )
+        known = () if declared is None else Alphabet(declared)
+        alphabet = Alphabet(dict.fromkeys([*known, *in_natural_order(symbols)]))
         return cls(alphabet, recode(batch, symbols, alphabet), weights, 1.0)._merged(rng)
 
     def spelled_as(self, alphabet: Alphabet) -> "History":
@@ -80,6 +72,7 @@ class History:
         return History(corpus.alphabet, corpus.batch, self.weights, self.share)
 
     def joined(self, other: "History", rng: np.random.Generator) -> "History":
+        """Return both, with the fuller one thinned so that every copy had the same chance."""
         alphabet = Alphabet(in_natural_order(dict.fromkeys([*self.alphabet, *other.alphabet])))
         parts = [each._thinned(min(self.share, other.share), rng) for each in (self, other)]
         batch = Batch.joined([recode(part.batch, part.alphabet, alphabet) for part in parts])
@@ -91,14 +84,13 @@ class History:
             return self
         pieces, source = in_drawable_pieces(self.batch)
         weights = share_out(self.weights[source], share / self.share, rng)
-        return History(
-            self.alphabet, pieces.take(np.flatnonzero(weights)), weights[weights > 0], share
-        )
+        drawn = np.flatnonzero(weights)
+        return History(self.alphabet, pieces.take(drawn), weights[drawn], share)
 
     def _merged(self, rng: np.random.Generator) -> "History":
         batch, copy = self.batch.distinct()
-        history = History(self.alphabet, batch, sum_by(copy, self.weights, batch.size), self.share)
-        return history.bounded(MOST_TOKENS, rng)
+        weights = arrays.sum_by(copy, self.weights, batch.size)
+        return History(self.alphabet, batch, weights, self.share).bounded(MOST_TOKENS, rng)
 
     def bounded(self, most_tokens: int, rng: np.random.Generator) -> "History":
         """Return an even sample whose distinct sequences have at most this many symbols."""

@@ -24,8 +24,17 @@ DISCOUNTS = 1 / np.log2(np.arange(2, NDCG_DEPTH + 2))
 def evaluate(model: FittedSequences, sequences: Sequences) -> dict[str, float]:
     """Measure a model at every position of whole sequences, their ends included.
 
-    Returns `bits_per_symbol`, `perplexity`, `next_symbol_error` (the share of positions where the
-    likeliest symbol is wrong) and `ndcg@5`.
+    Args:
+        model: A fitted model of sequences.
+        sequences: Whole sequences.
+
+    Returns:
+        `bits_per_symbol`, `perplexity`, `next_symbol_error` (the share of positions where the
+        likeliest symbol is wrong) and `ndcg@5`.
+
+    Examples:
+        >>> wl.evaluate(wl.NGramModel().fit(["abc"] * 20), ["abc"])["next_symbol_error"]
+        0.0
     """
     unknown = model.symbols.index(UNKNOWN)
     encoding = model.encoding
@@ -34,16 +43,16 @@ def evaluate(model: FittedSequences, sequences: Sequences) -> dict[str, float]:
     require(len(batch.tokens), "There are no symbols to evaluate on.")
     column_of = np.argsort(encoding.columns)
 
-    def judge(state: State, tokens: Array) -> Array:
-        sight, places = model.predictor.foresee(state), np.empty(len(tokens))
-        _places(sight.distribution, tokens, column_of, unknown, places)
-        sight.move(tokens)
-        return np.column_stack([places, sight.distribution[np.arange(len(tokens)), tokens]])
+    def measure(state: State, tokens: Array) -> Array:
+        prediction, ranks = model.predictor.foresee(state), np.empty(len(tokens))
+        _ranks(prediction.distribution, tokens, column_of, unknown, ranks)
+        prediction.move(tokens)
+        return np.column_stack([ranks, prediction.distribution[np.arange(len(tokens)), tokens]])
 
-    places, chances = at_each_token(model.predictor, batch, judge, 2).T
+    ranks, probabilities = at_each_token(model.predictor, batch, measure, 2).T
     weights = np.repeat(copies, batch.lengths)
-    shares = np.bincount(places.astype(int), weights, NDCG_DEPTH + 1)
-    bits = float(-(np.log2(chances) @ weights) / shares.sum())
+    shares = np.bincount(ranks.astype(int), weights, NDCG_DEPTH + 1)
+    bits = float(-(np.log2(probabilities) @ weights) / shares.sum())
     shares = shares / shares.sum()
     return {
         "bits_per_symbol": bits,
@@ -54,10 +63,11 @@ def evaluate(model: FittedSequences, sequences: Sequences) -> dict[str, float]:
 
 
 @kernel
-def _places(distributions: Array, tokens: Array, columns: Array, unknown: int, out: Array) -> None:
+def _ranks(distributions: Array, tokens: Array, columns: Array, unknown: int, out: Array) -> None:
     """Count the outcomes that are ranked above each token, up to the depth that matters."""
     for row, token in enumerate(tokens):
-        own, n_above = distributions[row, token], NDCG_DEPTH * (token == unknown)
+        own = distributions[row, token]
+        n_above = NDCG_DEPTH if token == unknown else 0  # UNKNOWN is never a right guess
         for code, other in enumerate(distributions[row]):
             if n_above >= NDCG_DEPTH:
                 break
@@ -68,7 +78,21 @@ def _places(distributions: Array, tokens: Array, columns: Array, unknown: int, o
 
 @on_model
 def spice_score(model: FittedSequences, prefixes: Sequences, targets: Sequence[Target]) -> float:
-    """Return the mean NDCG@5 of a model's rankings against SPiCe targets."""
+    """Score a model's rankings as the SPiCe competition does.
+
+    Args:
+        model: A fitted model of sequences.
+        prefixes: The sequences so far.
+        targets: One for each prefix, as `read_targets` gives them: the best gain possible, and the
+            true probability of each next symbol.
+
+    Returns:
+        The mean NDCG@5, from 0 to 1.
+
+    Examples:
+        >>> wl.spice_score(wl.NGramModel().fit([[0, 1]] * 20), [[0]], [(1.0, {1: 1.0})])
+        1.0
+    """
     rankings = model.top_k(prefixes, NDCG_DEPTH)
     # One of the competition's own files has a target to spare at its end.
     require(
@@ -85,7 +109,21 @@ def spice_score(model: FittedSequences, prefixes: Sequences, targets: Sequence[T
 
 @on_model
 def pautomac_score(model: FittedSequences, sequences: Sequences, solution: ArrayLike) -> float:
-    """Return 2 ** -Σ p log2 q, with the true p and the model's q normalised over the sequences."""
+    """Score a model as the PAutomaC competition does. Lower is better.
+
+    Args:
+        model: A fitted model of sequences.
+        sequences: Whole sequences.
+        solution: The true probability of each.
+
+    Returns:
+        2 ** -Σ p log2 q, with the true p and the model's q each normalised over the sequences.
+
+    Examples:
+        >>> model = wl.NGramModel().fit(["a", "b"] * 100)
+        >>> round(wl.pautomac_score(model, ["a", "b"], [0.5, 0.5]), 2)
+        2.0
+    """
     logs, truth = model.score_samples(sequences), np.asarray(solution, float)
     require(
         truth.shape == logs.shape,

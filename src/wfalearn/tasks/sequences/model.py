@@ -200,7 +200,8 @@ class FittedSequences(SequenceReader):
         self, n: int, prefix: Iterable[Symbol], max_length: int | None, random_state: Any
     ) -> list[list[Any]]:
         """Draw sequences, as `SequenceEstimator.sample` describes."""
-        encoding, prefix = self.encoding, prefix if isinstance(prefix, str) else list(prefix)
+        encoding = self.encoding
+        prefix = prefix if isinstance(prefix, str) else list(prefix)
         require(
             encoding.ends or max_length is not None,
             "This model's sequences never end (ends=False), so sampling needs a maximum length.",
@@ -208,8 +209,8 @@ class FittedSequences(SequenceReader):
         steps = None
         if max_length is not None:
             steps = check_count("max_length", max_length, len(prefix)) - len(prefix)
-        rng = as_generator(random_state)
-        start, n = encoding.prefixes([prefix]), check_count("n", n, 0)
+        n = check_count("n", n, 0)
+        start, rng = encoding.prefixes([prefix]), as_generator(random_state)
         drawn = protocol.draw_sequences(self.predictor, start, n, len(encoding.coded), steps, rng)
         return [[*prefix, *rest] for rest in drawn.split(encoding.coded.decode(drawn.tokens))]
 
@@ -233,8 +234,9 @@ class FittedSequences(SequenceReader):
     def _after_each(
         self, prefixes: Sequences, function: Callable[[State], Array], width: int
     ) -> Array:
+        """Return `width` values of the state after each prefix. Repeats are read once."""
         if stream := as_stream(prefixes):
-            parts = [(c.ids, self._after_each(c, function, width)) for c in stream.corpora()]
+            parts = [(x.ids, self._after_each(x, function, width)) for x in stream.corpora()]
             return stream.in_order(*zip(*parts, strict=True))
         distinct, inverse = self.encoding.prefixes(prefixes).without_heavy_repeats()
         chunks = protocol.after_each(self.predictor, distinct, function)
@@ -244,8 +246,8 @@ class FittedSequences(SequenceReader):
     def _score(self, sequences: Sequences) -> tuple[Array, Array]:
         """Return each sequence's log-probability, and the number of its symbols and its end."""
         if stream := as_stream(sequences):
-            travelling = replace(self, history=None)  # it is sent to every worker
-            parts = stream.each(partial(_score_part, travelling), "Scoring")
+            light = replace(self, history=None)  # it is sent to every worker
+            parts = stream.each(partial(_score_part, light), "Scoring")
             ids, scores, sizes = zip(*parts, strict=True)
             stream.check_sizes(list(map(len, ids)))
             return stream.in_order(ids, scores), stream.in_order(ids, sizes)

@@ -13,7 +13,8 @@ def replayed_history(model: FittedSequences) -> history.History:
     """Draw as many symbols from a model as it learned from."""
     alphabet, wanted = model.encoding.alphabet, min(model.n_seen, history.MOST_TOKENS)
     longest = None if model.ends else int(min(model.n_seen, LONGEST_REPLAYED))
-    length = np.mean([len(x) + model.ends for x in model.sample(200, (), longest or 10**5, 1)])
-    drawn = model.sample(int(np.ceil(wanted / length)), (), longest or 10**6, 2)
+    pilot = model.sample(200, prefix=(), max_length=longest or 10**5, random_state=1)
+    n = int(np.ceil(wanted / np.mean([len(sequence) + model.ends for sequence in pilot])))
+    drawn = model.sample(n, prefix=(), max_length=longest or 10**6, random_state=2)
     batch = recode(*number_symbols(drawn), alphabet)
     return history.History(alphabet, batch, np.ones(batch.size), float(wanted / model.n_seen))

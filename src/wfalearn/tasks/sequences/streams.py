@@ -35,6 +35,7 @@ def whole(sequences: Any) -> Any:
 def as_shards(
     stream: Stream, symbols: Iterable[Symbol] | None, ends: bool, rng: np.random.Generator
 ) -> tuple[Encoding, Shards]:
+    """Check a stream's symbols, give them codes, and draw its sample and its held-out part."""
     survey = stream.survey()
     alphabet = survey.alphabet if symbols is None else Alphabet(symbols)
     for symbol, count in survey.counts.items():
@@ -43,9 +44,8 @@ def as_shards(
     column = stream.reading.get("symbol")
     if symbols is None:
         check_counts(alphabet, counts, counts == 1, column=column)
-    encoding = Encoding(
-        alphabet, np.argsort(np.argsort(-counts, kind="stable")).astype(np.int32), ends
-    )
+    codes = np.argsort(np.argsort(-counts, kind="stable"))  # in order of falling frequency
+    encoding = Encoding(alphabet, codes.astype(np.int32), ends)
     is_cut = survey.n_tokens > LONGEST_DRAWN * survey.n_sequences
     coder = Coder(encoding.coded, ends, ends or survey.n_sequences >= FEWEST_STARTS)
     shares = [min(size / survey.n_tokens, 0.5) for size in (SAMPLE_TOKENS, HELD_TOKENS)]

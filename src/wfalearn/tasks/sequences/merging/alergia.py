@@ -137,7 +137,7 @@ def fit_merging(split: Split, significance: float | None, most_states: int) -> M
     # A merge uses one thread, so the baselines are counted beside it.
     count = partial(baseline_losses, split.train, split.held)
     if significance:
-        jobs = [select, count, partial(merge, significance)]
+        jobs: list = [select, count, partial(merge, significance)]
         (level, floor, held), losses, merged = run_jobs(jobs)
     else:
         level, floor, held = select()

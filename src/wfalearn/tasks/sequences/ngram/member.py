@@ -16,6 +16,7 @@ from wfalearn.training.shards import Shards
 
 
 def ngram_model(fit: NGramFit, encoding: Encoding) -> FittedNGram:
+    """Make the fitted model of a fit."""
     return FittedNGram(
         encoding=encoding,
         predictor=fit.predictor,
@@ -28,6 +29,7 @@ def ngram_model(fit: NGramFit, encoding: Encoding) -> FittedNGram:
 def recount_ngram(
     model: FittedNGram, shards: Shards, order: int | None = None, fits_discounts: bool = True
 ) -> tuple[FittedNGram, Reading]:
+    """Count a whole stream, and smooth the counts. Also return how the held-out part reads."""
     counts = count_substrings(shards, order or deeper_order(model.predictor, model.order))
     fit = smooth_counts(counts, shards.held, order, fits_discounts)
     recounted = replace(ngram_model(fit, model.encoding), n_seen=model.n_seen)

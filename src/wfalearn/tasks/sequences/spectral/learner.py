@@ -192,9 +192,9 @@ def _plans(settings: SpectralSettings, sample: Sample) -> list[Plan]:
         lengths = [settings.lengths]
     elif settings.statistic == "string":
         # A sequence counts only if a row and a column can span it, so most should fit in two.
-        *shorter, longest = TUNED.lengths
+        *shorter, usual = TUNED.lengths
         half = (int(np.quantile(sample.batch.lengths, 0.9)) + 1) // 2
-        lengths = [(n, n) for n in (*shorter, min(max(longest, half), 50))]
+        lengths = [(n, n) for n in (*shorter, min(max(usual, half), 50))]
     elif settings.basis == "all":
         affordable = [n for n in (2, 3, 4) if sample.n_symbols**n <= TUNED.most_strings]
         lengths = [(n, n) for n in (1, *affordable)]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class SpectralTuning(NamedTuple):
-    """All were set by hand, with the SPiCe problems in view.
+    """All were set by hand. The benchmark suite `spectral` measures them on the SPiCe problems.
 
     Attributes:
         lengths: Of the bases that are compared.
