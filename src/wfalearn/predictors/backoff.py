@@ -1,7 +1,6 @@
 """The back-off automaton: an n-gram model of any order, in arrays."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -66,36 +65,47 @@ class BackoffAutomaton(Predictor):
     def n_arcs(self) -> int:
         return len(self.probabilities)
 
-    @cached_property
-    def _arcs(self) -> tuple:
-        return self.offsets, self.symbols, self.probabilities, self.targets
-
-    @cached_property
-    def _states(self) -> tuple:
-        return self.backoff_weights, self.backoff_states, self.depths, self.counts
-
     def start(self, n: int) -> State:
         return (np.full(n, self.initial, np.int32),)
 
     def advance(self, state: State, batch: Batch) -> Reading:
         reading = Reading(np.empty(len(batch.tokens)), np.empty((len(batch.tokens), N_CUES)))
-        _follow(self._arcs, self._states, tuple(batch), state[0], *reading)
+        _follow(
+            self.offsets, self.symbols, self.probabilities, self.targets,
+            self.backoff_weights, self.backoff_states, self.depths, self.counts,
+            *batch, state[0], *reading,
+        )  # fmt: skip
         return reading
 
     def distribution(self, state: State) -> Array:
         out = np.empty((len(state[0]), self.n_outcomes))
-        _spread(self._arcs, self._states, state[0], out)
+        _spread(
+            self.offsets, self.symbols, self.probabilities,
+            self.backoff_weights, self.backoff_states, state[0], out,
+        )  # fmt: skip
         return out
 
 
 @kernel
 def _follow(
-    arc_tables: tuple, tables: tuple, batch: tuple, states: Array, probabilities: Array, cues: Array
+    arcs: Array,
+    symbols: Array,
+    arc_probabilities: Array,
+    targets: Array,
+    backoff_weights: Array,
+    backoff_states: Array,
+    depths: Array,
+    counts: Array,
+    tokens: Array,
+    offsets: Array,
+    states: Array,
+    probabilities: Array,
+    cues: Array,
 ) -> None:
-    """Back off until a state has an arc for the token. Costs O(order · log alphabet) a token."""
-    arcs, symbols, arc_probabilities, targets = arc_tables
-    backoff_weights, backoff_states, depths, counts = tables
-    tokens, offsets = batch
+    """Back off until a state has an arc for the token. Costs O(order · log alphabet) a token.
+
+    The tables are passed one by one: in tuples, scoring measured about a tenth slower.
+    """
     for i in range(len(states)):
         state = states[i]
         for place in range(offsets[i], offsets[i + 1]):
@@ -106,7 +116,7 @@ def _follow(
             arc = np.int64(symbol)
             while state:
                 low, size = arcs[state], arcs[state + 1] - arcs[state]
-                while size > 1:  # a binary search with no branch to mispredict
+                while size > 1:  # binary search
                     half = size >> 1
                     low = low + half if symbols[low + half] <= symbol else low
                     size -= half
@@ -121,10 +131,16 @@ def _follow(
 
 
 @kernel
-def _spread(arc_tables: tuple, tables: tuple, states: Array, out: Array) -> None:
+def _spread(
+    arcs: Array,
+    symbols: Array,
+    arc_probabilities: Array,
+    backoff_weights: Array,
+    backoff_states: Array,
+    states: Array,
+    out: Array,
+) -> None:
     """Write the shortest context's arcs first, and let each longer one overwrite."""
-    arcs, symbols, arc_probabilities, _ = arc_tables
-    backoff_weights, backoff_states, _, _ = tables
     chain, weights = np.empty(MOST_DEPTH, np.int64), np.empty(MOST_DEPTH)
     for i in range(len(states)):
         state, weight, depth = states[i], 1.0, 0

@@ -1,9 +1,9 @@
 """A mixture of predictors whose weights depend on the context."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -60,10 +60,11 @@ def blend(
     """Mix the members' readings, updating `history`. Weights and features are kept on request."""
     n_tokens = len(readings[0].probabilities)
     n_kept = n_tokens if keep else 1
-    result = Blend(np.empty(n_tokens), *(np.empty((n_kept, size)) for size in gate.direct.shape))
+    n_members, n_features = gate.direct.shape
+    out = np.empty(n_tokens), np.empty((n_kept, n_members)), np.empty((n_kept, n_features))
     probabilities, cues = zip(*readings, strict=True)
-    _blend(tuple(gate), np.array(probabilities), np.array(cues), offsets, history, tuple(result))
-    return result
+    _blend(tuple(gate), np.array(probabilities), np.array(cues), offsets, history, out)
+    return Blend(*out)
 
 
 @stored("Mixture")
@@ -92,20 +93,17 @@ class Mixture(Predictor):
         return self.members[0].n_outcomes
 
     @cached_property
-    def _state_slices(self) -> list[slice]:
+    def _layout(self) -> list[tuple[Predictor, slice]]:
+        """Each member, and which of the state's arrays are its own."""
         bounds = accumulate((len(member.start(1)) for member in self.members), initial=0)
-        return [slice(start, stop) for start, stop in pairwise(bounds)]
-
-    def _with_states(self, state: State) -> Iterator[tuple[Predictor, State]]:
-        """Pair each member with its own arrays, which it updates in place."""
-        return zip(self.members, [state[own] for own in self._state_slices], strict=True)
+        return list(zip(self.members, starmap(slice, pairwise(bounds)), strict=True))
 
     def start(self, n: int) -> State:
         history = np.zeros((n, history_size(len(self.members))))
         return (*(array for member in self.members for array in member.start(n)), history)
 
     def advance(self, state: State, batch: Batch) -> Reading:
-        readings = [member.advance(own, batch) for member, own in self._with_states(state)]
+        readings = [member.advance(state[own], batch) for member, own in self._layout]
         probabilities = blend(self.gate, readings, batch.offsets, state[-1]).probabilities
         return Reading(probabilities, np.zeros((len(probabilities), N_CUES)))
 
@@ -113,7 +111,7 @@ class Mixture(Predictor):
         return self.foresee(state).distribution
 
     def foresee(self, state: State) -> Foresight:
-        predictions = [member.foresee(own) for member, own in self._with_states(state)]
+        predictions = [member.foresee(state[own]) for member, own in self._layout]
         cues = [prediction.cues() for prediction in predictions]
         rows = np.arange(len(state[0]))
 
