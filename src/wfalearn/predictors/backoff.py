@@ -102,6 +102,10 @@ def _follow(
     probabilities: Array,
     cues: Array,
 ) -> None:
+    """Back off until a state has an arc for the token. Costs O(order · log alphabet) a token.
+
+    The tables are passed one by one: in tuples, scoring measured about a tenth slower.
+    """
     for i in range(len(states)):
         state = states[i]
         for place in range(offsets[i], offsets[i + 1]):
@@ -112,7 +116,7 @@ def _follow(
             arc = np.int64(symbol)
             while state:
                 low, size = arcs[state], arcs[state + 1] - arcs[state]
-                while size > 1:
+                while size > 1:  # binary search
                     half = size >> 1
                     low = low + half if symbols[low + half] <= symbol else low
                     size -= half
@@ -141,7 +145,8 @@ def _spread(
     for i in range(len(states)):
         state, weight, depth = states[i], 1.0, 0
         while state and depth < MOST_DEPTH:
-            chain[depth], weights[depth], depth = state, weight, depth + 1
+            chain[depth], weights[depth] = state, weight
+            depth += 1
             state, weight = backoff_states[state], weight * backoff_weights[state]
         for symbol in range(out.shape[1]):
             out[i, symbol] = weight * arc_probabilities[symbol]
