@@ -6,7 +6,10 @@ import pytest
 from sklearn.model_selection import cross_val_score
 
 import wfalearn as wl
-from wfalearn.tasks.tagging.chain import posterior
+from wfalearn.data.batch import Batch
+from wfalearn.data.keys import KeyIndex
+from wfalearn.tasks.tagging.crf import LinearChainCRF, posterior
+from wfalearn.tasks.tagging.crf_training import gradients
 
 
 def sentences(n, seed):
@@ -44,19 +47,40 @@ def test_the_default_reads_the_spelling_of_a_word_in_a_new_place():
     assert wl.Tagger().fit(*sentences(400, 0)).predict([["zzzness", "zzzify"]]) == [["N", "V"]]
 
 
-def test_the_chains_posterior_matches_enumeration():
+def test_the_crfs_posterior_matches_enumeration():
     rng = np.random.default_rng(0)
-    scores, moves = rng.normal(size=(3, 2)), rng.normal(size=(3, 3))
+    scores, transitions = rng.normal(size=(3, 2)), rng.normal(size=(3, 3))
     tags, counts = np.zeros((3, 2)), np.zeros((3, 3))
     for path in product(range(2), repeat=3):
         steps = list(pairwise([2, *path, 2]))
-        weight = np.exp(scores[range(3), path].sum() + sum(moves[step] for step in steps))
+        weight = np.exp(scores[range(3), path].sum() + sum(transitions[step] for step in steps))
         tags[range(3), path] += weight
         for step in steps:
             counts[step] += weight
-    found = posterior(scores, np.array([0, 3]), moves, np.ones(1))
-    np.testing.assert_allclose(found.tags, tags / tags[0].sum())
-    np.testing.assert_allclose(found.moves, counts / tags[0].sum())
+    found_tags, found_transitions = posterior(scores, np.array([0, 3]), transitions, np.ones(1))
+    np.testing.assert_allclose(found_tags, tags / tags[0].sum())
+    np.testing.assert_allclose(found_transitions, counts / tags[0].sum())
+
+
+def test_the_crfs_gradient_matches_finite_differences():
+    rng, truth = np.random.default_rng(0), (1, 0, 0)
+    scores, transitions = rng.normal(size=(3, 2)).astype(np.float32), rng.normal(size=(3, 3))
+
+    def loss(scores, transitions):
+        logs = {
+            path: scores[range(3), path].sum()
+            + sum(transitions[s] for s in pairwise([2, *path, 2]))
+            for path in product(range(2), repeat=3)
+        }
+        return 3 * (np.logaddexp.reduce(list(logs.values())) - logs[truth])
+
+    index = KeyIndex(np.arange(3))  # each token has one feature, of its own
+    crf = LinearChainCRF(index, np.zeros(3, np.int64), index, scores, transitions)
+    tags, features = Batch(np.int32(truth), np.array([0, 3])), np.int32([[0], [1], [2]])
+    by_scores, by_transitions = gradients(crf, tags, features, np.array([3.0]))
+    ds, dt = 1e-6 * rng.normal(size=(3, 2)), 1e-6 * rng.normal(size=(3, 3))
+    change = loss(scores + ds, transitions + dt) - loss(scores - ds, transitions - dt)
+    assert change / 2 == pytest.approx((by_scores * ds).sum() + (by_transitions * dt).sum(), 1e-4)
 
 
 def test_symbols_and_tags_may_be_any_values():

@@ -5,23 +5,21 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from wfalearn.data.alphabet import Alphabet, are_characters, in_natural_order
-from wfalearn.data.batch import Batch
-from wfalearn.data.corpus import Characters, Corpus, Sequences, number_symbols, recode
+from wfalearn.data.corpus import Corpus, Sequences, number_symbols, recode
 from wfalearn.data.encoding import checked_weights
-from wfalearn.data.strings import check_strings
 from wfalearn.data.vocabulary import DECLARE_CORPUS, check_vocabulary, has_declared_alphabet
-from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import InputError, LimitError, check_choice, count_or_auto, require
+from wfalearn.runtime.errors import LimitError, check_choice, count_or_auto, require
+from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.threads import threads
+from wfalearn.tasks.estimator import Estimator
 from wfalearn.tasks.lengths import refusing_lengths
-from wfalearn.tasks.tagging.chain import Chain
-from wfalearn.tasks.tagging.crf import fit_chain
-from wfalearn.tasks.tagging.spectral import PairTagger, fit_pair_tagger
+from wfalearn.tasks.model import on_model
+from wfalearn.tasks.tagging.crf_training import fit_crf
+from wfalearn.tasks.tagging.model import FittedTagger, TaggedSample, check_lengths
+from wfalearn.tasks.tagging.spectral import fit_spectral
 from wfalearn.tasks.tagging.spelling import traits_of
-from wfalearn.tasks.unsplit import Estimator
 
 MOST_TAGS = 2000
 
@@ -30,20 +28,22 @@ class Tagger(Estimator):
     """Gives each word of a sentence, or any symbol of a sequence, a tag.
 
     Args:
-        method: `"auto"` or `"crf"` trains on conditional likelihood. `"spectral"` is the
-            input-output HMM.
+        method: `"auto"` or `"crf"` is a conditional random field. `"spectral"` is the input-output
+            HMM, which is quicker and less accurate.
         n_states: The number of states of the spectral automaton.
-        max_epochs: The passes of the conditional training.
+        max_epochs: The passes over the data of the conditional random field.
         random_state: The seed. It gives the same model at any `n_jobs`.
         n_jobs: The number of threads; -1 is every core.
 
     Attributes:
         tags_: The columns of `predict_proba`.
+
+    Examples:
+        >>> wl.Tagger().fit([["dogs", "barked"]], [["N", "V"]]).predict([["cats", "purred"]])
+        [['N', 'V']]
     """
 
-    task = "tag"
-    tags_: Alphabet
-    machine_: Chain | PairTagger
+    model_class = FittedTagger
 
     def __init__(
         self,
@@ -60,9 +60,26 @@ class Tagger(Estimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    predict_proba = on_model(FittedTagger.predict_proba)
+    predict = on_model(FittedTagger.predict)
+    score = refusing_lengths(on_model(FittedTagger.score))
+
     @refusing_lengths
     def fit(self, X: Sequences, Y: Sequences, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from sequences, and a sequence of as many tags for each."""
+        """Learn from tagged sequences.
+
+        Args:
+            X: Sequences of words, or of any other symbols.
+            Y: For each, a sequence of as many tags.
+            sample_weight: The number of copies of each sequence.
+
+        Returns:
+            The estimator.
+
+        Examples:
+            >>> list(wl.Tagger().fit([["the", "dog"]], [["DET", "NOUN"]]).tags_)
+            ['DET', 'NOUN']
+        """
         check_choice("method", self.method, ("auto", "crf", "spectral"))
         n_states = count_or_auto("n_states", self.n_states)
         n_epochs = count_or_auto("max_epochs", self.max_epochs)
@@ -70,79 +87,24 @@ class Tagger(Estimator):
         require(is_spectral or not n_states, "n_states is for the method spectral.")
         require(not (is_spectral and n_epochs), "max_epochs is not for the method spectral.")
         (batch, words), (tagged, names) = number_symbols(X), number_symbols(Y)
-        _check_lengths(batch, words, tagged)
+        check_lengths(batch, words, tagged)
         weights = checked_weights(sample_weight, batch.size) if batch.size else np.empty(0)
         rows = np.flatnonzero(weights * batch.lengths)
         require(len(rows), "There are no tagged words to learn from.")
-        batch, tagged = batch.take(rows), tagged.take(rows)
+        batch, tagged, weights = batch.take(rows), tagged.take(rows), weights[rows]
         tags = Alphabet(in_natural_order(names[code] for code in np.unique(tagged.tokens)))
         if len(tags) > MOST_TAGS:
             raise LimitError(f"There are {len(tags):,} tags, over the limit of {MOST_TAGS:,}.")
-        check = partial(check_vocabulary, weights=weights[rows], override=DECLARE_CORPUS)
+        check = partial(check_vocabulary, weights=weights, override=DECLARE_CORPUS)
         if not has_declared_alphabet(X):
             check(batch, words, what="words", allow_identifiers=True)
         if not has_declared_alphabet(Y):
             check(tagged, names, what="tags")
-        data = batch, traits_of(words), recode(tagged, names, tags).tokens, len(tags), weights[rows]
-        rng = self._generator(self.random_state)
+        codes = recode(tagged, names, tags).tokens
+        sample = TaggedSample(batch, traits_of(words), codes, len(tags), weights)
+        reading = X.reading if isinstance(X, Corpus) else {}
         with threads(self.n_jobs):
-            self.machine_ = (
-                fit_pair_tagger(*data, n_states, rng)
-                if is_spectral
-                else fit_chain(*data, n_epochs, rng)
-            )
-        self.tags_, self.reading_ = tags, X.reading if isinstance(X, Corpus) else {}
-        self.has_characters_ = are_characters(words)
+            fit, size = (fit_spectral, n_states) if is_spectral else (fit_crf, n_epochs)
+            machine = fit(sample, size, as_generator(self.random_state))
+            self.model_ = FittedTagger(machine, tags, are_characters(words), reading)
         return self
-
-    def _marginals(self, X: Sequences) -> tuple[Batch, Array]:
-        check_is_fitted(self)
-        batch, words = number_symbols(X)
-        check_strings(words, self.has_characters_, ["the", "words"])
-        with threads(self.n_jobs):
-            return batch, self.machine_.marginals(batch, traits_of(words))
-
-    def predict_proba(self, X: Sequences) -> list[Array]:
-        """Return for each sequence the chance of each tag at each position."""
-        batch, chances = self._marginals(X)
-        return batch.split(chances)
-
-    def predict(self, X: Sequences) -> list[list[Any]]:
-        """Return the likeliest tag at each position."""
-        batch, chances = self._marginals(X)
-        return batch.split(self.tags_.decode(chances.argmax(axis=1)))
-
-    @refusing_lengths
-    def score(self, X: Sequences, Y: Sequences) -> float:
-        """Return the share of the tags that are right."""
-        (batch, chances), (tagged, names) = self._marginals(X), number_symbols(Y)
-        _check_lengths(batch, None, tagged)
-        require(len(chances), "There are no tags to score.")
-        return float(np.mean(chances.argmax(axis=1) == recode(tagged, names, self.tags_).tokens))
-
-    def summary(self) -> str:
-        check_is_fitted(self)
-        if isinstance(self.machine_, Chain):
-            kind = f"Conditional random field with {len(self.machine_.weights):,} features"
-        else:
-            kind = f"Spectral input-output automaton with {self.machine_.automaton.n_states} states"
-        return f"{kind}, for {len(self.tags_):,} tags"
-
-    def _check_loaded(self) -> None:
-        require(self._marginals([["a"]])[1].shape == (1, len(self.tags_)), "The tags do not fit.")
-
-
-def _check_lengths(batch: Batch, words: Any, tagged: Batch) -> None:
-    require(
-        batch.size == tagged.size,
-        f"There are {batch.size} sequences but {tagged.size} sequences of tags.",
-    )
-    if (batch.lengths != tagged.lengths).any():
-        row = int(np.argmax(batch.lengths != tagged.lengths))
-        opening = [words[code] for code in batch.take(np.array([row])).tokens[:4]] if words else []
-        raise InputError(
-            f"The sentence at index {row}{f', which begins {opening},' if opening else ''} has "
-            f"{batch.lengths[row]} words but {tagged.lengths[row]} tags."
-            + " A string is read as its characters."
-            * isinstance(words, Characters)
-        )

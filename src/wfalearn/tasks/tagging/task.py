@@ -15,6 +15,5 @@ def _estimators() -> dict[str, type]:
     return {"Tagger": Tagger}
 
 
-TAG = Task(
-    "tag", _commands, _estimators, {"fit": (Option("method", str, "For tag: spectral."), STATES)}
-)
+METHOD = Option("method", str, "For tag: spectral.")
+TAG = Task("tag", _commands, _estimators, {"fit": (METHOD, STATES)})
