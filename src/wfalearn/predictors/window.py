@@ -40,8 +40,23 @@ class Layers(NamedTuple):
     classes: Array
     within: Array
 
+    @property
+    def width(self) -> int:
+        """The number of inputs in a window."""
+        return (len(self.first) - 1) // self.embeddings.shape[1]
 
-class Activity(NamedTuple):
+    def check(self, dtype: type) -> None:
+        """Refuse dense layers that do not fit each other."""
+        check_array("embeddings", self.embeddings, dtype, None, None)
+        n_hidden = len(self.second) - 1
+        check_array("first", self.first, dtype, self.width * self.embeddings.shape[1] + 1, n_hidden)
+        check_array("second", self.second, dtype, n_hidden + 1, n_hidden)
+        check_array("classes", self.classes, dtype, n_hidden + 1, None)
+
+
+class Activations(NamedTuple):
+    """A row for each window. `class_weights` are the exponentials of the logits, at most 1."""
+
     inputs: Array
     first: Array
     second: Array
@@ -49,8 +64,12 @@ class Activity(NamedTuple):
     class_weights: Array
 
 
-def activate(layers: Layers, windows: Array, masks: Array | None = None) -> Activity:
-    """Run the network on rows of inputs. In training, two `masks` may thin its layers."""
+def activate(layers: Layers, windows: Array, masks: Array | None = None) -> Activations:
+    """Run the network on windows of shape (rows, width). Costs O(rows · weights).
+
+    With x the joined embeddings, h₁ = relu(x W₁), h₂ = relu(h₁ W₂), and the logits are (h₁ + h₂) C.
+    In training, two dropout `masks` multiply h₁ and h₂.
+    """
     inputs = layers.embeddings.take(windows, axis=0).reshape(len(windows), -1)
     first = np.maximum(_affine(inputs, layers.first), 0)
     if masks is not None:
@@ -59,7 +78,10 @@ def activate(layers: Layers, windows: Array, masks: Array | None = None) -> Acti
     if masks is not None:
         second *= masks[1]
     hidden = first + second
-    return Activity(inputs, first, second, hidden, _exponentiated(_affine(hidden, layers.classes)))
+    logits = _affine(hidden, layers.classes)
+    logits -= np.maximum.reduce(logits, axis=1, keepdims=True)
+    np.maximum(logits, LEAST_LOGIT, out=logits)
+    return Activations(inputs, first, second, hidden, np.exp(logits, out=logits))
 
 
 def _affine(rows: Array, matrix: Array) -> Array:
@@ -72,45 +94,36 @@ def _affine(rows: Array, matrix: Array) -> Array:
 
 @kernel
 def _affine_row(row: Array, matrix: Array) -> Array:
-    """One row is bound by reading the matrix, so that is narrow, and idle units are skipped."""
-    out = np.empty((1, matrix.shape[1]))
-    for j in range(matrix.shape[1]):
-        out[0, j] = matrix[len(row), j]
+    """One row is bound by reading the matrix, so that is float32, and idle units are skipped."""
+    out = matrix[-1:].astype(np.float64)
     for k, weight in enumerate(row):
-        for j in range(matrix.shape[1] if weight else 0):
-            out[0, j] += weight * matrix[k, j]
+        if weight:
+            for j in range(matrix.shape[1]):
+                out[0, j] += weight * matrix[k, j]
     return out
-
-
-def _exponentiated(logits: Array) -> Array:
-    logits -= np.maximum.reduce(logits, axis=1, keepdims=True)
-    return np.exp(np.maximum(logits, LEAST_LOGIT, out=logits), out=logits)
 
 
 @stored("WindowAutomaton")
 @dataclass(frozen=True, eq=False)
 class WindowAutomaton(Predictor):
-    """`inputs` gives each outcome's embedding; embedding 0 stands before the start."""
+    """The state is the embeddings' numbers of the last `width` symbols, the newest first.
+
+    Attributes:
+        inputs: Each outcome's embedding. Embedding 0 stands before the start.
+        bounds: Where each class of outcomes begins, and then their number.
+    """
 
     layers: Layers
     inputs: Array
     bounds: Array
 
     def __post_init__(self) -> None:
-        embeddings, first, second, classes, within = self.layers
-        check_array("embeddings", embeddings, np.float64, None, None)
-        check_array("first", first, np.float64, None, None)
-        n_hidden = first.shape[1]
-        check_array("second", second, np.float64, n_hidden + 1, n_hidden)
-        check_indices("inputs", self.inputs, None, len(embeddings))
-        check_offsets("bounds", self.bounds, None, self.n_outcomes)
-        check_array("classes", classes, np.float64, n_hidden + 1, len(self.bounds) - 1)
-        grouped = np.diff(self.bounds).max() > 1
-        check_array("within", within, np.float64, self.n_outcomes * grouped, n_hidden + 1)
-        require(
-            self.width and self.width * embeddings.shape[1] + 1 == len(first),
-            "The window does not fit.",
-        )
+        self.layers.check(np.float64)
+        check_indices("inputs", self.inputs, None, len(self.layers.embeddings))
+        check_offsets("bounds", self.bounds, self.layers.classes.shape[1], self.n_outcomes)
+        n_grouped = self.n_outcomes if np.diff(self.bounds).max() > 1 else 0
+        check_array("within", self.layers.within, np.float64, n_grouped, len(self.layers.second))
+        require(self.width > 0, "The window does not fit.")
 
     @property
     def n_outcomes(self) -> int:
@@ -119,20 +132,20 @@ class WindowAutomaton(Predictor):
     @property
     def width(self) -> int:
         """How many symbols the state holds."""
-        return (len(self.layers.first) - 1) // self.layers.embeddings.shape[1]
+        return self.layers.width
 
     @cached_property
-    def _classes(self) -> Array:
-        return class_of(self.bounds)
+    def _tables(self) -> tuple[Array, Array, Array]:
+        return self.layers.within, self.bounds, class_of(self.bounds)
 
     @cached_property
-    def _narrow(self) -> Layers:
+    def _single_precision(self) -> Layers:
         """Training was in single precision, so this loses nothing."""
         embeddings, *matrices, within = self.layers
         return Layers._make([embeddings, *(m.astype(np.float32) for m in matrices), within])
 
-    def _activate(self, windows: Array) -> Activity:
-        return activate(self._narrow if len(windows) == 1 else self.layers, windows)
+    def _activate(self, windows: Array) -> Activations:
+        return activate(self._single_precision if len(windows) == 1 else self.layers, windows)
 
     def start(self, n: int) -> State:
         return (np.zeros((n, self.width), np.int32),)
@@ -140,28 +153,22 @@ class WindowAutomaton(Predictor):
     def advance(self, state: State, batch: Batch) -> Reading:
         reading, windows = Reading.blank(len(batch.tokens)), slide(self.inputs, batch, state[0])
         for part in slices(len(windows), TOKENS_AT_ONCE):
-            activity = self._activate(windows[part])
-            self._read(
-                activity, batch.tokens[part], reading.probabilities[part], reading.cues[part]
-            )
+            out = reading.probabilities[part], reading.cues[part]
+            _read(self._activate(windows[part]), self._tables, batch.tokens[part], out)
         return reading
-
-    def _read(self, activity: Activity, tokens: Array, *reading: Array) -> None:
-        tables = self.layers.within, self.bounds, self._classes
-        _read(activity.class_weights, activity.hidden, *tables, tokens, *reading)
 
     def distribution(self, state: State) -> Array:
         return self.foresee(state).distribution
 
     def foresee(self, state: State) -> Foresight:
-        activity, size = self._activate(state[0]), len(state[0])
-        weights, trial = None, Reading.blank(size)
+        activations, weights = self._activate(state[0]), None
         if len(self.layers.within):
-            weights = _affine(activity.hidden, self.layers.within.T)
+            weights = _affine(activations.hidden, self.layers.within.T)
             np.exp(np.clip(weights, LEAST_LOGIT, -LEAST_LOGIT, out=weights), out=weights)
-        self._read(activity, np.zeros(size, np.int32), *trial)
+        trial = Reading.blank(len(state[0]))  # the cues are the same whichever token is read
+        _read(activations, self._tables, np.zeros(len(state[0]), np.int32), tuple(trial))
         return Foresight(
-            two_level_distribution(activity.class_weights, weights, self.bounds),
+            two_level_distribution(activations.class_weights, weights, self.bounds),
             lambda: trial.cues,
             lambda tokens: slide(self.inputs, one_each(tokens), state[0]),
         )
@@ -198,16 +205,11 @@ def weigh_class(hidden: Array, row: int, within: Array, start: int, stop: int, o
 
 
 @kernel
-def _read(
-    class_weights: Array,
-    hidden: Array,
-    within: Array,
-    bounds: Array,
-    classes: Array,
-    tokens: Array,
-    probabilities: Array,
-    cues: Array,
-) -> None:
+def _read(activations: Activations, tables: tuple, tokens: Array, out: tuple) -> None:
+    """Set P(class) P(token | class), and as cues the classes' largest and summed squared shares."""
+    class_weights, hidden = activations.class_weights, activations.hidden
+    within, bounds, classes = tables
+    probabilities, cues = out
     weights = np.empty(len(within))
     for i in range(len(tokens)):
         group, total, squares = classes[tokens[i]], 0.0, 0.0

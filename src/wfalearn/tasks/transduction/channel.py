@@ -10,12 +10,12 @@ from wfalearn.data.keys import KeyIndex, keys_of
 from wfalearn.runtime.arrays import Array, check_array, check_indices, sum_by
 from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.tags import stored
-from wfalearn.tasks.transduction.edits import align
+from wfalearn.tasks.transduction.edits import EPSILON, align
 from wfalearn.tasks.transduction.lexicon import Lexicon
+from wfalearn.tasks.transduction.settings import SETTINGS
 
-N_CANDIDATES = 8
 OUTSIDE = -2
-MOST_COPY_COST = 1.0
+COPY, SUBSTITUTION, INSERTION, DELETION = range(4)
 
 
 class Candidates(NamedTuple):
@@ -31,23 +31,24 @@ class Candidates(NamedTuple):
 def find_candidates(
     costs: Array, copies: Array, inputs: Batch, lexicon: Lexicon, k: int, margin: float
 ) -> Candidates:
+    """Find up to k words within a margin of each input's nearest, and the features of each edit."""
     nearest = lexicon.nearest(costs, inputs, k, margin)
     rows, words = np.nonzero(nearest >= 0)[0], nearest[nearest >= 0]
     edits = align(costs, inputs.take(rows), lexicon.words.take(words))
     # A symbol that is copied says nothing about mistakes, and would teach only the training words.
-    is_copy = np.append(copies, [OUTSIDE] * 2)[edits.inputs] == edits.outputs
-    kinds = np.where(is_copy, 0, 1 + (edits.inputs < 0) + 2 * (edits.outputs < 0))
-    at = np.flatnonzero(kinds)
+    as_outputs = np.append(copies, [OUTSIDE, EPSILON])[edits.inputs]
+    cases = [edits.inputs == EPSILON, edits.outputs == EPSILON, as_outputs != edits.outputs]
+    kinds = np.select(cases, [INSERTION, DELETION, SUBSTITUTION], COPY)
+    at = np.flatnonzero(kinds != COPY)
 
     def near(values: Array) -> dict[int, Array]:
         return {n: Batch(values, edits.offsets).shifted(n, OUTSIDE)[at] for n in range(-2, 3)}
 
-    typed = np.append(copies, [OUTSIDE, -1])[edits.inputs]
     edit, kind = near(keys_of(0, edits.inputs, edits.outputs)), near(kinds)
-    a, b = near(typed), near(edits.outputs)
+    sides = near(as_outputs), near(edits.outputs)
     # These see doubled and swapped symbols, whichever they are.
-    echoes = [side[0] == other[n] for side in (a, b) for other in (a, b) for n in (-2, -1, 1, 2)]
-    echo = np.packbits(echoes[:8], axis=0)[0] * np.int64(256) + np.packbits(echoes[8:], axis=0)[0]
+    echoes = [side[0] == other[n] for side in sides for other in sides for n in (-2, -1, 1, 2)]
+    echo = 2 ** np.arange(15, -1, -1) @ echoes  # one bit each
     templates = [
         [kind[0]],
         [kind[0], echo],
@@ -71,7 +72,12 @@ def find_candidates(
 @stored("Channel")
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """The score of a word is `-steepness * cost` plus the weights of its features."""
+    """A noisy channel: a word's score is `-steepness * cost` plus the weights of its features.
+
+    Attributes:
+        costs: -ln P(input | output) for each edit, with the unknown and then epsilon last.
+        copies: Each input's code as an output.
+    """
 
     costs: Array
     copies: Array
@@ -86,21 +92,16 @@ class Channel:
 
     def widened(self, copies: Array, n_outputs: int, is_copying: bool) -> "Channel":
         """Add symbols on both sides, which cost what an unknown one does unless they are copied."""
-        sizes = len(copies), n_outputs
-        check_memory(24.0 * sizes[0] * sizes[1], "The table of edits", "use fewer symbols")
-        codes = (
-            np.append(np.minimum(np.arange(size + 1), known - 2), -1)
-            for size, known in zip(sizes, self.costs.shape, strict=True)
-        )
-        costs = self.costs[np.ix_(*codes)]
+        check_memory(24.0 * len(copies) * n_outputs, "The table of edits", "use fewer symbols")
+        unknown_input, unknown_output = np.subtract(self.costs.shape, 2)
+        inputs = np.append(np.arange(len(copies) + 1).clip(max=unknown_input), EPSILON)
+        outputs = np.append(np.arange(n_outputs + 1).clip(max=unknown_output), EPSILON)
+        costs = self.costs[np.ix_(inputs, outputs)]
         if is_copying:
             rows = np.flatnonzero(copies < n_outputs)
-            costs[rows, copies[rows]] = np.minimum(costs[rows, copies[rows]], MOST_COPY_COST)
+            np.minimum.at(costs, (rows, copies[rows]), SETTINGS.most_copy_cost)
         return replace(self, costs=costs, copies=copies)
 
-    def scores(self, candidates: Candidates) -> Array:
-        weights = np.append(self.weights, 0)[self.features.find(candidates.keys)]
-        return (
-            sum_by(candidates.owners, weights, len(candidates.rows))
-            - self.steepness * candidates.costs
-        )
+    def scores(self, found: Candidates) -> Array:
+        weights = np.append(self.weights, 0)[self.features.find(found.keys)]
+        return sum_by(found.owners, weights, len(found.rows)) - self.steepness * found.costs

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wfalearn.data.batch import Batch
-from wfalearn.runtime.arrays import Array, offsets_of
+from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 
 EPSILON = -1
@@ -24,12 +24,20 @@ class Alignments(NamedTuple):
 
 
 def align(costs: Array, inputs: Batch, outputs: Batch) -> Alignments:
-    """Return each pair's cheapest edits. Of equal ones, those that write sooner are taken."""
-    room = len(inputs.tokens) + len(outputs.tokens)
-    edits, lengths = np.empty((2, room), np.int32), np.empty(inputs.size, np.int64)
-    totals = np.empty(inputs.size)
-    size = _align(costs, *inputs, *outputs, edits, lengths, totals)
-    return Alignments(edits[0, :size], edits[1, :size], offsets_of(lengths), totals)
+    """Return each pair's cheapest edits. Of equal ones, those that write sooner are taken.
+
+    Costs O(input length · output length) for each pair.
+    """
+    edits = np.empty((2, len(inputs.tokens) + len(outputs.tokens)), np.int32)
+    offsets, totals = np.zeros(inputs.size + 1, np.int64), np.empty(inputs.size)
+    _align(costs, inputs, outputs, edits, offsets, totals)
+    backwards = Batch(np.arange(offsets[-1]), offsets).reversed().tokens
+    return Alignments(edits[0, backwards], edits[1, backwards], offsets, totals)
+
+
+@kernel
+def sequence_at(batch: Batch, row: int) -> Array:
+    return batch.tokens[batch.offsets[row] : batch.offsets[row + 1]]
 
 
 @kernel
@@ -50,6 +58,7 @@ def extend_row(costs: Array, x: Array, output: int, grid: Array, row: int) -> fl
 
 @kernel
 def blank_grid(costs: Array, x: Array, height: int) -> Array:
+    """Return a grid whose first row is the cost of deleting each prefix of x."""
     grid = np.zeros((height + 1, len(x) + 1))
     for i in range(len(x)):
         grid[0, i + 1] = grid[0, i] + costs[x[i], -1]
@@ -58,35 +67,24 @@ def blank_grid(costs: Array, x: Array, height: int) -> Array:
 
 @kernel
 def _align(
-    costs: Array,
-    inputs: Array,
-    input_offsets: Array,
-    outputs: Array,
-    output_offsets: Array,
-    edits: Array,
-    lengths: Array,
-    totals: Array,
-) -> int:
+    costs: Array, inputs: Batch, outputs: Batch, edits: Array, offsets: Array, totals: Array
+) -> None:
+    """Fill each pair's grid, and trace its edits from the last to the first."""
     size = 0
-    for pair in range(len(lengths)):
-        x = inputs[input_offsets[pair] : input_offsets[pair + 1]]
-        y = outputs[output_offsets[pair] : output_offsets[pair + 1]]
-        grid, i, j, start = blank_grid(costs, x, len(y)), len(x), len(y), size
+    for pair in range(len(totals)):
+        x, y = sequence_at(inputs, pair), sequence_at(outputs, pair)
+        grid, i, j = blank_grid(costs, x, len(y)), len(x), len(y)
         for row in range(len(y)):
             extend_row(costs, x, y[row], grid, row + 1)
         totals[pair] = grid[j, i]
         while i or j:
             here, reads, writes = grid[j, i] + 1e-9, i > 0, j > 0
-            if reads and grid[j, i - 1] + costs[x[i - 1], -1] <= here:
+            if reads and grid[j, i - 1] + costs[x[i - 1], EPSILON] <= here:
                 writes = False
-            elif writes and grid[j - 1, i] + costs[-1, y[j - 1]] <= here:
+            elif writes and grid[j - 1, i] + costs[EPSILON, y[j - 1]] <= here:
                 reads = False
             edits[0, size] = x[i - 1] if reads else EPSILON
             edits[1, size] = y[j - 1] if writes else EPSILON
-            i, j, size = i - reads, j - writes, size + 1
-        lengths[pair] = size - start
-        for k in range(lengths[pair] // 2):
-            for side in range(2):
-                first, last = edits[side, start + k], edits[side, size - 1 - k]
-                edits[side, start + k], edits[side, size - 1 - k] = last, first
-    return size
+            i, j = i - int(reads), j - int(writes)
+            size += 1
+        offsets[pair + 1] = size

@@ -22,10 +22,11 @@ from wfalearn.runtime.errors import InputError, require
 INPUT_NAMES = "input source src word typed typo misspelling grapheme graphemes lemma sequence"
 OUTPUT_NAMES = "output target tgt meant correct correction pronunciation phones phonemes ipa label"
 OPTIONS = "sequence", "label"
-Row = tuple[int, list[str]]
 
 
 class Pairs(NamedTuple):
+    """The two sides of a file. The inputs' `reading` says how both were read."""
+
     inputs: Corpus
     outputs: Corpus | None
 
@@ -43,39 +44,48 @@ def read_pairs(
     """Read two columns, with or without a header. A cell is words if the column has spaces.
 
     Args:
-        sequence, label: The columns of inputs and of outputs, by name or by number from 1.
+        path: The file: delimited text, or any table that `read_sequences` reads.
+        sequence: The column of inputs, by name or by number from 1.
+        label: The column of outputs, likewise.
         separator: What stands between the columns.
+        encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         labelled: False reads only the inputs, which may then be one to a line.
         like: The `reading` of the inputs of an earlier file.
+
+    Returns:
+        `inputs` and `outputs`, each a `Corpus`. The outputs are None unless `labelled`.
+
+    Examples:
+        >>> _ = Path("sounds.csv").write_text("ox,o k s")
+        >>> [list(side) for side in wl.read_pairs("sounds.csv")]
+        [[['o', 'x']], [['o', 'k', 's']]]
     """
     like = like or {}
+    side_likes = [like, like.get("outputs", {})] if labelled else [like]
     with open_source(path, encoding) as source:
-        if source.head[:4] in (*SIGNATURES, b"PK\3\4"):
-            return _from_table(path, sequence or "1", (label or "2") if labelled else None, like)
+        if source.head[:4] in (*SIGNATURES, b"PK\3\4"):  # a binary table, or a workbook
+            tables = zip((sequence or "1", label or "2"), side_likes, strict=False)
+            return _paired([read_sequences(path, sequence=n, like=x) for n, x in tables], {})
         separator = _separator(source, separator, like.get("delimiter"), labelled)
         rows, name = _rows(source.lines(), separator, labelled), source.name
     require(rows, f"{name} is empty.")
     first = rows[0][1]
     columns, has_header = _columns(first, [sequence, label], like)
-    for side, column in enumerate(columns[: 1 + labelled]):
+    columns = columns[: len(side_likes)]
+    for side, column in enumerate(columns):
         require(
             0 <= column < len(first),
             f"{name} has no column for the {('input', 'output')[side]}s. Its first row is "
             f"{first!r:.200}; name or number one with --{OPTIONS[side]}.",
         )
-    columns = columns[: 1 + labelled]
-    last = max(columns)
     body = [(number, cells) for number, cells in rows if not (has_header and cells == first)]
     require(body, f"{name} holds no pairs.")
     for number, cells in body:
-        if len(cells) <= last or any(cells[len(first) :]):
-            raise InputError(
-                f"{name}, line {number}: expected {len(first)} cells, and got {len(cells)}."
-            )
-    sides = [
-        _split([cells[i] for _, cells in body], each)
-        for i, each in zip(columns, (like, like.get("outputs", {})), strict=False)
-    ]
+        if len(cells) <= max(columns) or any(cells[len(first) :]):
+            counts = f"expected {len(first)} cells, and got {len(cells)}"
+            raise InputError(f"{name}, line {number}: {counts}.")
+    texts = [[cells[column] for _, cells in body] for column in columns]
+    sides = list(map(_split, texts, side_likes))
     names = [first[i] if has_header else str(i + 1) for i in columns]
     return _paired(sides, {"delimiter": separator, **dict(zip(OPTIONS, names, strict=False))})
 
@@ -86,13 +96,13 @@ def _columns(
     """Return the columns of the two sides, or -1; and whether the first row names them."""
     header, named, numbered = list(map(plain, first)), [], []
     for wanted, option, usual in zip(given, OPTIONS, (INPUT_NAMES, OUTPUT_NAMES), strict=True):
-        before = (
-            like.get(option, "") if len(first) > 1 or not like.get(option, "").isdecimal() else ""
-        )
-        choices = [wanted] if wanted and not wanted.isdecimal() else [before, *usual.split()]
+        earlier = like.get(option, "")
+        if earlier.isdecimal() and len(first) == 1:  # inputs alone, whichever column they once were
+            earlier = ""
+        choices = [wanted] if wanted and not wanted.isdecimal() else [earlier, *usual.split()]
         choices = [plain(choice) for choice in choices if choice and not choice.isdecimal()]
         named.append(next((header.index(c) for c in choices if c in header), -1))
-        number = wanted or ("" if named[-1] >= 0 else before)
+        number = wanted or ("" if named[-1] >= 0 else earlier)
         numbered.append(int(number) - 1 if number.isdecimal() else None)
     has_header = max(named) >= 0
     columns = [named[side] if n is None else n for side, n in enumerate(numbered)]
@@ -109,11 +119,6 @@ def _paired(sides: list[Corpus], names: dict[str, Any]) -> Pairs:
     return Pairs(sides[0], sides[1] if len(sides) > 1 else None)
 
 
-def _from_table(path: PathLike, sequence: str, label: str | None, like: Mapping[str, Any]) -> Pairs:
-    sides = zip(filter(None, (sequence, label)), (like, like.get("outputs", {})), strict=False)
-    return _paired([read_sequences(path, sequence=name, like=each) for name, each in sides], {})
-
-
 def _split(cells: list[str], like: Mapping[str, Any]) -> Corpus:
     if "split" not in like:
         spaced = sum(" " in cell for cell in cells)
@@ -121,19 +126,21 @@ def _split(cells: list[str], like: Mapping[str, Any]) -> Corpus:
     return text.parse_cells(cells, like)
 
 
-def _separator(source: Source, given: str | None, before: str | None, labelled: bool) -> str | None:
+def _separator(
+    source: Source, given: str | None, earlier: str | None, labelled: bool
+) -> str | None:
     """Return the mark that most lines have. Inputs alone may well hold commas of their own."""
     if given:
         return Layout(separator=given).separator
     filled = [line for line in source.opening if line.strip()]
-    is_open = labelled or ".csv" in source.suffixes
-    marks = ("\t", *SEPARATORS, "->") if is_open else ("\t", before or "\t")
+    may_be_any = labelled or ".csv" in source.suffixes
+    marks = ("\t", *SEPARATORS, "->") if may_be_any else ("\t", earlier or "\t")
     counts = {mark: sum(mark in line for line in filled) for mark in marks}
     best = next(mark for mark in marks if counts[mark] >= 0.9 * max(counts.values()))
     return best if 2 * counts[best] > len(filled) else None
 
 
-def _rows(lines: list[str], separator: str | None, labelled: bool) -> list[Row]:
+def _rows(lines: list[str], separator: str | None, labelled: bool) -> list[tuple[int, list[str]]]:
     """Cut the lines into cells, and drop any title above the first full row."""
     if separator is None:  # as in a pronouncing dictionary, the first space may divide the two
         cells = (line.split(None, 1) if labelled else [line] for line in lines)
@@ -165,17 +172,14 @@ def read_lexicon(path: PathLike, like: Mapping[str, Any]) -> dict[tuple, float]:
         separator = _separator(source, None, None, False) if ".csv" in source.suffixes else "\t"
         lines = enumerate(source.lines(), 1)
         rows = [(n, _quoted(line, separator or "\t")) for n, line in lines if line.strip()]
-    counts = as_numbers(
-        [cells[1] if len(cells) > 1 and cells[1].strip() else 1 for _, cells in rows]
-    )
+    counts = as_numbers([row[1] if len(row) > 1 and row[1].strip() else 1 for _, row in rows])
     if len(rows) > 1 and np.isnan(counts[0]):  # a header
         rows, counts = rows[1:], counts[1:]
     require(rows, f"{source.name} is empty.")
     lexicon: dict[tuple, float] = {}
     words = map(tuple, _split([cells[0].strip() for _, cells in rows], like))
     for (number, cells), word, count in zip(rows, words, counts.tolist(), strict=True):
-        require(
-            0 < count < np.inf, f"{source.name}, line {number}: {cells[-1]!r:.40} is no frequency."
-        )
+        if not 0 < count < np.inf:
+            raise InputError(f"{source.name}, line {number}: {cells[-1]!r:.40} is no frequency.")
         lexicon[word] = max(lexicon.get(word, 0), count)
     return lexicon

@@ -4,7 +4,7 @@ Most words are ruled out by the symbols that they hold, in any order. The rest a
 dictionary order, so that a shared prefix is aligned once.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.threads import parallel_map, slices
-from wfalearn.tasks.transduction.edits import blank_grid, extend_row
+from wfalearn.tasks.transduction.edits import blank_grid, extend_row, sequence_at
 
-FIRST_BOUND, BOUND_STEP, MARGIN = 6.0, 4.0, 6.0  # in nats
+# How the bound on a word's cost deepens, in nats. This changes the speed, and never the answer.
+FIRST_BOUND, BOUND_STEP, BOUND_FACTOR = 6.0, 4.0, 1.3
 
 
 class Lexicon(NamedTuple):
@@ -34,21 +35,22 @@ class Lexicon(NamedTuple):
         ordered = words.take(order)
         return cls(words, order, ordered, _bags(*ordered))
 
-    def nearest(self, costs: Array, inputs: Batch, k: int, margin: float = MARGIN) -> Array:
+    def nearest(self, costs: Array, inputs: Batch, k: int, margin: float) -> Array:
         """Return up to k words for each input, within a margin of the cheapest; then -1."""
         # Every path pays for each input symbol, so its least cost may be taken off beforehand.
         costs = costs - np.append(costs[:-1].min(axis=1), 0)[:, None]
         # A symbol is then free only as its favourite output. Anything else costs it a regret.
         favourites = costs.argmin(axis=1).astype(np.int32)
-        regrets = np.partition(costs, 1, axis=1)[:, 1] * (favourites < costs.shape[1] - 1)
-        insertion = costs[-1, :-1].min()
+        second_best = np.partition(costs, 1, axis=1)[:, 1]
+        regrets = np.where(favourites < costs.shape[1] - 1, second_best, 0)
+        insertion, longest = costs[-1, :-1].min(), int(self.words.lengths.max())
 
         def search(rows: slice) -> Array:
             found, part = np.full((rows.stop - rows.start, k), -1, np.int32), inputs.window(rows)
             paid = regrets[part.tokens]
             paid = paid[np.lexsort((paid, np.repeat(np.arange(part.size), part.lengths)))]
-            hopes = _bags(favourites[part.tokens], part.offsets), paid, insertion
-            _search_each(costs, *part, *hopes, *self.ordered, self.bags, float(margin), found)
+            bounds = _bags(favourites[part.tokens], part.offsets), paid, insertion
+            _search_each(costs, part, bounds, self, longest, float(margin), found)
             return np.where(found < 0, found, self.order[found])
 
         found = parallel_map(search, slices(inputs.size, 64))
@@ -61,70 +63,56 @@ def _bags(tokens: Array, offsets: Array) -> Array:
     bags = np.empty(len(offsets) - 1, np.int64)
     for row in range(len(bags)):
         bag = 0
-        for place in range(offsets[row], offsets[row + 1]):
-            bit = 1 << (tokens[place] & 31)
+        for token in tokens[offsets[row] : offsets[row + 1]]:
+            bit = 1 << (token & 31)
             bag |= bit | (bag & bit) << 32
         bags[row] = bag
     return bags
 
 
 @kernel
-def _n_bits(value: int) -> Any:
-    """The compiler knows this as a population count."""
-    bits = np.uint64(value)
-    bits -= (bits >> np.uint64(1)) & np.uint64(0x5555555555555555)
-    pairs = np.uint64(0x3333333333333333)
-    bits = (bits & pairs) + ((bits >> np.uint64(2)) & pairs)
-    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((bits * np.uint64(0x0101010101010101)) >> np.uint64(56))
+def _n_bits(value: int) -> int:
+    """The compiler knows this loop as a population count."""
+    count = 0
+    while value:
+        value &= value - 1
+        count += 1
+    return count
 
 
 @kernel
 def _search_each(
-    costs: Array,
-    inputs: Array,
-    input_offsets: Array,
-    input_bags: Array,
-    regrets: Array,
-    insertion: float,
-    tokens: Array,
-    offsets: Array,
-    bags: Array,
-    margin: float,
-    found: Array,
+    costs: Array, xs: Batch, bounds: tuple, words: Lexicon, longest: int, margin: float, out: Array
 ) -> None:
-    """Bound each word's cost by the input symbols that cannot be free, and by its extra length."""
-    floors, longest = np.empty(len(bags)), 0
-    for word in range(len(bags)):
-        longest = max(longest, offsets[word + 1] - offsets[word])
+    """Bound each word's cost by the input symbols that cannot be free, and by its extra length.
+
+    `bounds` is each input's bag of favourites, its regrets in order, and the least insertion.
+    """
+    input_bags, regrets, insertion = bounds
+    bags, offsets, floors = words.bags, words.ordered.offsets, np.empty(len(words.bags))
     for row, bag in enumerate(input_bags):
-        x = inputs[input_offsets[row] : input_offsets[row + 1]]
+        x = sequence_at(xs, row)
         totals = np.zeros(len(x) + 1)
         for i in range(len(x)):
-            totals[i + 1] = totals[i] + regrets[input_offsets[row] + i]
+            totals[i + 1] = totals[i] + regrets[xs.offsets[row] + i]
         for word in range(len(bags)):
             extra = offsets[word + 1] - offsets[word] - len(x)
             n_paying = max(_n_bits(bag & ~bags[word]), _n_bits(bags[word] & ~bag) - extra)
             floors[word] = totals[np.uint64(n_paying)] + max(extra, 0) * insertion
-        _search(costs, x, tokens, offsets, floors, longest, margin, found[row])
+        _search(costs, x, words.ordered, floors, longest, margin, out[row])
 
 
 @kernel
 def _search(
-    costs: Array,
-    x: Array,
-    tokens: Array,
-    offsets: Array,
-    floors: Array,
-    longest: int,
-    margin: float,
-    found: Array,
+    costs: Array, x: Array, words: Batch, floors: Array, longest: int, margin: float, found: Array
 ) -> None:
     """Align the words under a bound on the cost, and raise the bound until nothing is missed."""
+    tokens, offsets = words
     grid, best = blank_grid(costs, x, longest), np.empty(len(found))
     bound, limit, is_cut = 0.0, np.inf, True
     while is_cut and bound < limit:
-        bound = limit if limit < np.inf else max(FIRST_BOUND, 1.3 * bound, bound + BOUND_STEP)
+        deeper = max(FIRST_BOUND, BOUND_FACTOR * bound, bound + BOUND_STEP)
+        bound = limit if limit < np.inf else deeper
         best[:], found[:], is_cut = np.inf, -1, False
         # The grid holds `depth` symbols from `held` on, the last at a cost of at least `least`.
         held, depth, least = 0, 0, 0.0
@@ -135,7 +123,8 @@ def _search(
             start, length, shared = offsets[word], offsets[word + 1] - offsets[word], 0
             while shared < min(depth, length) and tokens[start + shared] == tokens[held + shared]:
                 shared += 1
-            held, depth, least = start, shared, least if shared == depth else 0.0
+            least = least if shared == depth else 0.0
+            held, depth = start, shared
             while depth < length and least <= bound:
                 least = extend_row(costs, x, tokens[start + depth], grid, depth + 1)
                 depth += 1
@@ -148,5 +137,4 @@ def _search(
                 best[place], found[place] = cost, word
                 limit = min(limit, best[0] + margin + 1e-9, best[-1] + 1e-9)
                 bound = min(bound, limit)
-    for place in range(len(found)):  # a word may have been taken before a cheaper one was seen
-        found[place] = found[place] if best[place] <= limit else -1
+    found[best > limit] = -1  # a word may have been taken before a cheaper one was seen

@@ -1,66 +1,46 @@
 """Training a rewriter on aligned pairs."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
+from numpy.random import Generator
 
 from wfalearn.data.batch import Batch
-from wfalearn.predictors.window import Layers, activate
+from wfalearn.predictors.window import Layers
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.threads import stop_if_abandoned
-from wfalearn.tasks.transduction.rewriter import FIRST_SYMBOL, MASKED, N_FIXED, N_HISTORY, Rewriter
-from wfalearn.training.adam import Adam, views
-from wfalearn.training.network import class_slopes, hidden_slopes, layer_shapes, randomise
-
-N_EMBEDDED, MOST_HIDDEN = 12, 192
-RATE, DECAY, WARMING_STEPS = 0.005, 0.1, 50
-DROPOUT, MASKING = 0.12, 0.02
-MOST_EPOCHS, FEWEST_STEPS, BATCH_SIZE = 40, 300, 128
-
-
-class Aligned(NamedTuple):
-    """Inputs with their end marks, a chunk for each of those tokens, and a weight for each pair."""
-
-    inputs: Batch
-    chunks: Batch
-    weights: Array
-    n_inputs: int
-    n_chunks: int
+from wfalearn.tasks.transduction.rewriter import FIRST_SYMBOL, MASKED, WIDTH, Rewriter
+from wfalearn.tasks.transduction.settings import SETTINGS
+from wfalearn.training.network import FeedForward, Shape
+from wfalearn.training.trainer import Trainer, draw_epoch
 
 
 def fit_rewriter(
-    data: Aligned, is_backward: bool, work: float, rng: np.random.Generator
+    inputs: Batch, chunks: Batch, weights: Array, is_backward: bool, work: float, rng: Generator
 ) -> Rewriter:
-    n_tokens = len(data.chunks.tokens)
-    n_hidden = int(np.clip(16 * (n_tokens**0.5 // 16), 32, MOST_HIDDEN))
-    n_codes = FIRST_SYMBOL + data.n_inputs + 1 + data.n_chunks
-    shapes = layer_shapes(n_codes, N_FIXED + N_HISTORY, N_EMBEDDED, n_hidden, data.n_chunks)
-    adam = Adam(sum(rows * columns for rows, columns in shapes))
-    layers, gradient = (
-        Layers._make([*views(vector, shapes), np.zeros((0, 0), np.float32)])
-        for vector in (adam.weights, adam.slopes)
-    )
-    randomise(layers, rng)
-    rewriter = Rewriter(layers, data.n_inputs, is_backward)
-    windows, chunks = rewriter.examples(data.inputs, data.chunks)
-    size = min(BATCH_SIZE, max(n_tokens, 16))
-    affordable = work / (6 * size * len(adam.weights))
-    n_steps = int(max(min(MOST_EPOCHS * n_tokens / size, affordable), FEWEST_STEPS))
-    gain = 1 / (1 - DROPOUT)
-    masks = np.float32(gain) * (rng.random((2, 8 * size, n_hidden)) > DROPOUT)
-    marks = np.cumsum(np.repeat(data.weights, data.chunks.lengths))
-    drawn = np.empty(0, np.int64)
-    for step in range(n_steps):
-        stop_if_abandoned()
-        if len(drawn) < size:  # each token comes in proportion to its weight
-            n_drawn = max(n_tokens, 8 * size)
-            spots = (np.arange(n_drawn) + rng.random()) * (marks[-1] / n_drawn)
-            drawn = rng.permutation(np.searchsorted(marks[:-1], spots))
-        rows, drawn, start = drawn[:size], drawn[size:], rng.integers(7 * size)
-        seen = windows[rows]
-        seen[rng.random(seen.shape) < MASKING] = MASKED
-        activity = activate(layers, seen, masks[:, start : start + size])
-        errors = class_slopes(layers, activity, chunks[rows], gradient)
-        hidden_slopes(layers, activity, seen, errors, gradient, gain)
-        adam.step(RATE * min(1 - step / n_steps, (step + 1) / WARMING_STEPS), DECAY)
-    return Rewriter(Layers._make(part.copy() for part in layers), data.n_inputs, is_backward)
+    """Train a rewriter in one direction, in about `work` flops at most.
+
+    Each input ends with the end mark, which is the highest code. `chunks` has one for each of their
+    tokens, and `weights` one for each pair.
+    """
+    n_tokens, n_inputs = len(inputs.tokens), int(inputs.tokens.max())
+    n_chunks = int(chunks.tokens.max()) + 1
+    n_hidden = int(np.clip(16 * (n_tokens**0.5 // 16), *SETTINGS.n_hidden))
+    shape, bounds = Shape(WIDTH, SETTINGS.n_embedded, n_hidden), np.arange(n_chunks + 1)
+    network = FeedForward(shape, FIRST_SYMBOL + n_inputs + 1 + n_chunks, bounds, rng)
+    trainer = Trainer(SETTINGS.schedule, n_tokens, work / (6 * len(network.adam.weights)))
+
+    def minibatches(size: int) -> Iterator[tuple[Array, Array, Array]]:
+        rewriter = Rewriter(network.layers, n_inputs, is_backward)
+        windows, targets = rewriter.examples(inputs, chunks)
+        # To save drawing new masks, each step takes a run of rows from one stock.
+        is_kept = rng.random((2, 8 * size, n_hidden)) > SETTINGS.dropout
+        masks = np.float32(1 / (1 - SETTINGS.dropout)) * is_kept
+        while True:
+            for rows in draw_epoch(np.repeat(weights, chunks.lengths), n_tokens, size, rng):
+                seen, start = windows[rows], rng.integers(7 * size)
+                seen[rng.random(seen.shape) < SETTINGS.masking] = MASKED
+                yield seen, targets[rows], masks[:, start : start + size]
+
+    trainer.run(network, minibatches(trainer.batch_size))
+    # Copies, since the views would keep the optimiser's memory alive.
+    return Rewriter(Layers._make(map(np.copy, network.layers)), n_inputs, is_backward)

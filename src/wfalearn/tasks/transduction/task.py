@@ -20,13 +20,6 @@ def _estimators() -> dict[str, type]:
 LEXICON = Option(
     "lexicon", Path, "A file of the outputs that a transducer may give, one to a line."
 )
-TRANSDUCE = Task(
-    "transduce",
-    _commands,
-    _estimators,
-    {
-        "fit": (EFFORT,),
-        "predict": (Option("top", int, "One output."), LEXICON),
-        "evaluate": (LEXICON,),
-    },
-)
+TOP = Option("top", int, "One output.")
+OPTIONS = {"fit": (EFFORT,), "predict": (TOP, LEXICON), "evaluate": (LEXICON,)}
+TRANSDUCE = Task("transduce", _commands, _estimators, OPTIONS)

@@ -12,15 +12,26 @@ from wfalearn.runtime.errors import check_choice
 from wfalearn.tasks.sequences.estimator import SequenceEstimator
 from wfalearn.tasks.sequences.kinds import FittedWindow
 from wfalearn.tasks.sequences.member import EFFORTS
-from wfalearn.tasks.sequences.window.learner import WindowTrainer
+from wfalearn.tasks.sequences.window.learner import train_window
 from wfalearn.tasks.sequences.window.member import window_model
 
 
 class WindowModel(SequenceEstimator):
     """A deterministic automaton over the last 8 to 20 symbols, with weights from a small network.
 
-    It is meant as a member of `SequenceModel`, whose arguments it takes: alone, it is weak on
-    rare contexts and on small samples.
+    It is meant as a member of `SequenceModel`: alone, it is weak on rare contexts and on small
+    samples.
+
+    Args:
+        effort: `"quick"`, `"normal"` or `"thorough"`, which bounds the network and its training.
+        alphabet: The symbols, if the data may not show them all.
+        ends: Whether sequences end. False learns a process that never stops.
+        random_state: The seed. It gives the same model at any `n_jobs`.
+        n_jobs: The number of threads; -1 is every core.
+
+    Examples:
+        >>> wl.WindowModel("quick").fit(["abc", "cba"] * 50).predict(["ab", "cb"])
+        ['c', 'a']
     """
 
     model_class = FittedWindow
@@ -39,5 +50,5 @@ class WindowModel(SequenceEstimator):
 
     def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedWindow:
         check_choice("effort", self.effort, EFFORTS)
-        trainer = WindowTrainer(hold_out(sample, rng), EFFORTS[self.effort].lane, rng)
-        return window_model(trainer.finish(), encoding)
+        run = train_window(hold_out(sample, rng), EFFORTS[self.effort].lane, rng)
+        return window_model(run.finish(), encoding)

@@ -10,32 +10,33 @@ from wfalearn.tasks.sequences.held_out import held_out
 from wfalearn.tasks.sequences.kinds import FittedWindow
 from wfalearn.tasks.sequences.member import Candidate, Effort, Member
 from wfalearn.tasks.sequences.recounting import recount
-from wfalearn.tasks.sequences.window.learner import WindowFit, WindowTrainer
+from wfalearn.tasks.sequences.window.learner import SETTINGS, train_window
+from wfalearn.training.trainer import NetworkFit
 
-FEWEST_TOKENS = 3000
 
-
-def window_model(fit: WindowFit, encoding: Encoding) -> FittedWindow:
-    judged = held_out(fit.predictor, fit.verdict)
-    return FittedWindow(encoding=encoding, predictor=fit.predictor, **judged)
+def window_model(fit: NetworkFit, encoding: Encoding) -> FittedWindow:
+    validation = held_out(fit.predictor, fit.verdict)
+    return FittedWindow(encoding=encoding, predictor=fit.predictor, **validation)
 
 
 @dataclass
 class _Trainer:
+    """Each turn trains a new network, since its shape depends on the work."""
+
     split: Split
     effort: Effort
     rng: np.random.Generator
     is_spent: bool = False
 
     def train(self, work: float) -> list[Candidate]:
-        trainer = WindowTrainer(self.split, work, self.rng.spawn(1)[0])
-        return [Candidate(trainer.held, lambda _: trainer.finish())]
+        run = train_window(self.split, work, self.rng.spawn(1)[0])
+        return [Candidate(run.held, lambda _: run.finish())]
 
 
 # A trial understates a network, which needs size. But it is worth its time only where the leader
 # leaves the n-gram much to do. These shares were chosen on the SPiCe problems.
 WINDOW = Member(
-    applies=lambda split: split.whole.n_tokens >= FEWEST_TOKENS,
+    applies=lambda split: split.whole.n_tokens >= SETTINGS.fewest_tokens,
     start=_Trainer,
     model=window_model,
     recount=recount,
