@@ -11,9 +11,9 @@ from wfalearn.automata.operators import (
 )
 from wfalearn.automata.recursions import backward, forward
 from wfalearn.data.encoding import encode_sample
-from wfalearn.training.em.expectation import Pieces
-from wfalearn.training.em.machine import Machine
-from wfalearn.training.em.runs import Course
+from wfalearn.training.em.families import HMMMachine as Machine
+from wfalearn.training.em.parameterisation import Course
+from wfalearn.training.em.pieces import Pieces
 
 STRINGS = [[0, 1, 1, 0, 1], [1, 1, 0, 0], [1, 0, 1], [0, 0, 1], [0, 1], [1], []]
 

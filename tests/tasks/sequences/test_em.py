@@ -1,7 +1,17 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import wfalearn as wl
+from wfalearn.automata.operators import HMMOperators
+from wfalearn.data.batch import Batch
+from wfalearn.data.sample import Sample
+from wfalearn.training.em.families import HMMMachine
+from wfalearn.training.em.parameterisation import Course, Parameterisation
+from wfalearn.training.em.pieces import Pieces
+from wfalearn.training.em.runs import Stepwise, batch_em, stepwise_em
 
 
 def excess_loss(model, machine):
@@ -77,3 +87,50 @@ def test_bad_settings_are_named(name):
 def test_copies_of_a_few_variants_get_the_states_that_they_need():
     variants = ["abcdefghij", "abcdxyzhij", "abklmj", "anopqrstj", "auvwj"]
     assert wl.EMModel().fit(variants * 1000).automaton_.weights(variants).sum() > 0.99
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianHMM(Parameterisation):
+    """Unit variances. `moments` holds each state's count and sum, whose ratio is its mean."""
+
+    transitions: np.ndarray
+    moments: np.ndarray
+    values: np.ndarray  # a token is an index into these
+
+    @property
+    def tables(self):
+        return self.starts, self.transitions, self.moments
+
+    def with_tables(self, *tables):
+        return GaussianHMM(*tables, self.values)
+
+    def expect(self, data, chunks):
+        likelihoods = norm.pdf(self.values[:, None], self.moments[1])
+        machine = HMMMachine(self.starts, HMMOperators(likelihoods, self.transitions))
+        counts, log_likelihood = machine.map(np.float32).expect(data, chunks)
+        starts, posteriors, transitions = counts.tables
+        moments = np.array([posteriors.sum(axis=0), self.values @ posteriors])
+        return self.with_tables(starts, transitions, moments), log_likelihood
+
+    def maximise(self, discount=0.0):
+        rows = [(t + 1e-9) / (t + 1e-9).sum(axis=1, keepdims=True) for t in self.tables[:2]]
+        return self.with_tables(*rows, self.moments / self.moments[0])
+
+    def split(self, n_states, data):
+        raise NotImplementedError
+
+
+@pytest.mark.parametrize("is_stepwise", [False, True])
+def test_real_observations_are_one_more_parameterisation(is_stepwise):
+    rng = np.random.default_rng(0)
+    states = np.cumsum(rng.random(6000) < 0.1) % 2
+    values = rng.normal(np.array([-2.0, 1.0])[states])
+    batch = Batch(np.arange(6000, dtype=np.int32), np.arange(0, 6001, 100))
+    data = Course(Pieces(Sample(batch, np.ones(60), 6000, False, True)), None, rng)
+    counts = GaussianHMM(np.ones((2, 2)), np.ones((2, 2)), np.array([[1, 1], [-0.1, 0.1]]), values)
+    if is_stepwise:
+        weights = stepwise_em(Stepwise(data, counts.maximise(), counts, 1000), 20)[0]
+    else:
+        weights = batch_em(data, counts, 40)[0].maximise()
+    np.testing.assert_allclose(weights.moments[1], [-2, 1], atol=0.06)
+    np.testing.assert_allclose(weights.transitions, [[0.9, 0.1], [0.1, 0.9]], atol=0.02)

@@ -5,11 +5,13 @@ from itertools import islice
 import numpy as np
 
 from wfalearn.data.corpus import Corpus
-from wfalearn.tasks.control.estimator import PSR
-from wfalearn.tasks.control.simulation import Policy, steps
+from wfalearn.tasks.control.model import FittedPSR
+from wfalearn.tasks.control.policy import Policy
+from wfalearn.tasks.control.simulation import steps
 from wfalearn.tasks.control.system import System
+from wfalearn.tasks.model import on_model
 
-N_SCORED, N_PLAYED, LENGTH = 2000, 50_000, 100
+N_SCORED, LENGTH = 2000, 100
 
 
 def mean_return(system: System, policy: Policy, n: int) -> float:
@@ -18,7 +20,8 @@ def mean_return(system: System, policy: Policy, n: int) -> float:
     return float(sum(policy.discount**t * step.rewards.mean() for t, step in enumerate(taken)))
 
 
-def compare_systems(model: PSR, truth: System, n_episodes: int = N_PLAYED) -> dict[str, float]:
+@on_model
+def compare_systems(model: FittedPSR, truth: System, n_episodes: int = 50_000) -> dict[str, float]:
     """Measure a model against the system that made its logs.
 
     Args:
@@ -32,19 +35,17 @@ def compare_systems(model: PSR, truth: System, n_episodes: int = N_PLAYED) -> di
         the model's policy `promised`, with its interval from `promised_low` to `promised_high`.
 
     Examples:
-        >>> import wfalearn as wl
-        >>> truth = wl.PSR().fit(["abba"] * 30, ["xyyx"] * 30, [[0, 1, 1, 0]] * 30).system_
-        >>> model = wl.PSR().fit(*truth.simulate(30, 10))
-        >>> wl.compare_systems(model, truth, 100)["excess_nats"] < 0.1
+        >>> truth = wl.PSR(1).fit(["abba"] * 30, ["xyyx"] * 30).system_
+        >>> model = wl.PSR(1).fit(*truth.simulate(30, 10)[:2])
+        >>> wl.compare_systems(model, truth)["excess_nats"] < 0.1
         True
     """
     actions, observations, _ = truth.simulate(N_SCORED, LENGTH, random_state=12345)
     best = truth.score_samples(actions, observations).sum() / (N_SCORED * LENGTH)
-    learned = model.system_
-    named = Corpus(actions).spelled_as(learned.actions)
-    ours = model.score(named, Corpus(observations).spelled_as(learned.observations))
+    named = Corpus(actions).spelled_as(model.system.actions)
+    ours = model.score(named, Corpus(observations).spelled_as(model.system.observations))
     measures = {"excess_nats": float(best - ours)}
-    if model.has_rewards_:
+    if model.has_rewards:
         discount = truth.discount if truth.discount < 1 else 0.95
         policy = model.plan(discount)
         measures["return"] = mean_return(truth, policy, n_episodes)

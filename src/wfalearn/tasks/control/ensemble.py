@@ -1,16 +1,18 @@
 """Systems that could all have made the same logs, and what a policy is worth on each of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from wfalearn.automata.lockstep import longest_first
+from wfalearn.automata.operators import DenseOperators
+from wfalearn.automata.recursions import forward
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, check_array
-from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.tags import stored
-from wfalearn.tasks.control.system import System, absorb_endings
+from wfalearn.tasks.control.dynamics import Dynamics, absorb_endings
 
 UNKNOWN_PROBABILITY = 1e-6
 INTERVAL_QUANTILES = 0.025, 0.975
@@ -62,7 +64,7 @@ class Ensemble:
     def size(self) -> int:
         return len(self.initial)
 
-    def check_matches(self, system: System) -> None:
+    def check_matches(self, system: Dynamics) -> None:
         require(
             self.endings.shape == (len(system.actions), len(system.observations))
             and system.chances.shape[1] == len(system.observations) + 1,
@@ -84,17 +86,17 @@ class Ensemble:
         """The emissions, with zero for those that end the episode."""
         return self.emissions * ~self.endings[:, :, None]
 
-    def mean_system(self, like: System, penalties: Array | float = 0.0) -> System:
+    def mean_system(self, like: Dynamics, penalties: Array | float = 0.0) -> Dynamics:
         """Average the members of one chain, and take `penalties[action, from]` off the rewards."""
         unknown = np.full_like(self.emissions[0, :, :1], UNKNOWN_PROBABILITY)
         emissions = np.hstack([self.emissions.mean(axis=0), unknown]).astype(float)
         steps = self.transitions.mean(axis=0)[:, None] * emissions[:, :, None]
         steps /= steps.sum(axis=(1, 3), keepdims=True)
         rewards = self.rewards.mean(axis=0, dtype=float) - penalties
-        payoffs = np.broadcast_to(rewards[:, None, :, None], steps.shape).copy()
+        paid = np.broadcast_to(rewards[:, None, :, None], steps.shape).copy()
         initial = self.initial.mean(axis=0, dtype=float)
-        parts = absorb_endings(initial / initial.sum(), steps, payoffs, self.endings)
-        return System(*parts, like.actions, like.observations)
+        initial, steps, paid = absorb_endings(initial / initial.sum(), steps, paid, self.endings)
+        return replace(like, initial=initial, chances=steps, payoffs=paid)
 
     def filter(self, steps: Batch) -> Array:
         """Return beliefs as `[member, episode, state]`, which are zero once an episode has ended.
@@ -102,33 +104,17 @@ class Ensemble:
         A step's code is `action * (n_observations + 1) + observation`, the last being unknown.
         """
         emissions = np.pad(self.continuing, ((0, 0), (0, 0), (0, 1), (0, 0)), constant_values=1)
+        order = longest_first(steps)
+        used, tokens = np.unique(steps.take(order).tokens, return_inverse=True)
+        batch = Batch(tokens.astype(np.int32), steps.take(order).offsets)
+        actions, observations = np.divmod(used, emissions.shape[2])
         beliefs = np.empty((self.size, steps.size, self.initial.shape[1]))
-        _filter(self.initial, self.transitions, emissions, steps.tokens, steps.offsets, beliefs)
+        for m, initial in enumerate(self.initial.astype(float)):
+            matrices = self.transitions[m, actions] * emissions[m, actions, observations, None]
+            beliefs[m, order] = forward(
+                DenseOperators(matrices.astype(float)), batch, initial
+            ).states
         return beliefs
-
-
-@kernel
-def _filter(
-    initial: Array, transitions: Array, emissions: Array, tokens: Array, offsets: Array, out: Array
-) -> None:
-    n, width = initial.shape[1], emissions.shape[2]
-    moved = np.empty(n)
-    for member in range(len(initial)):
-        for episode in range(len(offsets) - 1):
-            belief = out[member, episode]
-            belief[:] = initial[member]
-            for token in tokens[offsets[episode] : offsets[episode + 1]]:
-                action, observation = divmod(token, width)
-                moved[:] = 0
-                for i in range(n):
-                    for j in range(n):
-                        moved[j] += belief[i] * transitions[member, action, i, j]
-                total = 1e-300
-                for j in range(n):
-                    moved[j] *= emissions[member, action, observation, j]
-                    total += moved[j]
-                for j in range(n):
-                    belief[j] = moved[j] / total
 
 
 @stored("Evaluation")

@@ -1,16 +1,14 @@
 """The return of a policy on systems other than its own, as that of a finite-state controller."""
 
-from itertools import islice
-
 import numpy as np
 
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.tasks.control.ensemble import Ensemble, Evaluation
-from wfalearn.tasks.control.planning import N_WALKS, WALK_LENGTH, spread_out
-from wfalearn.tasks.control.simulation import Policy, steps
+from wfalearn.tasks.control.planning import more_beliefs
+from wfalearn.tasks.control.policy import Policy, nearest_nodes
+from wfalearn.tasks.control.settings import PLANNING
 
-EXPLORING = 0.0, 0.3  # the beliefs that the policy meets, and then some that other logs may end in
 MOST_STEPS, NEGLIGIBLE_WEIGHT = 240, 0.02
 
 
@@ -22,12 +20,11 @@ def evaluate(policy: Policy, ensemble: Ensemble, rng: np.random.Generator) -> Ev
     """
     system = policy.system
     nodes = system.initial[None]
-    for exploring in EXPLORING:
-        walks = islice(steps(system, N_WALKS, policy, rng, exploring), WALK_LENGTH)
-        nodes = spread_out(nodes, np.vstack([step.beliefs for step in walks]))
+    for exploring in PLANNING.node_exploring:
+        nodes = more_beliefs(policy, nodes, exploring, rng)
     actions, n_observations = policy.choose(nodes), len(system.observations)
     successors = np.array([
-        policy.nearest(node @ system.chances[action, :n_observations], nodes, actions)
+        nearest_nodes(policy, node @ system.chances[action, :n_observations], nodes, actions)
         for node, action in zip(nodes, actions, strict=True)
     ])  # fmt: skip
     return Evaluation(ensemble, nodes, _returns(ensemble, actions, successors, policy.discount))
@@ -60,12 +57,10 @@ def _one_step_later(
     for node in range(n_nodes):
         action = actions[node]
         arrived[:] = 0
-        for observation, successor in enumerate(successors[node]):
+        for seen, successor in enumerate(successors[node]):
             for j in range(n_states):
                 for m in range(n_members):
-                    arrived[j, m] += (
-                        emissions[action, observation, j, m] * expected[successor, j, m]
-                    )
+                    arrived[j, m] += emissions[action, seen, j, m] * expected[successor, j, m]
         for i in range(n_states):
             for j in range(n_states):
                 for m in range(n_members):

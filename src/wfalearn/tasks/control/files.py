@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus
 from wfalearn.formats.detection import find_format
 from wfalearn.formats.layout import NONE, Layout
@@ -44,11 +45,28 @@ def read_episodes(
     encoding: str | None = None,
     like: Mapping[str, Any] | None = None,
 ) -> Episodes:
-    """Read any kind of table that `read_sequences` does. With no column of episodes it is one run.
+    r"""Read any kind of table that `read_sequences` does. With no episodes named, it is one run.
 
     Args:
-        action, symbol, reward: The columns of actions, observations and rewards.
-        case, time: The column that names each episode, and that which orders its steps.
+        path_or_frame: A file, or a data frame.
+        action: The column of actions. Each column is found by its usual names if it is not given.
+        symbol: The column of the observations that followed them.
+        reward: The column of rewards, or `"none"`.
+        case: The column that names each episode.
+        time: The column that orders its steps.
+        separator: What parts the cells of a text file.
+        sheet: The sheet of a workbook.
+        encoding: That of a text file.
+        like: A model's `reading_`, whose columns are used where the table has them.
+
+    Returns:
+        `actions`, `observations` and `rewards`, which are the arguments of `PSR.fit`.
+
+    Examples:
+        >>> _ = Path("logs.csv").write_text("action,observation,reward\npush,moved,1\n")
+        >>> actions, observations, rewards = wl.read_episodes("logs.csv")
+        >>> actions[0], observations[0], rewards
+        (['push'], ['moved'], [[1.0]])
     """
     given = {"action": action, "symbol": symbol, "reward": reward, "case": case, "time": time}
     layout = Layout(case, action, time, separator=separator, sheet=sheet)
@@ -64,9 +82,8 @@ def _read(
     table: Table, database: Database, given: dict[str, str | None], like: Mapping[str, Any]
 ) -> Episodes:
     require(table.preview, f"{table.name} has no rows below its header.")
-    finder = Finder(
-        table.name, table.columns, table.preview, Layout(given["case"], time=given["time"])
-    )
+    layout = Layout(given["case"], time=given["time"])
+    finder = Finder(table.name, table.columns, table.preview, layout)
     columns: dict[str, int | None] = {}
     for role, name in given.items():
         name = name or (like.get(role) if like.get(role) in table.columns else None)
@@ -100,10 +117,7 @@ def _read(
         is_done = np.array([bool(DONE & set(str(f).lower().split(JOINER))) for f in flags.alphabet])
         tokens = flags.batch.tokens
         offsets = np.union1d([0, len(tokens)], np.flatnonzero(is_done[tokens]) + 1)
-        corpora = [
-            Corpus.from_codes(part.batch._replace(offsets=offsets), part.alphabet)
-            for part in corpora
-        ]
+        corpora = [Corpus.from_codes(Batch(c.batch.tokens, offsets), c.alphabet) for c in corpora]
     actions, observations, *rewards = corpora
     actions.reading = {role: table.columns[i] for role, i in columns.items() if i is not None}
     return Episodes(actions, observations, _as_rewards(rewards[0], table.name) if rewards else None)

@@ -13,21 +13,18 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import check_positive
 from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.threads import slices, threads
+from wfalearn.tasks.control.dynamics import Dynamics
 from wfalearn.tasks.control.ensemble import Ensemble, Evaluation
 from wfalearn.tasks.control.evaluation import evaluate
 from wfalearn.tasks.control.planning import WORK_A_ROUND, plan
-from wfalearn.tasks.control.simulation import Policy
-from wfalearn.tasks.control.system import System
+from wfalearn.tasks.control.policy import Policy
+from wfalearn.tasks.control.settings import PLANNING
 
-PESSIMISM = 0.6  # standard deviations taken off each step
 N_RIVALS, RIVAL_WORK, CAUTIOUS_WORK = 6, 2e9, 1e10
-CLEAR_MAJORITY = 0.9
-MOST_OPTIMISM = 1.5
-MOST_CELLS = 4e6
-N_BACKUPS = 200
+MOST_CELLS, N_BACKUPS = 4e6, 200
 
 
-def plan_hedged(system: System, ensemble: Ensemble, discount: float, random_state: int) -> Policy:
+def plan_hedged(system: Dynamics, ensemble: Ensemble, discount: float, random_state: int) -> Policy:
     """Plan cautiously for all the chains at once, and value that policy on every member.
 
     The plain plan for the fitted `system` is the alternative. It is the one to beat where the
@@ -36,13 +33,13 @@ def plan_hedged(system: System, ensemble: Ensemble, discount: float, random_stat
     check_positive("discount", discount, 1)
     rng = as_generator(random_state)
 
-    def evaluated(model: System, most_work: float) -> tuple[Policy, Evaluation]:
+    def evaluated(model: Dynamics, most_work: float) -> tuple[Policy, Evaluation]:
         policy = plan(model, discount, random_state, most_work)
         return policy, evaluate(policy, ensemble, rng)
 
     with threads():
         chain_means = [
-            chain.mean_system(system, PESSIMISM * _backup_deviations(chain, discount))
+            chain.mean_system(system, PLANNING.pessimism * _backup_deviations(chain, discount))
             for chain in ensemble.chains()
         ]
         cautious = evaluated(_mixture(chain_means), CAUTIOUS_WORK)
@@ -52,14 +49,13 @@ def plan_hedged(system: System, ensemble: Ensemble, discount: float, random_stat
         for member in np.linspace(0, ensemble.size - 1, N_RIVALS).astype(int):
             alone = ensemble.take(slice(member, member + 1)).mean_system(system)
             returns.append(evaluated(alone, RIVAL_WORK)[1].from_start)
-    plain_wins = np.mean(returns[1] >= returns[0])
-    is_plain = plain_wins > (CLEAR_MAJORITY if ensemble.n_chains > 1 else 1 - CLEAR_MAJORITY)
-    policy, evaluation = plain if is_plain else cautious
+    needed = PLANNING.clear_majority if ensemble.n_chains > 1 else 1 - PLANNING.clear_majority
+    policy, evaluation = plain if np.mean(returns[1] >= returns[0]) > needed else cautious
     optimism = _optimism(np.array(returns), evaluation.from_start)
     return replace(policy, evaluation=replace(evaluation, optimism=optimism))
 
 
-def _mixture(systems: list[System]) -> System:
+def _mixture(systems: list[Dynamics]) -> Dynamics:
     """Return a system that is one of these, chosen at the start. It takes as many as fit."""
     first = systems[0]
     count = int(np.clip((MOST_CELLS / first.chances.size) ** 0.5, 1, len(systems)))
@@ -68,7 +64,7 @@ def _mixture(systems: list[System]) -> System:
     for system, block in zip(systems, slices(count * n, n), strict=False):
         chances[:, :, block, block], payoffs[:, :, block, block] = system.chances, system.payoffs
     initial = np.concatenate([system.initial for system in systems[:count]]) / count
-    return System(initial, chances, payoffs, first.actions, first.observations)
+    return replace(first, initial=initial, chances=chances, payoffs=payoffs)
 
 
 def _backup_deviations(chain: Ensemble, discount: float) -> Array:
@@ -76,12 +72,12 @@ def _backup_deviations(chain: Ensemble, discount: float) -> Array:
 
     The states' values are those of the mean system, were its states seen.
     """
-    moves = chain.transitions * chain.continuing.sum(axis=2)[:, :, None]
-    mean_moves, mean_rewards = moves.mean(axis=0), chain.rewards.mean(axis=0)
-    values = np.zeros(moves.shape[-1])
+    transitions = chain.transitions * chain.continuing.sum(axis=2)[:, :, None]
+    mean_transitions, mean_rewards = transitions.mean(axis=0), chain.rewards.mean(axis=0)
+    values = np.zeros(transitions.shape[-1])
     for _ in range(N_BACKUPS):
-        values = (mean_rewards + discount * mean_moves @ values).max(axis=0)
-    return (chain.rewards + discount * moves @ values).std(axis=0)
+        values = (mean_rewards + discount * mean_transitions @ values).max(axis=0)
+    return (chain.rewards + discount * transitions @ values).std(axis=0)
 
 
 def _optimism(returns: Array, chosen: Array) -> float:
@@ -91,4 +87,4 @@ def _optimism(returns: Array, chosen: Array) -> float:
     does from the truth, so each member picks its best policy, and is compared with the ensemble.
     """
     excess = returns.max(axis=0) - returns.mean(axis=1)[returns.argmax(axis=0)]
-    return float(np.clip(excess.mean() / (chosen.std() + 1e-30), 0, MOST_OPTIMISM))
+    return float(np.clip(excess.mean() / (chosen.std() + 1e-30), 0, PLANNING.most_optimism))

@@ -12,16 +12,22 @@ MOST_EXACT_REWARDS, N_REWARD_LEVELS = 12, 6
 
 
 class Logs(NamedTuple):
-    """A *move* is an action with a level of reward, and a symbol is a move with an observation.
+    """A transition's *label* is an action with a level of reward. A symbol adds an observation.
 
     Rewards are learned as observations are, since they may be all that tells two states apart.
+
+    Attributes:
+        labels: The label of each symbol.
+        observations: The observation of each symbol.
+        label_actions: The action of each label, in rising order.
+        label_rewards: The mean reward of each label.
     """
 
     sample: Sample
-    moves: Array
+    labels: Array
     observations: Array
-    move_actions: Array
-    move_rewards: Array
+    label_actions: Array
+    label_rewards: Array
     n_actions: int
     n_observations: int
 
@@ -33,20 +39,20 @@ class Logs(NamedTuple):
         order = np.argsort(actions.tokens, kind="stable")
         for steps in np.split(order, np.cumsum(np.bincount(actions.tokens))[:-1]):
             levels[steps] = _levels(rewards[steps])
-        keys, move = np.unique(actions.tokens * MOST_EXACT_REWARDS + levels, return_inverse=True)
-        symbols, tokens = np.unique(move * n_observations + observations, return_inverse=True)
+        keys, label = np.unique(actions.tokens * MOST_EXACT_REWARDS + levels, return_inverse=True)
+        symbols, tokens = np.unique(label * n_observations + observations, return_inverse=True)
         batch = Batch(tokens.astype(np.int32), actions.offsets)
         batch, copy = batch.take(np.flatnonzero(batch.lengths)).distinct()
         weights = np.bincount(copy).astype(float)
         sample = Sample(batch, weights, len(symbols), False, len(copy) >= FEWEST_STARTS)
-        means = sum_by(move, rewards, 0) / np.bincount(move)
+        means = sum_by(label, rewards, 0) / np.bincount(label)
         parts = *np.divmod(symbols, n_observations), keys // MOST_EXACT_REWARDS, means
         return cls._make([sample, *parts, int(n_actions), int(n_observations)])
 
     @property
     def actions(self) -> Array:
         """The action of each symbol."""
-        return self.move_actions[self.moves]
+        return self.label_actions[self.labels]
 
     def endings(self) -> Array:
         """Tell which pairs of an action and an observation always end their episode."""

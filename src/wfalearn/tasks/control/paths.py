@@ -102,7 +102,7 @@ def _redraw(
     weights = np.empty(n)
     for episode in range(len(steps.offsets) - 1):
         start, end = steps.offsets[episode], steps.offsets[episode + 1]
-        path, luck = states[episode:], uniforms[episode:]
+        path, draws = states[episode:], uniforms[episode:]
         low, high = start, min(start + first_length, end + 1)
         while low <= end:
             # The states low..high-1 are drawn. The steps first..last-1 touch them.
@@ -111,9 +111,8 @@ def _redraw(
             if low == start:
                 counts.starts[path[start]] -= 1
             for i in range(n):
-                beliefs[0, i] = (
-                    counts.starts[i] + prior.starts[i] if low == start else i == path[first]
-                )
+                is_known = 1.0 if i == path[first] else 0.0
+                beliefs[0, i] = counts.starts[i] + prior.starts[i] if low == start else is_known
             for t in range(first, last):
                 _step_matrix(steps, t, counts, prior, totals, weights, matrices[t - first])
                 if t + 1 < high:
@@ -122,7 +121,7 @@ def _redraw(
                 for i in range(n):
                     ahead = matrices[t - first, i, path[t + 1]] if t < end else 1.0
                     weights[i] = beliefs[t - first, i] * ahead
-                path[t] = _choose(weights, luck[t])
+                path[t] = _choose(weights, draws[t])
             _tally(steps, path, first, last, counts, totals, 1.0)
             if low == start:
                 counts.starts[path[start]] += 1
@@ -155,10 +154,8 @@ def _step_matrix(
         scale = 1 / totals.transitions[a, i]
         for j in range(n):
             moved = (counts.transitions[a, i, j] + prior.transitions[a, i, j]) * scale
-            paid = (counts.rewards[a, r, i, j] + prior.rewards[a, r, i, j]) / totals.rewards[
-                a, i, j
-            ]
-            out[i, j] = moved * paid * emitted[j]
+            paid = counts.rewards[a, r, i, j] + prior.rewards[a, r, i, j]
+            out[i, j] = moved * (paid / totals.rewards[a, i, j]) * emitted[j]
 
 
 @kernel

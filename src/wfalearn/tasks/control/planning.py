@@ -10,17 +10,18 @@ from wfalearn.runtime.errors import check_positive
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.threads import parallel_map, threads
-from wfalearn.tasks.control.simulation import Policy, steps
-from wfalearn.tasks.control.system import System
+from wfalearn.tasks.control.dynamics import Dynamics
+from wfalearn.tasks.control.policy import Policy
+from wfalearn.tasks.control.settings import PLANNING
+from wfalearn.tasks.control.simulation import steps
 
-EXPLORING = (1.0, 0.3, 0.1)
 BELIEFS_A_ROUND, N_WALKS, WALK_LENGTH = 200, 50, 50
 MOST_BACKUPS, TOLERANCE = 500, 1e-3
 WORK_A_ROUND = 1e11
 
 
 def plan(
-    system: System, discount: float, random_state: Any, most_work: float = WORK_A_ROUND
+    system: Dynamics, discount: float, random_state: Any, most_work: float = WORK_A_ROUND
 ) -> Policy:
     """Improve a lower bound at the beliefs that are met, first at random and then under itself."""
     check_positive("discount", discount, 1)
@@ -30,9 +31,8 @@ def plan(
     policy = Policy(system, vectors, np.arange(len(vectors), dtype=np.int32), discount)
     beliefs, slack = system.initial[None], TOLERANCE * (1 - discount) * np.ptp(system.mean_rewards)
     with threads():
-        for exploring in track(EXPLORING, "Planning", len(EXPLORING)):
-            walks = islice(steps(system, N_WALKS, policy, rng, exploring), WALK_LENGTH)
-            beliefs = spread_out(beliefs, np.vstack([step.beliefs for step in walks]))
+        for exploring in track(PLANNING.exploring, "Planning", len(PLANNING.exploring)):
+            beliefs = more_beliefs(policy, beliefs, exploring, rng)
             work = 0.0
             for _ in range(MOST_BACKUPS):
                 work += 2.0 * system.chances[:, :, 0].size * len(beliefs) * len(policy.vectors)
@@ -42,9 +42,12 @@ def plan(
     return policy
 
 
-def spread_out(kept: Array, met: Array) -> Array:
-    """Add the beliefs that are met most often, as they stand to two decimals."""
-    _, first, counts = np.unique(np.vstack([kept, met]).round(2), True, False, True, axis=0)
+def more_beliefs(policy: Policy, kept: Array, exploring: float, rng: np.random.Generator) -> Array:
+    """Add the beliefs that the policy meets most often, as they stand to two decimals."""
+    walks = islice(steps(policy.system, N_WALKS, policy, rng, exploring), WALK_LENGTH)
+    met = np.vstack([step.beliefs for step in walks])
+    rounded = np.vstack([kept, met]).round(2)
+    _, first, counts = np.unique(rounded, return_index=True, return_counts=True, axis=0)
     fresh = first[np.lexsort((first, -counts))] - len(kept)
     return np.vstack([kept, met[fresh[fresh >= 0][:BELIEFS_A_ROUND]]])
 

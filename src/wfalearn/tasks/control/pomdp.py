@@ -25,7 +25,21 @@ SLACK = 1e-3
 
 
 def read_pomdp(path: PathLike) -> System:
-    """Read a POMDP. Things that the file only counts are the numbers 0, 1, 2..."""
+    """Read a POMDP. Things that the file only counts are the numbers 0, 1, 2...
+
+    Args:
+        path: A file in Cassandra's format.
+
+    Returns:
+        The `System`.
+
+    Examples:
+        >>> _ = Path("coin.pomdp").write_text(
+        ...     "states: 1 actions: toss observations: heads tails T: * uniform O: * 0.25 0.75"
+        ... )
+        >>> wl.read_pomdp("coin.pomdp").forecast(["toss"]).observations
+        array([[[0.25, 0.75]]])
+    """
     with open_source(path) as source:
         return _Parser(source.lines(), source.name).parse()
 
@@ -41,9 +55,8 @@ class _Parser:
         self.start: Array | None = None
 
     def fail(self, problem: str) -> InputError:
-        line = (
-            self.tokens[min(max(self.place - 1, 0), len(self.tokens) - 1)][1] if self.tokens else 1
-        )
+        taken = self.tokens[: max(self.place, 1)]
+        line = taken[-1][1] if taken else 1
         return InputError(f"{self.name}, line {line}: {problem}")
 
     def peek(self, ahead: int = 0) -> str:
@@ -92,9 +105,8 @@ class _Parser:
             keyword = self.take().lower()
             mode = self.take().lower() if keyword == "start" and self.peek() != ":" else ""
             if keyword not in KEYWORDS or self.take() != ":":
-                raise self.fail(
-                    f"expected an entry such as states: or T:, and got {keyword!r:.40}."
-                )
+                expected = "expected an entry such as states: or T:"
+                raise self.fail(f"{expected}, and got {keyword!r:.40}.")
             if keyword in AXES:
                 self.entry(keyword)
             elif keyword in SETS:
@@ -129,7 +141,7 @@ class _Parser:
             chosen = np.zeros(n, bool)
             for word in words:
                 chosen[self.index("states", word)] = True
-            chosen ^= mode == "exclude"
+            chosen = ~chosen if mode == "exclude" else chosen
             self.start = chosen / max(chosen.sum(), 1)
 
     def initial(self) -> Array:
@@ -160,8 +172,8 @@ class _Parser:
         table[tuple(cell)] = values
 
     def system(self) -> System:
-        moves, sights, rewards = map(self.table, AXES)
-        for what, table in (("start", self.initial()), ("T", moves), ("O", sights)):
+        transitions, emissions, rewards = map(self.table, AXES)
+        for what, table in (("start", self.initial()), ("T", transitions), ("O", emissions)):
             sums = table.sum(axis=-1, keepdims=True)
             is_wrong = (np.abs(sums - 1) > SLACK) | (table < 0)
             if is_wrong.any():
@@ -172,7 +184,7 @@ class _Parser:
                     f"it sums to {sums[tuple(cell)][0]:g}."
                 )
             table /= sums
-        chances = np.einsum("aij,ajo->aoij", moves, sights, order="C")
-        payoffs = np.ascontiguousarray(self.sign * rewards.transpose(0, 3, 1, 2))
+        probabilities = np.einsum("aij,ajo->aoij", transitions, emissions, order="C")
+        rewards = np.ascontiguousarray(self.sign * rewards.transpose(0, 3, 1, 2))
         names = self.sets["actions"], self.sets["observations"]
-        return System(self.initial(), chances, payoffs, *names, self.discount)
+        return System(self.initial(), probabilities, rewards, *names, self.discount)

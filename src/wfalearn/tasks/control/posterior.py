@@ -15,53 +15,63 @@ from wfalearn.tasks.control.ensemble import Ensemble
 from wfalearn.tasks.control.logs import Logs
 from wfalearn.tasks.control.paths import Steps, Tables, count_paths, redraw_paths
 from wfalearn.tasks.control.priors import SystemPrior, draw_dirichlet
-from wfalearn.tasks.control.refinement import Counts
+from wfalearn.tasks.control.refinement import POMDP
+from wfalearn.tasks.control.settings import PLANNING
 
 N_CHAINS, MOST_MEMBERS, FEWEST_MEMBERS, MOST_CELLS = 4, 96, 16, 2e6
 MOST_SWEEPS, FEWEST_SWEEPS, WORK_A_CHAIN, MOST_SAMPLED_STEPS = 180, 24, 4e8, 50_000
 MOST_SPLITS, N_EMPTY_STATES = 8, 2
 MOST_REWARD_VALUES = 32
 N_PRIOR_SWEEPS = 12
-INFORMATION = 0.25  # what an expected count is worth, beside one of states that were seen
 CERTAINTY = 1e12  # pseudo-counts that no logs outweigh
 
 
 class _Rewards(NamedTuple):
-    """Rewards numbered alike for all actions: each move's code, and `values[action, code]`."""
+    """Rewards numbered alike for all actions: each label's code, and `values[action, code]`."""
 
     codes: Array
     values: Array
 
     @classmethod
-    def of(cls, logs: Logs, move_counts: Array) -> "_Rewards":
-        rewards = logs.move_rewards
+    def of(cls, logs: Logs, label_counts: Array) -> "_Rewards":
+        rewards = logs.label_rewards
         distinct, codes = np.unique(rewards, return_inverse=True)
         if len(distinct) > MOST_REWARD_VALUES:
             edges = np.linspace(distinct[0], distinct[-1], MOST_REWARD_VALUES + 1)[1:-1]
             _, codes = np.unique(np.searchsorted(edges, rewards), return_inverse=True)
         totals, sizes = np.zeros((2, logs.n_actions, codes.max() + 1))
-        np.add.at(totals, (logs.move_actions, codes), rewards * move_counts)
-        np.add.at(sizes, (logs.move_actions, codes), move_counts)
+        np.add.at(totals, (logs.label_actions, codes), rewards * label_counts)
+        np.add.at(sizes, (logs.label_actions, codes), label_counts)
         pooled = totals.sum(axis=0) / sizes.sum(axis=0)
         return cls(codes, np.where(sizes > 0, totals / np.maximum(sizes, 1e-30), pooled))
 
 
-def sample_ensemble(logs: Logs, fit: Counts, may_grow: bool, rng: np.random.Generator) -> Ensemble:
+def sample_ensemble(fit: POMDP, may_grow: bool, rng: np.random.Generator) -> Ensemble:
     """Draw systems from the posterior, starting at the expected counts of a fit."""
-    sample = logs.sample
-    rewards = _Rewards.of(logs, sum_by(logs.moves, sample.counts[: sample.n_symbols], 0))
+    logs, sample = fit.logs, fit.logs.sample
+    rewards = _Rewards.of(logs, sum_by(logs.labels, sample.counts[: sample.n_symbols], 0))
     expected = _as_tables(logs, fit, rewards)
-    n_states = fit.n_states + may_grow * (_n_splits(expected) + N_EMPTY_STATES)
+    n_states = fit.n_states + (_n_splits(expected) + N_EMPTY_STATES if may_grow else 0)
     cells = logs.n_actions * n_states * (n_states + logs.n_observations)
     size = int(np.clip(MOST_CELLS / cells, FEWEST_MEMBERS, MOST_MEMBERS))
     sweep_work = sample.mass * (n_states**2 + 100) + 20 * cells * rewards.values.shape[1]
     n_sweeps = int(min(WORK_A_CHAIN / sweep_work, MOST_SWEEPS))
 
     def run_chain(rng: np.random.Generator) -> list[tuple[Array, ...]]:
+        """Alternate between the prior and the paths. Draw members evenly after the first third."""
         states = _draw_states(steps, expected, rng)
         if may_grow:
             states = _split_by_reward(steps, states, expected, rng)
-        return _gibbs(steps, states, rewards, logs, n_states, n_sweeps, size // N_CHAINS, rng)
+        sizes = logs.n_actions, rewards.values.shape[1], n_states, logs.n_observations
+        counts, prior = count_paths(steps, states, *sizes), SystemPrior(*sizes)
+        sweeps = np.linspace(n_sweeps // 3, n_sweeps - 1, size // N_CHAINS).astype(int)
+        members = []
+        for n_due in np.bincount(sweeps):
+            stop_if_abandoned()
+            shapes = prior.resample(counts, rng)
+            members += [_draw_member(counts, shapes, rewards, rng) for _ in range(n_due)]
+            redraw_paths(steps, states, counts, shapes, rng)
+        return members
 
     if n_sweeps >= FEWEST_SWEEPS and sample.mass <= MOST_SAMPLED_STEPS:
         steps = _steps(logs, rewards)
@@ -69,27 +79,26 @@ def sample_ensemble(logs: Logs, fit: Counts, may_grow: bool, rng: np.random.Gene
     else:
         chains = [_around_counts(expected, rewards, size, rng)]
     members = (member for chain in chains for member in chain)
-    initial, transitions, emissions, means = (
-        np.array(part, np.float32) for part in zip(*members, strict=True)
-    )
+    tables = (np.array(part, np.float32) for part in zip(*members, strict=True))
+    initial, transitions, emissions, means = tables
     return Ensemble(initial, transitions, emissions, means, logs.endings(), len(chains))
 
 
-def _as_tables(logs: Logs, fit: Counts, rewards: _Rewards) -> Tables:
+def _as_tables(logs: Logs, fit: POMDP, rewards: _Rewards) -> Tables:
     n = fit.n_states
     paid = np.zeros((*rewards.values.shape, n, n))
-    np.add.at(paid, (logs.move_actions, rewards.codes), fit.moves)
+    np.add.at(paid, (logs.label_actions, rewards.codes), fit.transitions)
     transitions = paid.sum(axis=1)
-    shown = fit.sights / (fit.sights.sum(axis=2, keepdims=True) + 1e-30)
+    shown = fit.emissions / (fit.emissions.sum(axis=2, keepdims=True) + 1e-30)
     emissions = shown.transpose(0, 2, 1) * transitions.sum(axis=1)[:, None]
-    starts = fit.starts[0] + fit.visits / fit.visits.sum()
+    starts = fit.starts[0] + fit.occupancy
     return Tables(starts, transitions, paid, np.ascontiguousarray(emissions))
 
 
 def _steps(logs: Logs, rewards: _Rewards) -> Steps:
     sample = logs.sample
     batch = sample.batch.take(np.repeat(np.arange(sample.batch.size), sample.weights.astype(int)))
-    columns = logs.actions, rewards.codes[logs.moves], logs.observations
+    columns = logs.actions, rewards.codes[logs.labels], logs.observations
     return Steps(batch.offsets, *(column[batch.tokens].astype(np.int64) for column in columns))
 
 
@@ -135,29 +144,6 @@ def _split_by_reward(
     return split
 
 
-def _gibbs(
-    steps: Steps,
-    states: Array,
-    rewards: _Rewards,
-    logs: Logs,
-    n_states: int,
-    n_sweeps: int,
-    size: int,
-    rng: np.random.Generator,
-) -> list[tuple[Array, ...]]:
-    """Alternate between the prior and the paths. Draw members evenly after the first third."""
-    sizes = logs.n_actions, rewards.values.shape[1], n_states, logs.n_observations
-    counts, prior = count_paths(steps, states, *sizes), SystemPrior(*sizes)
-    due = np.bincount(np.linspace(n_sweeps // 3, n_sweeps - 1, size).astype(int))
-    members = []
-    for n_due in due:
-        stop_if_abandoned()
-        shapes = prior.resample(counts, rng)
-        members += [_draw_member(counts, shapes, rewards, rng) for _ in range(n_due)]
-        redraw_paths(steps, states, counts, shapes, rng)
-    return members
-
-
 def _around_counts(
     expected: Tables, rewards: _Rewards, size: int, rng: np.random.Generator
 ) -> list[tuple[Array, ...]]:
@@ -166,7 +152,8 @@ def _around_counts(
     prior = SystemPrior(*counts.sizes)
     for _ in range(N_PRIOR_SWEEPS):
         shapes = prior.resample(counts, rng)
-    counts, shapes = (Tables._make(INFORMATION * t for t in part) for part in (counts, shapes))
+    counts = Tables._make(PLANNING.information * table for table in counts)
+    shapes = Tables._make(PLANNING.information * table for table in shapes)
     return [_draw_member(counts, shapes, rewards, rng) for _ in range(size)]
 
 

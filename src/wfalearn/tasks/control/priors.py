@@ -11,11 +11,10 @@ from scipy.special import gammaln
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.tasks.control.paths import Tables
+from wfalearn.tasks.control.settings import PLANNING
 
-CONCENTRATIONS = np.geomspace(0.05, 500, 13)  # each as likely as the others, before the data
-# Actions that are alike in the common states may differ in the rare ones, where a plan is won or
-# lost. So what a transition borrows is never worth more than a few steps of its own.
-TRANSITION_CONCENTRATIONS = np.geomspace(0.05, 4, 9)
+CONCENTRATIONS = np.geomspace(*PLANNING.concentrations)  # equally likely, before the data
+TRANSITION_CONCENTRATIONS = np.geomspace(*PLANNING.transition_concentrations)
 JEFFREYS = 0.5
 LEAST_PROBABILITY = 1e-12
 
@@ -94,27 +93,19 @@ class SharedPrior:
         totals = (part.sum(axis=(1, 2), keepdims=True) for part in (of_state, of_action))
         self.state_shares = rng.beta(*(JEFFREYS + total for total in totals))
 
-        parents = of_state.sum(axis=0), of_action.sum(axis=1)
-        strengths = [
-            draw_concentrations(part[None], self.overall, CONCENTRATIONS, rng)[0]
-            for part in parents
-        ]
-        inherited = sum(
-            draw_tables(part, strength * self.overall, rng).sum(axis=0)
-            for part, strength in zip(parents, strengths, strict=True)
-        )
-        self.overall = draw_dirichlet(np.add(inherited, JEFFREYS), rng)
-        self.by_state, self.by_action = (
-            draw_dirichlet(part + strength * self.overall, rng)
-            for part, strength in zip(parents, strengths, strict=True)
-        )
+        parents, overall = (of_state.sum(axis=0), of_action.sum(axis=1)), self.overall
+        strengths = [draw_concentrations(n[None], overall, CONCENTRATIONS, rng)[0] for n in parents]
+        pairs = list(zip(parents, strengths, strict=True))
+        inherited = sum(draw_tables(n, c * overall, rng).sum(axis=0) for n, c in pairs)
+        self.overall = overall = draw_dirichlet(np.add(inherited, JEFFREYS), rng)
+        self.by_state, self.by_action = (draw_dirichlet(n + c * overall, rng) for n, c in pairs)
 
 
 class SystemPrior:
     """The priors on a POMDP's transitions, emissions and rewards.
 
-    A reward may depend on the state arrived in, so the rewards of each move are drawn around those
-    of its action and the state that it left.
+    A reward may depend on the state arrived in, so the rewards of each transition are drawn
+    around those of its action and the state that it left.
     """
 
     def __init__(self, n_actions: int, n_rewards: int, n_states: int, n_observations: int) -> None:

@@ -1,148 +1,150 @@
-"""EM on P(rewards, observations | actions), which needs no correction for the logging policy."""
+"""A POMDP as a parameterisation for EM.
 
-from itertools import chain
-from typing import NamedTuple
+The likelihood is P(rewards, observations | actions), so the logging policy needs no correction.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from wfalearn.automata.operators import DenseOperators
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.threads import stop_if_abandoned
 from wfalearn.tasks.control.logs import Logs
-from wfalearn.training.em.expectation import Chunk, Pieces, run_chunk
-from wfalearn.training.em.machine import Machine
+from wfalearn.tasks.control.settings import SEARCH
+from wfalearn.training.em.families import DenseMachine
+from wfalearn.training.em.parameterisation import Course, Parameterisation
+from wfalearn.training.em.pieces import Chunk
 
-LEAST = 1e-7
-BATCH_TOKENS, FIRST_PACE = 5_000, 0.6
-NATS_A_WEIGHT, NATS_A_STATE = 2.0, 10.0
-HEDGE = 0.2  # of one step of a minibatch
+LEAST_COUNT = 1e-7
 
 
-class Counts(NamedTuple):
-    """Expected counts of a POMDP, where what is observed depends on the state arrived in.
+@dataclass(frozen=True, eq=False)
+class POMDP(Parameterisation):
+    """A[symbol] = transitions[its label] @ diag(emissions[its action, :, its observation]).
 
     Attributes:
-        starts: For the start of an episode, and for a piece from its middle.
-        moves: `[move, from, to]`.
-        sights: `[action, state, observation]`, or with one action that stands for all.
+        transitions: `[label, from, to]`; see `Logs`.
+        emissions: `[action, to, observation]`, or with one action that stands for all.
     """
 
-    starts: Array
-    moves: Array
-    sights: Array
+    transitions: Array
+    emissions: Array
+    logs: Logs
+
+    @classmethod
+    def tied(cls, logs: Logs, n_tables: int, starts: Array, counts: Array) -> Self:
+        """Sum `counts[symbol, from, to]` into transitions and `n_tables` tables of emissions."""
+        first = np.searchsorted(logs.labels, np.arange(len(logs.label_actions)))
+        emissions = np.zeros((n_tables, logs.n_observations, starts.shape[1]))
+        np.add.at(emissions, (logs.actions % n_tables, logs.observations), counts.sum(axis=1))
+        return cls(starts, np.add.reduceat(counts, first), emissions.transpose(0, 2, 1), logs)
 
     @property
-    def n_states(self) -> int:
-        return self.starts.shape[1]
+    def tables(self) -> tuple[Array, ...]:
+        return self.starts, self.transitions, self.emissions
+
+    def with_tables(self, *tables: Array) -> Self:
+        return replace(self, starts=tables[0], transitions=tables[1], emissions=tables[2])
 
     @property
-    def visits(self) -> Array:
-        return self.sights.sum(axis=(0, 2))
+    def occupancy(self) -> Array:
+        """The share of the steps that arrive in each state."""
+        return self.emissions.sum(axis=(0, 2)) / self.emissions.sum()
 
     @property
     def n_weights(self) -> float:
-        return float(sum(np.minimum(table, 1).sum() for table in self[1:]))
+        """The weights in use. A count under one is that part of a weight."""
+        return float(sum(np.minimum(table, 1).sum() for table in self.tables[1:]))
 
-    def mapped(self, onto: Array) -> "Counts":
-        """Share each state among new ones, by the rows of a matrix."""
-        return Counts(self.starts @ onto, onto.T @ self.moves @ onto, onto.T @ self.sights)
+    @property
+    def tries(self) -> Array:
+        """The count of each action in each state."""
+        first = np.searchsorted(self.logs.label_actions, np.arange(self.logs.n_actions))
+        return np.add.reduceat(self.transitions.sum(axis=2), first)
 
+    def matrices(self) -> Array:
+        emitted = self.emissions[self.logs.actions % len(self.emissions), :, self.logs.observations]
+        return self.transitions[self.logs.labels] * emitted[:, None]
 
-class Fitted(NamedTuple):
-    """`score` is the log-likelihood, less a charge for each state, and each weight in use."""
+    def expect(self, data: Course, chunks: list[Chunk]) -> tuple[Self, float]:
+        matrices = np.maximum(self.matrices(), 1e-12)
+        operators = DenseOperators(matrices.astype(np.float32))
+        machine = DenseMachine(self.starts.astype(np.float32), operators)
+        gradient = machine.map(np.zeros_like)
+        log_likelihood, _ = machine.add_gradient(chunks, [gradient])
+        n_steps = sum(len(chunk.batch.tokens) for chunk in chunks)
+        data.work += n_steps * 8 * (self.n_states + 12) ** 2 + 300 * matrices.size + 2e7
+        starts, counts = self.starts * gradient.starts, matrices * gradient.operators.matrices
+        return self.tied(self.logs, len(self.emissions), starts, counts), log_likelihood
 
-    counts: Counts
-    log_likelihood: float
-    score: float
-
-
-class Refiner:
-    def __init__(
-        self, logs: Logs, pieces: Pieces, is_shared: bool, rng: np.random.Generator
-    ) -> None:
-        self.logs, self.rng, self.pieces = logs, rng, pieces
-        self.n_views = 1 if is_shared else logs.n_actions
-        self.views = logs.actions * (not is_shared)
-        self.work = 0.0
-
-    def by_action(self, moves: Array) -> Array:
-        """Return the count of each action in each state."""
-        first = np.searchsorted(self.logs.move_actions, np.arange(self.logs.n_actions))
-        return np.add.reduceat(moves.sum(axis=2), first)
-
-    def chances(self, counts: Counts, discount: float = 0.0) -> Counts:
-        """Normalise. Taking a discount off every count drives the doubtful ones to zero."""
-        starts, moves, sights = (
-            table * table / (table + discount + 1e-30) + LEAST for table in counts
-        )
-        moves /= self.by_action(moves)[self.logs.move_actions][:, :, None]
-        return Counts(
-            starts / starts.sum(1, keepdims=True), moves, sights / sights.sum(2, keepdims=True)
+    def maximise(self, discount: float = 0.0) -> Self:
+        counts = self.discounted(discount).map(lambda table: table + LEAST_COUNT)
+        return self.with_tables(
+            counts.starts / counts.starts.sum(axis=1, keepdims=True),
+            counts.transitions / counts.tries[self.logs.label_actions][:, :, None],
+            counts.emissions / counts.emissions.sum(axis=2, keepdims=True),
         )
 
-    def matrices(self, chances: Counts) -> Array:
-        sights = chances.sights[self.views, :, self.logs.observations]
-        return chances.moves[self.logs.moves] * sights[:, None]
+    def smoothed(self, step_weight: float) -> Self:
+        """Or an action that is seldom taken in some state would be fitted to its last use there."""
+        pseudo_count = SEARCH.hedge * step_weight / self.n_states
+        return replace(self, transitions=self.transitions + pseudo_count)
 
-    def tied(self, starts: Array, cells: Array) -> Counts:
-        """Sum the counts of each symbol's matrix into those of moves and sights."""
-        logs = self.logs
-        first = np.searchsorted(logs.moves, np.arange(len(logs.move_actions)))
-        sights = np.zeros((self.n_views, logs.n_observations, starts.shape[1]))
-        np.add.at(sights, (self.views, logs.observations), cells.sum(axis=1))
-        return Counts(starts, np.add.reduceat(cells, first), sights.transpose(0, 2, 1))
+    def retied(self, n_tables: int) -> Self:
+        """Return counts with one table of emissions, or with one for each action."""
+        if n_tables == len(self.emissions):
+            return self
+        pooled = self.emissions.sum(axis=0, keepdims=True) / n_tables
+        return replace(self, emissions=pooled.repeat(n_tables, axis=0))
 
-    def expect(self, chances: Counts, chunks: list[Chunk]) -> tuple[Counts, float]:
-        matrices = np.maximum(self.matrices(chances), 1e-12)
-        machine = Machine(
-            chances.starts.astype(np.float32), DenseOperators(matrices.astype(np.float32))
+    def blurred(self, blur: float, rng: np.random.Generator) -> Self:
+        """Give every weight a chance: EM cannot grow one from nothing."""
+        by_state = self.transitions.mean(axis=2, keepdims=True)
+        scales = self.with_tables(
+            self.starts.mean(axis=1, keepdims=True) + 0.1,
+            by_state + 0.2 * by_state.mean(axis=1, keepdims=True),
+            self.emissions.sum(axis=1, keepdims=True) * self.occupancy[:, None],
         )
-        starts, slopes, total = 0 * chances.starts, None, 0.0
-        for chunk in chunks:
-            stop_if_abandoned()
-            reached, back = run_chunk(machine, chunk, into=slopes)
-            starts += np.eye(2)[:, chunk.resumed] @ back.initial
-            slopes, total = back.operators, total + reached.log_scales @ chunk.weights
-            self.work += len(chunk.batch.tokens) * 8 * (chances.n_states + 12) ** 2
-        self.work += 300 * matrices.size + 2e7
-        assert slopes is not None
-        return self.tied(starts * chances.starts, matrices * slopes.matrices), total
+        noise = self.map(lambda table: rng.standard_exponential(table.shape))
+        return self.map(lambda count, scale, u: count + blur * (scale + 1e-3) * u, scales, noise)
 
-    def retied(self, counts: Counts) -> Counts:
-        """Return counts whose sights are shared among actions, or not, as this refiner's are."""
-        sights = counts.sights.sum(axis=0, keepdims=True) / self.n_views
-        is_same = len(counts.sights) == self.n_views
-        return counts if is_same else counts._replace(sights=sights.repeat(self.n_views, axis=0))
+    def split(self, n_states: int, data: Course) -> Self:
+        """Copy states, the busier the likelier, and shake the copies."""
+        luck = np.sqrt(self.occupancy) * data.rng.standard_exponential(self.n_states)
+        origin = np.resize(np.argsort(-luck), n_states)
+        n_copies, generation = np.bincount(origin)[origin], np.arange(n_states) // self.n_states
+        twins = self._shared(np.eye(self.n_states)[:, origin] / n_copies)
+        # Twins keep to their own kind, or they could not carry a memory through several steps.
+        leanings = np.where(generation[:, None] == generation, 1, -1) * SEARCH.stickiness
+        twins.transitions[:] *= np.where(np.outer(n_copies > 1, n_copies > 1), 1 + leanings, 1)
+        shaken = twins.map(lambda table: table * data.rng.lognormal(0, SEARCH.shake, table.shape))
+        return shaken.blurred(SEARCH.split_blur, data.rng)
 
-    def wander(self, counts: Counts, n_steps: int) -> Counts:
-        """Stepwise EM, which moves quickly.
+    def merge(self, data: Course) -> Self:
+        """Join the two states that are most alike, by a weighted Hellinger distance.
 
-        It remembers only a few minibatches. Every move is hedged, or an action that the logs seldom
-        take in some state would be fitted to its last use there.
+        It compares what a state emits, and what is seen one step and two steps after it.
         """
-        n_batches, pace = self.pieces.n_batches(BATCH_TOKENS), FIRST_PACE
-        epochs = (self.pieces.minibatches(BATCH_TOKENS, 1, self.rng) for _ in range(n_steps))
-        for step, chunks in zip(range(n_steps), chain.from_iterable(epochs), strict=False):
-            hedged = counts.moves + HEDGE * pace * n_batches / counts.n_states
-            fresh, _ = self.expect(self.chances(counts._replace(moves=hedged)), chunks)
-            pace = max(FIRST_PACE * min(1, 2.5 * (1 - step / n_steps)) ** 2, 1 / n_batches)
-            pairs = zip(counts, fresh, strict=True)
-            counts = Counts._make((1 - pace) * old + pace * n_batches * new for old, new in pairs)
-        return counts
+        logs, weights, tries, n = self.logs, self.maximise(), self.tries, self.n_states
+        sooner = weights.matrices().sum(axis=2).T
+        later = (weights.transitions @ sooner).transpose(1, 0, 2) / logs.n_actions
+        emitted = weights.emissions.transpose(1, 0, 2)
+        roots = np.sqrt(np.hstack([part.reshape(n, -1) for part in (emitted, sooner, later)]))
+        n_emitted = self.emissions.sum(axis=2).repeat(logs.n_observations, axis=0)
+        n_later = tries[logs.label_actions].repeat(len(logs.actions), axis=0)
+        evidence = np.hstack([n_emitted.T, tries[logs.actions].T, n_later.T]) + 1e-9
+        costs = np.full((n, n), np.inf)
+        for i in range(1, n):
+            shared = evidence[:i] * evidence[i] / (evidence[:i] + evidence[i])
+            costs[i, :i] = (shared * (roots[:i] - roots[i]) ** 2).sum(axis=1)
+        data.work += 60.0 * n * roots.size
+        gone, kept = np.unravel_index(costs.argmin(), costs.shape)
+        onto = np.eye(n)
+        onto[gone] = onto[kept]
+        return self._shared(np.delete(onto, gone, axis=1))
 
-    def settle(self, counts: Counts, n_passes: int, discount: float = 0.0) -> Fitted:
-        """EM on all the data. Each step is stretched for as long as that pays."""
-        stretch, best, fallback = 1.0, -np.inf, counts
-        for _ in range(n_passes):
-            fresh, total = self.expect(self.chances(counts, discount), self.pieces.chunks)
-            if total < best and stretch > 1:
-                counts, stretch = fallback, 1.0
-                continue
-            pairs = zip(counts, fresh, strict=True)
-            stretch, best, fallback = min(1.5 * stretch, 20), total, fresh
-            counts = Counts._make(
-                new * np.clip((new + 1e-9) / (old + 1e-9), 0.5, 2) ** (stretch - 1)
-                for old, new in pairs
-            )
-        charge = NATS_A_WEIGHT * fallback.n_weights + NATS_A_STATE * fallback.n_states
-        return Fitted(fallback, best, best - charge)
+    def _shared(self, onto: Array) -> Self:
+        """Share each state's counts among new states, by `onto[old, new]`."""
+        transitions = onto.T @ self.transitions @ onto
+        return self.with_tables(self.starts @ onto, transitions, onto.T @ self.emissions)

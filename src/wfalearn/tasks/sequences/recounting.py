@@ -13,11 +13,12 @@ from wfalearn.data.substrings import SubstringTrie
 from wfalearn.predictors.backoff import BackoffAutomaton
 from wfalearn.predictors.filtering import Filter
 from wfalearn.predictors.protocol import Reading, read
-from wfalearn.tasks.sequences.em.pruning import FAINT
 from wfalearn.tasks.sequences.held_out import Fitted, judged_on
-from wfalearn.training.em.expectation import Pieces
-from wfalearn.training.em.machine import Machine, as_filter
-from wfalearn.training.em.runs import Course
+from wfalearn.training.em.families import HMMMachine, SparseMachine, as_filter
+from wfalearn.training.em.machine import Machine
+from wfalearn.training.em.parameterisation import Course
+from wfalearn.training.em.pieces import Pieces
+from wfalearn.training.em.settings import EM
 from wfalearn.training.shards import Shards
 
 MOST_NGRAMS = 3_000_000
@@ -45,25 +46,21 @@ def count_substrings(shards: Shards, depth: int) -> Substrings:
 def deeper_order(model: BackoffAutomaton, order: int) -> int:
     """More data than the sample may support one more symbol of context, if its counts would fit."""
     branching = model.n_arcs / model.n_states
-    return order + (model.n_arcs * branching <= MOST_NGRAMS)
+    return order + 1 if model.n_arcs * branching <= MOST_NGRAMS else order
 
 
 def _machine(model: Filter, sample: Sample) -> Machine:
     """Return a predictor's weights for EM, with a faint way on for whatever it never saw."""
-    n, operators, n_symbols = model.n_states, model.operators, sample.n_symbols
-    if isinstance(operators, HMMOperators):
-        emissions = model.readout + ESCAPE * sample.frequencies[:, None]
-        operators = HMMOperators(emissions, operators.moves)
-    else:
-        assert isinstance(operators, SparseOperators)
-        symbols, sources = np.nonzero(
-            (model.readout == 0) | (np.arange(sample.n_outcomes) >= n_symbols)[:, None]
-        )
-        targets = model.restarts.argmax(axis=1)[symbols]
-        added = Arcs(symbols, sources, targets, model.readout[symbols, sources] + ESCAPE)
-        operators = SparseOperators.from_arcs(joined(operators.arcs(), added), sample.n_outcomes, n)
     starts = np.array([model.initial, sample.frequencies @ model.restarts])
-    return Machine(starts, operators)
+    if isinstance(model.operators, HMMOperators):
+        emissions = model.readout + ESCAPE * sample.frequencies[:, None]
+        return HMMMachine(starts, model.operators._replace(emissions=emissions))
+    is_end = np.arange(sample.n_outcomes) >= sample.n_symbols  # a predictor has no arcs for END
+    symbols, sources = np.nonzero((model.readout == 0) | is_end[:, None])
+    targets = model.restarts.argmax(axis=1)[symbols]
+    added = Arcs(symbols, sources, targets, model.readout[symbols, sources] + ESCAPE)
+    arcs = joined(SparseMachine(starts, model.operators).arcs(), added)
+    return SparseMachine(starts, SparseOperators.from_arcs(arcs, sample.n_outcomes, model.n_states))
 
 
 def _expected(weights: Machine, sample: Sample) -> Machine:
@@ -81,11 +78,10 @@ def recounted(model: Filter, shards: Shards, n_passes: int) -> Filter:
     for _ in range(n_passes):
         weights = counts.normalised().map(lambda table: table.astype(np.float32))
         counts = shards.total(partial(_expected, weights), _add_counts, "Counting by EM")
-    if counts.is_sparse:
-        arcs = counts.operators.arcs()
-        kept = arcs.take(arcs.values > FAINT)
+    if isinstance(counts, SparseMachine):
+        kept = counts.arcs().take(counts.operators.values > EM.faint)
         operators = SparseOperators.from_arcs(kept, counts.operators.n_symbols, counts.n_states)
-        counts = counts._replace(operators=operators)
+        counts = replace(counts, operators=operators)
     share = shards.sample.mass / counts.visits.sum()
     return replace(as_filter(counts, shards.sample, model.floor * share**0.5), doubt=model.doubt)
 

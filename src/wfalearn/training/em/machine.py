@@ -1,39 +1,63 @@
-"""The weights, or the expected counts, of a probabilistic automaton under training."""
+"""The parameterisation whose tables are an automaton's own, and so the one E-step.
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+An expected count is a weight times the log-likelihood's derivative by it.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from wfalearn.automata.operators import DenseOperators, SparseOperators, weights_of
+from wfalearn.automata.operators import weights_of
+from wfalearn.automata.recursions import Backward, Forward, backward, forward
 from wfalearn.data.sample import Sample
-from wfalearn.predictors.filtering import Filter
-from wfalearn.runtime.arrays import Array, sum_by
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.threads import parallel_map, stop_if_abandoned
+from wfalearn.training.em.parameterisation import Course, Parameterisation
+from wfalearn.training.em.pieces import Chunk
+from wfalearn.training.em.settings import EM
 
 # A weight this small can still grow back, and its products stay clear of slow subnormal numbers.
 LEAST_WEIGHT = 1e-8
+CALL_WORK = 2e7
+MOST_SHARED_WEIGHTS, FEWEST_SHARED_TOKENS = 1_200_000, 300_000
 
 
-class Machine(NamedTuple):
-    """Single-precision tables, with dense, sparse or HMM operators. END is a symbol like any other.
+@dataclass(frozen=True, eq=False)
+class Machine(Parameterisation):
+    """A probabilistic automaton in single precision. END is a symbol like any other."""
 
-    `starts[0]` is for the start of a sequence, and `starts[1]` for a piece cut from its middle.
-    """
-
-    starts: Array
     operators: Any
+    most_batch_tokens: ClassVar[int]
 
     @property
-    def n_states(self) -> int:
-        return self.starts.shape[1]
+    @abstractmethod
+    def visits(self) -> Array:
+        """Each state's total over its outcomes."""
 
-    @property
-    def is_dense(self) -> bool:
-        return isinstance(self.operators, DenseOperators)
+    @abstractmethod
+    def totals(self) -> list[Array]:
+        """For each table, the sum of each distribution in it, shaped to divide the table by."""
 
-    @property
-    def is_sparse(self) -> bool:
-        return isinstance(self.operators, SparseOperators)
+    @abstractmethod
+    def token_work(self, n_active: float) -> float:
+        """The cost of a token, as the flops that a matrix product does in the same time."""
+
+    @abstractmethod
+    def pruned(self, ends: bool, least: float) -> "Machine":
+        """Drop unused states, and arcs used less than `least` times."""
+
+    @abstractmethod
+    def with_twins(self, origin: Array, shares: Array, rng: np.random.Generator) -> "Machine":
+        """Give new state i about `shares[i]` of the counts of `origin[i]`."""
+
+    @abstractmethod
+    def blurred(self, blur: float, sample: Sample, rng: np.random.Generator) -> "Machine":
+        """From counts, return weights that give every arc some: EM cannot grow one from nothing."""
+
+    def with_every_arc(self) -> "Machine":
+        return self
 
     @property
     def tables(self) -> tuple[Array, ...]:
@@ -44,69 +68,76 @@ class Machine(NamedTuple):
         """The number of weights stored."""
         return sum(table.size for table in self.tables[1:])
 
-    @property
-    def visits(self) -> Array:
-        """Each state's total over its outcomes."""
-        if self.is_sparse:
-            return sum_by(self.operators.arc_sources(), self.operators.values, self.n_states)
-        by_state = self.operators[0].sum(axis=0)
-        return by_state.sum(axis=1) if self.is_dense else by_state
+    def with_tables(self, *tables: Array) -> Self:
+        fields = dict(zip(weights_of(self.operators), tables[1:], strict=True))
+        return type(self)(tables[0], self.operators._replace(**fields))
 
-    def with_tables(self, starts: Array, *tables: Array) -> "Machine":
-        fields = dict(zip(weights_of(self.operators), tables, strict=True))
-        return Machine(starts, self.operators._replace(**fields))
+    def maximise(self, discount: float = 0.0) -> Self:
+        return self.discounted(discount).normalised()
 
-    def map(self, function: Callable[..., Array], *others: "Machine") -> "Machine":
-        """Apply a function to each table, and to the same table of other machines."""
-        return self.with_tables(*map(function, self.tables, *(other.tables for other in others)))
-
-    def by_state(self) -> list[Array]:
-        """Return views of dense or HMM tables in which each `[:, i, :]` is one distribution."""
-        if self.is_dense:
-            return [self.starts[None], self.operators.matrices]
-        return [self.starts[None], self.operators.emissions[:, :, None], self.operators.moves[None]]
-
-    def totals(self) -> list[Array]:
-        """For each table, the sum of each distribution in it, shaped to divide the table by."""
-        visits = self.visits.astype(self.starts.dtype)
-        if self.is_sparse:
-            sums = [visits[self.operators.arc_sources()]]
-        elif self.is_dense:
-            sums = [visits[:, None]]
-        else:
-            sums = [visits, self.operators.moves.sum(axis=1)[:, None]]
-        return [self.starts.sum(axis=1)[:, None], *sums]
-
-    def normalised(self, least: float = LEAST_WEIGHT) -> "Machine":
+    def normalised(self, least: float = LEAST_WEIGHT) -> Self:
         """Return counts as distributions."""
-        counts = self._replace(starts=self.starts + least)  # a start never used becomes uniform
-        tables = [
-            table * (1 / np.maximum(total, 1e-30))
-            for table, total in zip(counts.tables, counts.totals(), strict=True)
-        ]
+        # A start that was never used becomes uniform.
+        counts = type(self)(self.starts + least, self.operators)
+        pairs = zip(counts.tables, counts.totals(), strict=True)
+        tables = (table * (1 / np.maximum(total, 1e-30)) for table, total in pairs)
         return self.with_tables(*(np.maximum(table, least, out=table) for table in tables))
 
+    def split(self, n_states: int, data: Course) -> "Machine":
+        """Copy the busiest states, and share the arcs unevenly among twins."""
+        origin = np.resize(np.argsort(-self.visits, kind="stable"), n_states)
+        shares = 1 / np.bincount(origin).astype(np.float32)[origin]
+        twins = self.with_twins(origin, shares, data.rng)
+        return twins.blurred(EM.split_blur, data.train.sample, data.rng)
 
-def as_filter(counts: Machine, sample: Sample, floor: float) -> Filter:
-    """Read the expected counts of a sparse machine or an HMM as a predictor."""
-    counts = counts.map(lambda table: table.astype(np.float64))
-    weights, visits = counts.normalised(least=0), counts.visits
-    if counts.is_sparse:
-        symbols, _, targets, values = counts.operators.arcs()
-        restarts = np.zeros((sample.n_outcomes, counts.n_states))
-        np.add.at(restarts, (symbols, targets), values)
-    else:
-        moves = weights.operators.moves
-        moves[moves.sum(axis=1) == 0] = 1 / counts.n_states
-        restarts = counts.operators.emissions @ moves
-    average = visits / visits.sum()
-    return Filter(
-        initial=weights.starts[0] if sample.has_starts and weights.starts[0].any() else average,
-        operators=weights.operators.take(np.arange(sample.n_symbols)),
-        readout=weights.operators.times(np.ones(counts.n_states)),
-        restarts=restarts + 1e-3 * average,
-        frequencies=sample.frequencies,
-        floor=floor,
-        doubt=floor,
-        signed=False,
-    )
+    def expect(self, data: Course, chunks: list[Chunk]) -> tuple[Self, float]:
+        lanes = [self.map(np.zeros_like) for _ in range(self.n_lanes(data))]
+        log_likelihood, work = self.add_gradient(chunks, lanes)
+        data.work += work
+        return lanes[0].map(lambda a, b: np.multiply(a, b, out=a), self), log_likelihood
+
+    def n_lanes(self, data: Course) -> int:
+        """How many threads can share a pass. Each needs tables of its own, which are then added."""
+        is_long = data.train.sample.n_tokens > FEWEST_SHARED_TOKENS
+        return 2 if data.is_alone or (is_long and self.size < MOST_SHARED_WEIGHTS) else 1
+
+    def add_gradient(self, chunks: list[Chunk], lanes: list[Self]) -> tuple[float, float]:
+        """Add the log-likelihood's gradient to `lanes[0]`. Return the log-likelihood and the work.
+
+        Each lane takes its share of the chunks on one thread. The others are left at zero again.
+        """
+
+        def run_lane(lane: int) -> Array:
+            sums, gradient = np.zeros(2), lanes[lane]
+            for chunk in chunks[lane :: len(lanes)]:
+                stop_if_abandoned()
+                reached, back = self.forward_backward(chunk, into=gradient.operators)
+                gradient.starts[:] += np.eye(2, dtype=np.float32)[:, chunk.resumed] @ back.initial
+                glimpse = reached.trellis[::16]
+                n_active = np.count_nonzero(glimpse > EM.cutoff) / len(glimpse)
+                work = len(reached.trellis) * self.token_work(n_active) + CALL_WORK / len(lanes)
+                sums += np.array([reached.log_scales @ chunk.weights, work])
+            return sums
+
+        log_likelihood, work = np.sum(list(parallel_map(run_lane, range(len(lanes)))), axis=0)
+        for other in lanes[1:]:
+            for total, table in zip(lanes[0].tables, other.tables, strict=True):
+                total += table
+                table.fill(0)
+        return float(log_likelihood), float(work) + 70 * self.size
+
+    def forward_backward(
+        self, chunk: Chunk, cutoff: float = EM.cutoff, keep: bool = False, into: Any = None
+    ) -> tuple[Forward, Backward]:
+        """Run forward and back, for the derivatives of the weighted log-likelihood."""
+        reached = self._forward(chunk, keep=True)
+        # The final weights are ones, and states are rescaled to sum to one, so each mantissa is 1.
+        finals = np.broadcast_to(chunk.weights[:, None], reached.states.shape)
+        return reached, backward(self.operators, chunk.batch, reached, finals, keep, cutoff, into)
+
+    def log_likelihood(self, data: Course, chunks: list[Chunk]) -> float:
+        parts = parallel_map(lambda chunk: chunk.weights @ self._forward(chunk).log_scales, chunks)
+        return sum(map(float, parts))
+
+    def _forward(self, chunk: Chunk, keep: bool = False) -> Forward:
+        return forward(self.operators, chunk.batch, self.starts[chunk.resumed], keep, EM.cutoff)

@@ -1,25 +1,18 @@
-"""Training runs of a machine whose states are fixed."""
+"""Three kinds of EM, each over any parameterisation whose states are fixed."""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 
-from wfalearn.automata.recursions import forward
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.progress import track
-from wfalearn.runtime.threads import parallel_map
-from wfalearn.training.em.expectation import CUTOFF, Chunk, Pieces, add_slopes
-from wfalearn.training.em.machine import Machine
-from wfalearn.training.em.updates import UPDATES
+from wfalearn.training.em.parameterisation import Course, P
+from wfalearn.training.em.pieces import Chunk
+from wfalearn.training.em.settings import EM
 
-SLOWING_SHARE = 0.4
-STEPS_PER_CHECK = 15
-PATIENCE, OVERFIT = 3, 3e-3
-SPARSITY = 0.5
-MOST_SHARED_WEIGHTS, FEWEST_SHARED_TOKENS = 1_200_000, 300_000
-SHARPENING_BATCHES, SHARPENING_STEP = 16, 0.7
+FEWEST_SPARSE_TOKENS, FEWEST_SPARSE_UPDATES = 2000, 4
 
 
 class History(NamedTuple):
@@ -30,140 +23,124 @@ class History(NamedTuple):
     curve: list[tuple[int, float]]
 
 
-class Run(NamedTuple):
-    weights: Machine
-    counts: Machine
-    history: History
-
-
 @dataclass
-class Course:
-    """The data that runs learn from and stop on, and a tally of the work that they do.
+class Stepwise(Generic[P]):
+    """Keeps a running mean of minibatches' counts, and maximises it (Liang and Klein 2009).
 
     Attributes:
-        is_alone: Whether no other run is beside it, so that it should fill two threads.
+        batch_size: The tokens of a minibatch.
+        n_chunks: The chunks that a minibatch is cut in, for as many threads.
     """
 
-    train: Pieces
-    held: Pieces | None
-    rng: np.random.Generator
-    is_alone: bool = False
-    work: float = 0.0
+    data: Course
+    weights: P
+    counts: P
+    batch_size: int
+    n_chunks: int = 1
+    first_step: float = EM.first_step
 
-    def expect(self, weights: Machine, chunks: list[Chunk] | None = None) -> Machine:
-        """Return the expected counts of some chunks, or of all the training data."""
-        lanes = self.blank_lanes(weights)
-        self.work += add_slopes(weights, chunks or self.train.chunks, lanes)
-        return lanes[0].map(lambda slopes, table: np.multiply(slopes, table, out=slopes), weights)
+    def step_size(self, share: float, pace: float) -> float:
+        """Never less than the minibatch's share, so that all the data at once is batch EM."""
+        full_pace = min(self.first_step + EM.step_per_share * share, EM.longest_step)
+        return min(max(full_pace * pace**2, share), 1.0)
 
-    def n_lanes(self, weights: Machine) -> int:
-        """How many threads can share a pass. Each needs tables of its own, which are then added."""
-        is_cheap = (
-            weights.size < MOST_SHARED_WEIGHTS and self.train.sample.n_tokens > FEWEST_SHARED_TOKENS
-        )
-        return 1 + (self.is_alone or is_cheap)
-
-    def blank_lanes(self, weights: Machine) -> list[Machine]:
-        return [weights.map(np.zeros_like) for _ in range(self.n_lanes(weights))]
-
-    def batch_size(self, machine: Machine) -> int:
-        """Small batches learn in fewer passes, until the updates cost more than they do."""
-        usual = min(max(self.train.sample.n_tokens // 40, 1000), 4000 if machine.is_dense else 8000)
-        usual *= 1 + self.is_alone
-        return max(usual, machine.size // (3 * machine.n_states))
-
-    def n_batches(self, machine: Machine) -> int:
-        return self.train.n_batches(self.batch_size(machine))
-
-    def usual_epochs(self, machine: Machine) -> int:
-        """Enough for some hundreds of updates. An HMM needs more of them."""
-        n_steps, fewest, most = (450, 3, 20) if machine.is_dense else (1200, 4, 40)
-        n_batches = self.n_batches(machine)
-        epochs_per_check = math.ceil(STEPS_PER_CHECK / n_batches)
-        return max(fewest, min(n_steps // n_batches, most * epochs_per_check))
+    def update(self, chunks: list[Chunk], share: float, pace: float) -> None:
+        """Learn from a `share` of the data. `pace` falls from 1 to 0 at the end of a run."""
+        step, fresh = self.step_size(share, pace), self.data.expect(self.weights, chunks)
+        self.counts = self.counts.map(lambda old, new: (1 - step) * old + step / share * new, fresh)
+        self.weights = self.counts.smoothed(step / share).maximise()
 
 
-def train(
-    course: Course, weights: Machine, optimizer: str, max_epochs: int, most_work: float = math.inf
-) -> Run:
-    """Update the weights after each minibatch, and slow down over the last epochs.
+def stepwise_em(
+    run: Stepwise[P], max_epochs: float, most_work: float = math.inf
+) -> tuple[P, P, History]:
+    """Update after each minibatch, slowing over the last epochs. Return weights, counts, history.
 
     The end is brought forward when the held-out loss stalls, or the work would run out.
     """
-    mass, n_batches = course.train.sample.mass, course.n_batches(weights)
-    update, epochs_per_check = (
-        UPDATES[optimizer](weights, mass),
-        math.ceil(STEPS_PER_CHECK / n_batches),
-    )
-    epoch, stop, converged, curve, best = 0, max_epochs, False, [], None
-    work_limit, lanes = course.work + most_work, course.blank_lanes(weights)
-    for epoch in track(range(1, max_epochs + 1), "Training an automaton", max_epochs):
-        work_before = course.work
-        batches = course.train.minibatches(course.batch_size(weights), len(lanes), course.rng)
-        for step, chunks in enumerate(batches):
-            pace = min(1.0, (stop - epoch + 1 - step / n_batches) / (SLOWING_SHARE * stop))
-            share = sum(chunk.mass for chunk in chunks) / mass
-            course.work += add_slopes(update.weights, chunks, lanes)
-            update.update(lanes[0], share, pace)
-        if course.held and (epoch % epochs_per_check == 0 or epoch == stop):
-            curve.append((epoch, _loss(update.weights, course.held)))
+    data, n_batches = run.data, run.data.train.n_batches(run.batch_size)
+    epochs_per_check = math.ceil(EM.updates_per_check / n_batches)
+    stop, work_limit = max_epochs, data.work + most_work
+    converged, curve, best = False, [], None
+    for epoch in track(range(1, math.ceil(stop) + 1), "Training an automaton", math.ceil(stop)):
+        work_before = data.work
+        _run_epoch(run, stop - epoch + 1, EM.slowing_share * stop)
+        if data.held and (epoch % epochs_per_check == 0 or epoch >= stop):
+            log_likelihood = run.weights.log_likelihood(data, data.held.chunks)
+            curve.append((epoch, -log_likelihood / data.held.sample.mass))
             losses = [loss for _, loss in curve]
             # The loss is noisy, so an earlier iterate is kept only if later ones clearly overfit.
-            if losses[-1] <= min(losses) * (1 + OVERFIT):
-                best = update.weights.map(np.copy), update.counts.map(np.copy)
-            patience = max(PATIENCE, len(losses) // 2)
-            has_stalled = (
-                len(losses) >= 2 * PATIENCE
-                and min(losses[-patience:]) > min(losses[:-patience]) - 1e-5
-            )
-            if has_stalled and not converged and 2 * epoch < stop:
+            if losses[-1] <= min(losses) * (1 + EM.overfit):
+                best = run.weights.map(np.copy), run.counts.map(np.copy)
+            if _has_stalled(losses) and not converged and 2 * epoch < stop:
                 converged, stop = True, 2 * epoch
-        # Dense epochs cheapen quickly as beliefs grow sparse.
-        next_work = (course.work - work_before) * (0.5 if weights.is_dense and epoch < 3 else 1)
-        stop = int(min(stop, epoch + max(epoch < 3, (work_limit - course.work) / next_work)))
+        n_affordable = (work_limit - data.work) / max(data.work - work_before, 1)
+        if epoch < 3:  # too early to stop, or to know what later epochs cost
+            n_affordable = max(n_affordable / run.weights.early_cost, 1)
+        if epoch + n_affordable < stop:
+            stop = int(epoch + n_affordable)
         if epoch >= stop:
             break
-    return Run(*(best or (update.weights, update.counts)), History(epoch, converged, curve))
+    return *(best or (run.weights, run.counts)), History(epoch, converged, curve)
 
 
-def _loss(weights: Machine, held: Pieces) -> float:
-    def log_likelihood(chunk: Chunk) -> float:
-        starts = weights.starts[chunk.resumed]
-        return float(
-            chunk.weights
-            @ forward(weights.operators, chunk.batch, starts, False, CUTOFF).log_scales
-        )
-
-    return -sum(parallel_map(log_likelihood, held.chunks)) / held.sample.mass
+def _run_epoch(run: Stepwise, epochs_left: float, slowing_epochs: float) -> None:
+    pieces, n_batches = run.data.train, run.data.train.n_batches(run.batch_size)
+    for step, chunks in enumerate(pieces.minibatches(run.batch_size, run.n_chunks, run.data.rng)):
+        pace = min(1.0, (epochs_left - step / n_batches) / slowing_epochs)
+        if pace < 1e-9:  # the run ends within this epoch
+            return
+        run.update(chunks, sum(chunk.mass for chunk in chunks) / pieces.sample.mass, pace)
 
 
-def sparser(counts: Machine) -> Machine:
-    """Return weights from counts that each lose about half an observation.
+def _has_stalled(losses: list[float]) -> bool:
+    recent = max(EM.patience, len(losses) // 2)
+    return len(losses) >= 2 * EM.patience and min(losses[-recent:]) > min(losses[:-recent]) - 1e-5
 
-    Like a sparse Dirichlet prior, this starves an arc unless the data has no other way through.
+
+def batch_em(
+    data: Course, counts: P, n_passes: int, discount: float = 0.0, stretching: float = 1.0
+) -> tuple[P, float]:
+    """Run EM on all the data. Return the counts, and the log-likelihood that gave them.
+
+    With `stretching` over 1 it is over-relaxed: each step, in the logs of the counts, is that many
+    times as stretched as the last, until the likelihood falls. The counts must then be positive.
     """
-    return counts.map(lambda table: table * (table / (table + np.float32(SPARSITY)))).normalised()
+    stretch, reached, safe = 1.0, -np.inf, counts
+
+    def stretched(old: Array, new: Array) -> Array:
+        return new * np.clip((new + 1e-9) / (old + 1e-9), 0.5, 2) ** (stretch - 1)
+
+    for _ in range(n_passes):
+        fresh, log_likelihood = counts.maximise(discount).expect(data, data.train.chunks)
+        if log_likelihood < reached and stretch > 1:
+            counts, stretch = safe, 1.0
+        else:
+            safe, reached = fresh, log_likelihood
+            stretch = min(stretching * stretch, 20)
+            counts = counts.map(stretched, fresh) if stretch > 1 else fresh
+    return safe, reached
 
 
-def sharpen(course: Course, counts: Machine, n_epochs: int) -> Machine:
-    """Run sparse EM towards its fixed point, and return the counts there.
+def sparse_em(data: Course, counts: P, n_epochs: int, n_chunks: int = 1) -> P:
+    """Run discounted EM towards its fixed point, and return the counts there.
 
     Each minibatch's last counts are remembered, which cancels its noise (as in Chen et al. 2018):
     updates are frequent, and a rare arc is not lost between its appearances.
     """
-    size = max(course.train.sample.n_tokens // SHARPENING_BATCHES, 2000)
-    batches = list(course.train.minibatches(size, course.n_lanes(counts), course.rng))
-    weights = sparser(counts)
-    remembered = [course.expect(weights, chunks) for chunks in batches]
+    size = max(data.train.sample.n_tokens // EM.sparse_batches, FEWEST_SPARSE_TOKENS)
+    batches = list(data.train.minibatches(size, n_chunks, data.rng))
+    weights = counts.maximise(EM.discount)
+    remembered = [data.expect(weights, chunks) for chunks in batches]
     counts = total = counts.map(lambda _, *tables: np.sum(tables, axis=0), *remembered)
 
     def corrected(count: Array, whole: Array, change: Array) -> Array:
         estimate = whole + len(batches) * change
-        return np.maximum(count + SHARPENING_STEP * (estimate - count), 0.3 * whole)
+        return np.maximum(count + EM.sparse_step * (estimate - count), EM.sparse_floor * whole)
 
-    for _ in range(n_epochs * math.ceil(4 / len(batches))):
-        for index in course.rng.permutation(len(batches)):
-            new = course.expect(sparser(counts), batches[index])
+    for _ in range(n_epochs * math.ceil(FEWEST_SPARSE_UPDATES / len(batches))):
+        for index in data.rng.permutation(len(batches)):
+            new = data.expect(counts.maximise(EM.discount), batches[index])
             change, remembered[index] = new.map(np.subtract, remembered[index]), new
             counts = counts.map(corrected, total, change)
             total = total.map(lambda whole, step: np.maximum(whole + step, 0), change)

@@ -12,10 +12,10 @@ from wfalearn.data.sample import Sample
 from wfalearn.runtime.errors import check_choice, check_count, count_or_auto
 from wfalearn.tasks.sequences.baselines import baseline_bits
 from wfalearn.tasks.sequences.em.member import em_model
-from wfalearn.tasks.sequences.em.search import EMSettings, fit_em
+from wfalearn.tasks.sequences.em.search import EMOptions, fit_em
 from wfalearn.tasks.sequences.estimator import AutomatonEstimator
 from wfalearn.tasks.sequences.kinds import FittedEM
-from wfalearn.training.em.updates import UPDATES
+from wfalearn.training.em.optimizers import OPTIMIZERS
 
 FAMILIES = {"auto": None, "dense": True, "factored": False}
 
@@ -41,6 +41,11 @@ class EMModel(AutomatonEstimator):
         n_epochs_: The passes made by the run that was kept.
         converged_: Whether that run ended because its held-out loss stalled, and not at a limit.
         learning_curve_: Its `(epoch, held-out bits per symbol)` at each check.
+
+    Examples:
+        >>> model = wl.EMModel(2, "factored", max_epochs=20).fit(["abab", "ab", "ababab"] * 20)
+        >>> model.predict(["aba"])
+        ['b']
     """
 
     model_class = FittedEM
@@ -74,19 +79,19 @@ class EMModel(AutomatonEstimator):
     def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedEM:
         check_choice("operators", self.operators, FAMILIES)
         check_choice("init", self.init, ("auto", "spectral", "random"))
-        check_choice("optimizer", self.optimizer, UPDATES)
-        settings = EMSettings(
+        check_choice("optimizer", self.optimizer, OPTIMIZERS)
+        if self.max_states is not None:
+            check_count("max_states", self.max_states)
+        options = EMOptions(
             n_states=count_or_auto("n_states", self.n_states),
             dense=FAMILIES[self.operators],
             max_epochs=count_or_auto("max_epochs", self.max_epochs),
             early_stopping=bool(self.early_stopping),
             n_init=count_or_auto("n_init", self.n_init),
-            max_states=None
-            if self.max_states is None
-            else check_count("max_states", self.max_states),
+            max_states=self.max_states,
             init=self.init,
             optimizer=self.optimizer,
         )
-        fit = fit_em(sample, settings, rng)
-        baselines, asked = baseline_bits(fit.verdict), settings.n_states
+        fit = fit_em(sample, options, rng)
+        baselines, asked = baseline_bits(fit.verdict), options.n_states
         return replace(em_model(fit, encoding), baseline_losses=baselines, n_states_asked=asked)

@@ -1,6 +1,5 @@
 """Probabilistic automata as fitted models, and as members of the mixture."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -8,16 +7,15 @@ import numpy as np
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Split
 from wfalearn.runtime.units import in_bits
-from wfalearn.tasks.sequences.em.search import EMFit, EMSettings, Lineage, can_be_dense, finish
+from wfalearn.tasks.sequences.em import search
 from wfalearn.tasks.sequences.held_out import held_out
 from wfalearn.tasks.sequences.kinds import FittedEM
 from wfalearn.tasks.sequences.member import Candidate, Effort, Member
 from wfalearn.tasks.sequences.recounting import recount
+from wfalearn.training.em.settings import EM
 
-FEWEST_HMM_TOKENS = 3000
 
-
-def em_model(fit: EMFit, encoding: Encoding) -> FittedEM:
+def em_model(fit: search.EMFit, encoding: Encoding) -> FittedEM:
     return FittedEM(
         encoding=encoding,
         predictor=fit.predictor,
@@ -28,37 +26,32 @@ def em_model(fit: EMFit, encoding: Encoding) -> FittedEM:
     )
 
 
-@dataclass
 class _Trainer:
-    is_dense: bool
-    split: Split
-    effort: Effort
-    rng: np.random.Generator
-    lineage: Lineage | None = None
-    is_spent: bool = False
+    def __init__(self, dense: bool, split: Split, effort: Effort, rng: np.random.Generator) -> None:
+        self.search = search.StateSplitSearch(split, dense, search.EMOptions(), effort.lane, rng)
+        self.trial_work = effort.trial
+        self.is_spent = False
 
     def train(self, work: float) -> list[Candidate]:
-        if self.lineage is None:
-            lane, trial = self.effort.lane, self.effort.trial
-            self.lineage = Lineage(self.split, self.is_dense, EMSettings(), lane, self.rng)
-            self.lineage.begin(trial * (3 if self.is_dense else 1))
-            work, n_known = work - self.lineage.course.work, 0
-        else:
-            n_known = len(self.lineage.attempts)
-        self.lineage.grow(work)
-        self.is_spent = work > self.effort.trial
+        n_known = len(self.search.attempts)
+        if not n_known:
+            self.search.begin(self.trial_work * self.search.schedule.n_trials)
+            work -= self.search.data.work
+        self.search.grow(work)
+        self.is_spent = work > self.trial_work
         return [
-            Candidate(attempt.reading, partial(finish, attempt, self.split))
-            for attempt in self.lineage.attempts[n_known:]
+            Candidate(attempt.reading, partial(search.finish, attempt, self.search.split))
+            for attempt in self.search.attempts[n_known:]
         ]
 
 
 DENSE = Member(
-    applies=lambda split: can_be_dense(split.whole) and split.is_real,
+    applies=lambda split: search.can_be_dense(split.whole) and split.is_real,
     start=partial(_Trainer, True),
     model=em_model,
     recount=recount,
 )
 HMM = DENSE._replace(
-    applies=lambda split: split.whole.n_tokens >= FEWEST_HMM_TOKENS, start=partial(_Trainer, False)
+    applies=lambda split: split.whole.n_tokens >= EM.fewest_hmm_tokens,
+    start=partial(_Trainer, False),
 )

@@ -1,37 +1,35 @@
 """The search for a good machine: train, tidy, split the states, and train again while that pays."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from wfalearn.automata.operators import DenseOperators
 from wfalearn.data.sample import Sample, Split, hold_out
 from wfalearn.predictors.filtering import Filter
 from wfalearn.predictors.protocol import Reading, read
 from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map
-from wfalearn.tasks.sequences.em.pruning import FAINT, pruned, tidied
-from wfalearn.tasks.sequences.em.starts import random_start, spectral_start, split_start
-from wfalearn.training.em.expectation import Pieces
-from wfalearn.training.em.machine import Machine, as_filter
-from wfalearn.training.em.runs import Course, History, Run, sparser, train
+from wfalearn.tasks.sequences.em.starts import random_start, spectral_start
+from wfalearn.training.em.families import as_filter
+from wfalearn.training.em.machine import Machine
+from wfalearn.training.em.optimizers import OPTIMIZERS
+from wfalearn.training.em.parameterisation import Course
+from wfalearn.training.em.pieces import Pieces
+from wfalearn.training.em.runs import History, batch_em, sparse_em, stepwise_em
+from wfalearn.training.em.settings import DENSE_SCHEDULE, EM, HMM_SCHEDULE
 from wfalearn.training.validation import Verdict, best_floor, verdict
 
-FIRST_STATES = {True: 96, False: 32}  # by whether the operators are dense
+SCHEDULES = {True: DENSE_SCHEDULE, False: HMM_SCHEDULE}  # by whether the operators are dense
+FIRST_STATES = {dense: schedule.first_states for dense, schedule in SCHEDULES.items()}
 FIRST_DENSE_WEIGHTS, MOST_GROWN_WEIGHTS = 1.5e6, 16e6
-BYTES_PER_WEIGHT = 40
-LEAST_GAIN = 1e-4
-MOST_STAMINA = 4
-DIFFUSE_SHARE = 0.3
-COST_POWER = 1.4  # how the work of a run grows with its states
+MOST_MERGE_ROUNDS, MOST_TIDIED_TOKENS = 6, 2e6
+BYTES_PER_WEIGHT = 40.0
 USUAL_WORK = 900e9
 
 
-@dataclass(frozen=True)
-class EMSettings:
+class EMOptions(NamedTuple):
     """What the user fixed. None is chosen from the data."""
 
     n_states: int | None = None
@@ -62,163 +60,168 @@ class Attempt(NamedTuple):
 
 
 def can_be_dense(sample: Sample) -> bool:
+    """Whether a matrix for each outcome leaves room for a useful number of states."""
     return sample.n_outcomes * 24**2 <= FIRST_DENSE_WEIGHTS
 
 
-class Lineage:
+class StateSplitSearch:
     """Machines of one family, each grown from the one before it."""
 
     def __init__(
-        self,
-        split: Split,
-        dense: bool,
-        settings: EMSettings,
-        work: float,
-        rng: np.random.Generator,
-        is_alone: bool = False,
+        self, split: Split, dense: bool, options: EMOptions, work: float, rng: np.random.Generator
     ) -> None:
-        self.split, self.dense, self.settings = split, dense, settings
+        self.split, self.dense, self.options = split, dense, options
+        self.schedule = SCHEDULES[dense]
         # A sample too large to pass over several times is thinned; `finish` still reads all of it.
         sample = split.train.thinned(int(max(work / 1.5e6, 100_000)), rng)
-        held = Pieces(split.held) if settings.early_stopping and split.is_real else None
-        self.course = Course(Pieces(sample), held, rng, is_alone)
+        held = Pieces(split.held) if options.early_stopping and split.is_real else None
+        self.data = Course(Pieces(sample), held, rng)
         self.attempts: list[Attempt] = []
-        self._failures, self._stamina = 0, 1
-        self._trained_states, self._training_work = 0, 0.0
+        self._n_failures, self._epoch_multiplier = 0, 1
+        self._last_states, self._last_work = 0, 0.0
 
     @property
-    def best(self) -> Attempt:
-        return min(self.attempts, key=lambda attempt: attempt.loss)
-
-    @property
-    def has_stalled(self) -> bool:
-        return self._failures >= 2
+    def least_loss(self) -> float:
+        return min(attempt.loss for attempt in self.attempts)
 
     def begin(self, most_work: float = math.inf) -> None:
         """Train from a fresh start, with fewer states where the work would not stretch to more."""
-        sample = self.course.train.sample
-        n_states = min(FIRST_STATES[self.dense], self._most_states(FIRST_DENSE_WEIGHTS))
-        n_states = int(min(n_states, max(16, most_work / sample.n_tokens / 6000)))
-        self._attempt(fresh_weights(self.course, n_states, self.dense, self.settings), most_work)
+        affordable = max(16, most_work / self.data.train.sample.n_tokens / 6000)
+        n_states = min(FIRST_STATES[self.dense], self._most_states(FIRST_DENSE_WEIGHTS), affordable)
+        self._attempt(_fresh_weights(self.data, int(n_states), self.dense, self.options), most_work)
 
     def grow(self, work: float) -> None:
         """Retrain with more states, until the work is spent or that stops paying."""
-        course, sample = self.course, self.course.train.sample
-        limit = course.work + work
-        while not self.has_stalled and course.work < limit:
+        limit = self.data.work + work
+        while self._n_failures < self.schedule.n_failures and (left := limit - self.data.work) > 0:
             # The latest tidy machine has shed its redundant states, even if its loss is no lower.
-            parent, least, left = self.attempts[-1].counts, self.best.loss, limit - course.work
-            affordable = self._trained_states * (left / self._training_work) ** (1 / COST_POWER)
+            parent, loss_before = self.attempts[-1].counts, self.least_loss
+            affordable = self._last_states * (left / self._last_work) ** (1 / EM.cost_power)
             largest = int(min(affordable, self._most_states(MOST_GROWN_WEIGHTS)))
-            if largest < 1.2 * parent.n_states:
+            if largest < EM.least_growth * parent.n_states:
                 return
-            if (
-                self.dense
-                and parent.n_states > 0.9 * self._trained_states
-                and largest > 2 * parent.n_states
-            ):
+            is_full = parent.n_states > EM.full_share * self._last_states
+            if self.dense and is_full and largest > 2 * parent.n_states:
                 # No state was spare, so the machine is far too small: leap, and start afresh.
-                weights = fresh_weights(
-                    course, min(largest, 5 * parent.n_states), True, self.settings
-                )
+                n_states = min(largest, EM.leap * parent.n_states)
+                weights = _fresh_weights(self.data, n_states, True, self.options)
             else:
-                weights = split_start(parent, min(largest, 2 * parent.n_states), sample, course.rng)
+                weights = parent.split(min(largest, 2 * parent.n_states), self.data)
             # Where there is work to spare, it goes into longer runs.
-            expected = self._training_work * (weights.n_states / self._trained_states) ** COST_POWER
-            self._stamina = int(np.clip(self._stamina * left / (2.5 * expected), 1, MOST_STAMINA))
+            expected = self._last_work * (weights.n_states / self._last_states) ** EM.cost_power
+            multiplier = self._epoch_multiplier * left / (2.5 * expected)
+            self._epoch_multiplier = int(np.clip(multiplier, 1, EM.longest_run))
             self._attempt(weights, left)
-            gained = self.best.loss < least * (1 - LEAST_GAIN)
-            self._failures = 0 if gained else self._failures + 1 + (not self.dense)
+            has_gained = self.least_loss < loss_before * (1 - EM.least_gain)
+            self._n_failures = 0 if has_gained else self._n_failures + 1
 
     def _most_states(self, most_weights: float) -> int:
         """As many as the data could fill, and as tables of bounded size can hold."""
-        sample = self.course.train.sample
+        sample = self.data.train.sample
         per_outcome = most_weights / sample.n_outcomes
         by_size = per_outcome**0.5 if self.dense else min(per_outcome, most_weights**0.5)
         # Copies of a few sequences can fill a state for each of their positions.
         by_data = max(1.2 * sample.n_tokens**0.5, min(sample.n_tokens, 1.2 * sample.mass**0.5, 128))
-        return min(max(2, int(min(by_size, by_data))), self.settings.max_states or 1 << 30)
+        return min(max(2, int(min(by_size, by_data))), self.options.max_states or 1 << 30)
 
     def _attempt(self, weights: Machine, most_work: float) -> None:
-        course, settings, before = self.course, self.settings, self.course.work
+        data, options, work_before = self.data, self.options, self.data.work
         _check_size(weights.size)
-        epochs = settings.max_epochs or course.usual_epochs(weights) * self._stamina
-        run = train(
-            course, weights, settings.optimizer, epochs, most_work * (0.8 if self.dense else 0.95)
+        budget = most_work * self.schedule.training_share
+        weights, _, history = _train(
+            data, weights, self.dense, options, self._epoch_multiplier, budget
         )
-        counts = pruned(course.expect(run.weights), course.train.sample.ends, FAINT)
-        self._judge(counts, run, is_tidy=False)
+        counts = data.expect(weights).pruned(data.train.sample.ends, EM.faint)
+        self._validate(counts, history, is_tidy=False)
         # Tidying a diffuse machine costs as much as training it, so it needs work to spare.
-        is_diffuse = counts.size > DIFFUSE_SHARE * weights.size
-        is_affordable = not is_diffuse or course.work - before < most_work / 2
-        if self.dense and is_affordable and not (settings.max_epochs and settings.n_states):
-            self._judge(tidied(course, counts, merge=not settings.n_states), run, is_tidy=True)
-        self._trained_states, self._training_work = weights.n_states, course.work - before
+        is_diffuse = counts.size > EM.diffuse_share * weights.size
+        is_affordable = not is_diffuse or data.work - work_before < most_work / 2
+        if self.dense and is_affordable and not (options.max_epochs and options.n_states):
+            n_rounds = 0 if options.n_states else MOST_MERGE_ROUNDS
+            self._validate(_tidied(data, counts, n_rounds), history, is_tidy=True)
+        self._last_states, self._last_work = weights.n_states, data.work - work_before
 
-    def _judge(self, counts: Machine, run: Run, is_tidy: bool) -> None:
+    def _validate(self, counts: Machine, history: History, is_tidy: bool) -> None:
         held, whole = self.split.held, self.split.whole
-        floor = 0.3 / whole.mass**0.75
+        floor = 0.3 / whole.mass**EM.floor_power
         if self.split.is_real:
             floor = best_floor(as_filter(counts, whole, floor), self.split)
         reading = read(as_filter(counts, whole, floor), held.batch)
         loss = held.loss(reading.probabilities)
-        self.attempts.append(Attempt(counts, is_tidy, floor, reading, loss, run.history))
+        self.attempts.append(Attempt(counts, is_tidy, floor, reading, loss, history))
 
 
-def fresh_weights(course: Course, n_states: int, dense: bool, settings: EMSettings) -> Machine:
-    """Return a start with the states that the settings fix, or else `n_states`."""
-    sample = course.train.sample
-    if settings.n_states:
-        n_states = min(settings.n_states, sample.n_tokens)
-    _check_size(
-        n_states * (sample.n_outcomes * n_states if dense else sample.n_outcomes + n_states)
-    )
-    is_spectral = settings.init == "spectral" or (settings.init == "auto" and dense)
-    course.work += is_spectral * min(sample.n_tokens, 100_000) * n_states * 4500.0
-    return (spectral_start if is_spectral else random_start)(sample, n_states, dense, course.rng)
+def _fresh_weights(data: Course, n_states: int, dense: bool, options: EMOptions) -> Machine:
+    """Return a start with the states that the options fix, or else `n_states`."""
+    sample = data.train.sample
+    if options.n_states:
+        n_states = min(options.n_states, sample.n_tokens)
+    per_state = sample.n_outcomes * n_states if dense else sample.n_outcomes + n_states
+    _check_size(n_states * per_state)
+    if options.init == "random" or (options.init == "auto" and not dense):
+        return random_start(sample, n_states, dense, data.rng)
+    data.work += min(sample.n_tokens, 100_000) * n_states * 4500.0
+    return spectral_start(sample, n_states, dense, data.rng)
+
+
+def _train(
+    data: Course, weights: Machine, dense: bool, options: EMOptions, multiplier: int, work: float
+) -> tuple[Machine, Machine, History]:
+    """Run the epochs that the options fix, or else enough for some hundreds of updates."""
+    run, schedule = OPTIMIZERS[options.optimizer](data, weights), SCHEDULES[dense]
+    n_batches = data.train.n_batches(run.batch_size)
+    longest = schedule.most_checks * math.ceil(EM.updates_per_check / n_batches)
+    usual = max(schedule.fewest_epochs, min(schedule.n_updates // n_batches, longest))
+    return stepwise_em(run, options.max_epochs or usual * multiplier, work)
+
+
+def _tidied(data: Course, counts: Machine, n_merge_rounds: int) -> Machine:
+    """Starve the arcs, and merge the states, that the likelihood does not pay for."""
+    ends = data.train.sample.ends
+    counts = sparse_em(data, counts, 1, counts.n_lanes(data)).pruned(ends, EM.unused)
+    for _ in range(n_merge_rounds):
+        merged = counts.merge(data)
+        if merged.n_states == counts.n_states:
+            break
+        counts = data.expect(merged.maximise(EM.discount)).pruned(ends, EM.unused)
+    return sparse_em(data, counts, 2, counts.n_lanes(data)).pruned(ends, EM.unused)
 
 
 def finish(attempt: Attempt, split: Split, rng: np.random.Generator) -> EMFit:
-    """Take a few EM steps on all the data. Dense weights let the held-out part add its own arcs."""
-    counts, whole = attempt.counts, split.whole
-    course = Course(Pieces(whole), None, rng)
-    if counts.is_sparse:
-        counts = Machine(counts.starts, DenseOperators(counts.operators.dense()))
-    for _ in range(1 if whole.n_tokens > 2e6 else 2):
-        counts = course.expect(sparser(counts) if attempt.is_tidy else counts.normalised())
-    counts = pruned(counts, whole.ends, FAINT)
-    if attempt.is_tidy and whole.n_tokens <= 2e6:
-        counts = tidied(course, counts, merge=False)
-    judged = verdict(split, attempt.reading.probabilities)
-    return EMFit(as_filter(counts, whole, attempt.floor), attempt.history, judged)
-
-
-def fit_em(sample: Sample, settings: EMSettings, rng: np.random.Generator) -> EMFit:
-    """Train each family allowed, and keep the smallest machine that is as good as the best."""
-    families = (
-        [settings.dense]
-        if settings.dense is not None
-        else [True, False][not can_be_dense(sample) :]
+    """Take a few EM steps on all the data, in which the held-out part may add its own arcs."""
+    data, is_large = (
+        Course(Pieces(split.whole), None, rng),
+        split.whole.n_tokens > MOST_TIDIED_TOKENS,
     )
-    n_init = settings.n_init or (2 // len(families) if can_be_dense(sample) else 1)
-    lanes = families * n_init
-    if len(lanes) == 1 and settings.n_states and not settings.early_stopping:
-        return _fit_once(sample, lanes[0], settings, rng)
+    discount = EM.discount if attempt.is_tidy else 0.0
+    counts, _ = batch_em(data, attempt.counts.with_every_arc(), 1 if is_large else 2, discount)
+    counts = counts.pruned(split.whole.ends, EM.faint)
+    if attempt.is_tidy and not is_large:
+        counts = _tidied(data, counts, n_merge_rounds=0)
+    judged = verdict(split, attempt.reading.probabilities)
+    return EMFit(as_filter(counts, split.whole, attempt.floor), attempt.history, judged)
+
+
+def fit_em(sample: Sample, options: EMOptions, rng: np.random.Generator) -> EMFit:
+    """Train each family allowed, and keep the smallest machine that is as good as the best."""
+    allowed = [True, False] if can_be_dense(sample) else [False]
+    families = allowed if options.dense is None else [options.dense]
+    lanes = families * (options.n_init or len(allowed) // len(families))
+    if len(lanes) == 1 and options.n_states and not options.early_stopping:
+        return _fit_once(sample, lanes[0], options, rng)
     split = hold_out(sample, rng)
 
     def follow(lane: tuple[bool, np.random.Generator]) -> list[Attempt]:
-        fixed = settings.n_states or settings.max_epochs
-        work = 1e18 if fixed else USUAL_WORK
-        lineage = Lineage(split, lane[0], settings, work, lane[1], len(lanes) == 1)
-        lineage.begin()
-        if not settings.n_states:
-            lineage.grow(USUAL_WORK - lineage.course.work)
-        return lineage.attempts
+        work = 1e18 if options.n_states or options.max_epochs else USUAL_WORK
+        search = StateSplitSearch(split, lane[0], options, work, lane[1])
+        search.data.is_alone = len(lanes) == 1
+        search.begin()
+        if not options.n_states:
+            search.grow(USUAL_WORK - search.data.work)
+        return search.attempts
 
     found = parallel_map(follow, zip(lanes, rng.spawn(len(lanes)), strict=True))
-    attempts = [
-        attempt for lane in track(found, "Training automata", len(lanes)) for attempt in lane
-    ]
+    attempts = [each for lane in track(found, "Training automata", len(lanes)) for each in lane]
     best = min(attempts, key=lambda attempt: attempt.loss)
 
     def is_as_good(attempt: Attempt) -> bool:
@@ -228,20 +231,18 @@ def fit_em(sample: Sample, settings: EMSettings, rng: np.random.Generator) -> EM
     return finish(min(filter(is_as_good, attempts), key=lambda a: a.counts.size), split, rng)
 
 
-def _fit_once(sample: Sample, dense: bool, settings: EMSettings, rng: np.random.Generator) -> EMFit:
+def _fit_once(sample: Sample, dense: bool, options: EMOptions, rng: np.random.Generator) -> EMFit:
     """With nothing to choose, nothing is held out, and the only passes are the epochs asked for."""
-    course = Course(Pieces(sample), None, rng, is_alone=True)
-    weights = fresh_weights(course, 0, dense, settings)
-    run = train(
-        course, weights, settings.optimizer, settings.max_epochs or course.usual_epochs(weights)
-    )
-    counts = run.counts if settings.optimizer == "em" else course.expect(run.weights)
-    counts = pruned(counts, sample.ends, FAINT)
-    floor = min(1.0, 0.1 * counts.size**0.5 / sample.mass**0.75)
-    return EMFit(as_filter(counts, sample, floor), run.history, None)
+    data = Course(Pieces(sample), None, rng, is_alone=True)
+    start = _fresh_weights(data, 0, dense, options)
+    weights, counts, history = _train(data, start, dense, options, 1, math.inf)
+    if options.optimizer != "em":  # only EM keeps counts as it goes
+        counts = data.expect(weights)
+    counts = counts.pruned(sample.ends, EM.faint)
+    floor = min(1.0, 0.1 * counts.size**0.5 / sample.mass**EM.floor_power)
+    return EMFit(as_filter(counts, sample, floor), history, None)
 
 
 def _check_size(n_weights: int) -> None:
     remedy = 'use fewer states, or operators="factored"'
-    job = f"Training {n_weights:,} weights"
-    check_memory(BYTES_PER_WEIGHT * float(n_weights), job, remedy)
+    check_memory(BYTES_PER_WEIGHT * n_weights, f"Training {n_weights:,} weights", remedy)
