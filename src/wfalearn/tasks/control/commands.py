@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from wfalearn.data.corpus import Corpus, Sequences, describe_reading
-from wfalearn.runtime.arrays import Array
+from wfalearn.data.corpus import Corpus, describe_reading
 from wfalearn.runtime.errors import require
 from wfalearn.tasks.control.comparison import compare_systems
 from wfalearn.tasks.control.episodes import Episodes
 from wfalearn.tasks.control.files import read_episodes
 from wfalearn.tasks.control.model import FittedPSR
+from wfalearn.tasks.control.policy import value_columns
 from wfalearn.tasks.control.pomdp import read_pomdp
 from wfalearn.tasks.task import Commands, Job
 from wfalearn.terminal.console import say
@@ -50,13 +50,6 @@ def _read(job: Job, fitted: FittedPSR) -> Episodes:
     return Episodes(actions.spelled_as(system.actions), observations, rewards)
 
 
-def _value_columns(policy: Any, actions: Sequences, observations: Sequences) -> dict[str, Array]:
-    if policy.evaluation is None:
-        return {"value": policy.values(actions, observations)}
-    value, low, high = policy.value_intervals(actions, observations)
-    return {"value": value, "value_low": low, "value_high": high}
-
-
 def predict(job: Job, fitted: FittedPSR, top: int | None = None, plan: str | None = None) -> None:
     require(not (top and plan), "--top ranks the next actions, and --plan gives its own.")
     actions, observations, _ = _read(job, fitted)
@@ -69,7 +62,7 @@ def predict(job: Job, fitted: FittedPSR, top: int | None = None, plan: str | Non
         steps = list(system.actions)
         each = [system.forecast([action], actions, observations) for action in steps]
         probabilities, rewards = map(np.hstack, zip(*each, strict=True))
-        values = _value_columns(fitted.plan(), actions, observations) if fitted.has_rewards else {}
+        values = value_columns(fitted.plan(), actions, observations) if fitted.has_rewards else {}
         order = np.argsort(-values.get("value", 0 * rewards), axis=1, kind="stable")[:, :top]
     table = {
         "observation": np.fromiter(system.observations, object)[probabilities.argmax(axis=2)],

@@ -6,7 +6,7 @@ import numpy as np
 
 from wfalearn.data.corpus import Corpus
 from wfalearn.tasks.control.model import FittedPSR
-from wfalearn.tasks.control.policy import Policy
+from wfalearn.tasks.control.policy import Policy, value_columns
 from wfalearn.tasks.control.simulation import steps
 from wfalearn.tasks.control.system import System
 from wfalearn.tasks.model import on_model
@@ -50,14 +50,8 @@ def compare_systems(model: FittedPSR, truth: System, n_episodes: int = 50_000) -
         policy = model.plan(discount)
         measures["return"] = mean_return(truth, policy, n_episodes)
         measures["return_knowing_truth"] = mean_return(truth, truth.plan(discount), n_episodes)
-        measures |= _promise(policy)
+        promise = value_columns(policy, [[]], [[]])
+        first = promise["value"].argmax()
+        for name, values in promise.items():
+            measures[name.replace("value", "promised")] = float(values[0, first])
     return measures
-
-
-def _promise(policy: Policy) -> dict[str, float]:
-    """Return what a policy expects of a new episode."""
-    if policy.evaluation is None:
-        return {"promised": float(policy.values().max())}
-    interval = policy.value_intervals()
-    value, low, high = (float(part[0, interval.value.argmax()]) for part in interval)
-    return {"promised": value, "promised_low": low, "promised_high": high}

@@ -82,11 +82,9 @@ class Dynamics:
 
         Its `.project("input")` is the `WFA` for the expected total reward of a list of actions.
         """
-        plain, zeros = self.chances, np.zeros(self.n_states)
+        plain, ones = self.chances, np.ones(self.n_states)
         matrices = np.block([[plain, plain * self.payoffs], [0 * plain, plain]])
-        return over_pairs(
-            self, np.append(self.initial, zeros), matrices, np.append(zeros, zeros + 1)
-        )
+        return over_pairs(self, np.kron([1, 0], self.initial), matrices, np.kron([0, 1], ones))
 
     def encode_actions(self, actions: Sequences) -> Batch:
         """Number actions by their places in `self.actions`.
@@ -98,7 +96,8 @@ class Dynamics:
             The codes, flat, with the offsets of the episodes.
 
         Examples:
-            >>> system = wl.PSR(1).fit(["ab" * 50], ["xy" * 50]).system_
+            >>> steps = np.eye(2).reshape(2, 2, 1, 1)  # a shows x, b shows y, and each pays 1
+            >>> system = wl.System(np.ones(1), steps, steps, *map(wl.Alphabet, ["ab", "xy"]))
             >>> system.encode_actions(["ba"]).tokens.tolist()
             [1, 0]
         """
@@ -123,9 +122,10 @@ class Dynamics:
             The codes, flat, with the offsets of the episodes.
 
         Examples:
-            >>> system = wl.PSR(1).fit(["ab" * 50], ["xy" * 50]).system_
+            >>> steps = np.eye(2).reshape(2, 2, 1, 1)  # a shows x, b shows y, and each pays 1
+            >>> system = wl.System(np.ones(1), steps, steps, *map(wl.Alphabet, ["ab", "xy"]))
             >>> system.encode_steps(["ab"], ["xy"]).tokens.tolist()
-            [0, 4]
+            [0, 3]
         """
         done = self.encode_actions(actions)
         seen, symbols = number_symbols(observations)
@@ -145,7 +145,8 @@ class Dynamics:
             The natural log of P(observations | actions) for each episode.
 
         Examples:
-            >>> system = wl.PSR(1).fit(["ab" * 50], ["xy" * 50]).system_
+            >>> steps = np.eye(2).reshape(2, 2, 1, 1)  # a shows x, b shows y, and each pays 1
+            >>> system = wl.System(np.ones(1), steps, steps, *map(wl.Alphabet, ["ab", "xy"]))
             >>> np.exp(system.score_samples(["ab", "ab"], ["xy", "yx"])).round(1)
             array([1., 0.])
         """
@@ -161,7 +162,8 @@ class Dynamics:
             A natural log for each episode.
 
         Examples:
-            >>> system = wl.PSR(1).fit(["ab" * 50], ["xy" * 50]).system_
+            >>> steps = np.eye(2).reshape(2, 2, 1, 1)  # a shows x, b shows y, and each pays 1
+            >>> system = wl.System(np.ones(1), steps, steps, *map(wl.Alphabet, ["ab", "xy"]))
             >>> system.score_steps(system.encode_steps([""], [""]))
             array([0.])
         """
@@ -184,7 +186,8 @@ class Dynamics:
             The probability of each state, as `[episode, state]`.
 
         Examples:
-            >>> system = wl.PSR(1).fit(["ab" * 50], ["xy" * 50]).system_
+            >>> steps = np.eye(2).reshape(2, 2, 1, 1)  # a shows x, b shows y, and each pays 1
+            >>> system = wl.System(np.ones(1), steps, steps, *map(wl.Alphabet, ["ab", "xy"]))
             >>> system.filter(["ab"], ["xy"])
             array([[1.]])
         """
@@ -200,7 +203,8 @@ class Dynamics:
             The probability of each state, as `[episode, state]`.
 
         Examples:
-            >>> system = wl.PSR(1).fit(["ab" * 50], ["xy" * 50]).system_
+            >>> steps = np.eye(2).reshape(2, 2, 1, 1)  # a shows x, b shows y, and each pays 1
+            >>> system = wl.System(np.ones(1), steps, steps, *map(wl.Alphabet, ["ab", "xy"]))
             >>> system.filter_steps(system.encode_steps(["ab"], ["xy"]))
             array([[1.]])
         """
@@ -222,9 +226,10 @@ class Dynamics:
             An array for each episode.
 
         Examples:
-            >>> system = wl.PSR(1).fit(["ab" * 50], ["xy" * 50]).system_
+            >>> steps = np.eye(2).reshape(2, 2, 1, 1)  # a shows x, b shows y, and each pays 1
+            >>> system = wl.System(np.ones(1), steps, steps, *map(wl.Alphabet, ["ab", "xy"]))
             >>> system.expected_rewards(["ab"], ["xy"])
-            [array([0., 0.])]
+            [array([1., 1.])]
         """
         batch = self.encode_steps(actions, observations)
 
@@ -255,7 +260,8 @@ class Dynamics:
             `rewards` as `[episode, step]`.
 
         Examples:
-            >>> system = wl.PSR(1).fit(["ab" * 50], ["xy" * 50]).system_
+            >>> steps = np.eye(2).reshape(2, 2, 1, 1)  # a shows x, b shows y, and each pays 1
+            >>> system = wl.System(np.ones(1), steps, steps, *map(wl.Alphabet, ["ab", "xy"]))
             >>> system.forecast(["b", "a"]).observations.round(1).tolist()
             [[[0.0, 1.0], [1.0, 0.0]]]
         """

@@ -111,9 +111,8 @@ class Ensemble:
         beliefs = np.empty((self.size, steps.size, self.initial.shape[1]))
         for m, initial in enumerate(self.initial.astype(float)):
             matrices = self.transitions[m, actions] * emissions[m, actions, observations, None]
-            beliefs[m, order] = forward(
-                DenseOperators(matrices.astype(float)), batch, initial
-            ).states
+            operators = DenseOperators(matrices.astype(float))
+            beliefs[m, order] = forward(operators, batch, initial).states
         return beliefs
 
 

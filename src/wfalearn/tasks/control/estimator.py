@@ -14,7 +14,6 @@ from wfalearn.runtime.errors import count_or_auto, require
 from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.seeds import as_generator
 from wfalearn.runtime.threads import threads
-from wfalearn.tasks.control.dynamics import absorb_endings
 from wfalearn.tasks.control.episodes import check_steps, flat_rewards
 from wfalearn.tasks.control.logs import Logs
 from wfalearn.tasks.control.model import FittedPSR
@@ -97,9 +96,7 @@ class PSR(Estimator):
         with threads(self.n_jobs):
             counts, spectral = fit_pomdp(logs, n_states, rng)
             ensemble = sample_ensemble(counts, n_states is None, rng) if has_rewards else None
-        system = System(
-            *absorb_endings(*system_tables(counts), logs.endings()), action_names, names
-        )
+        system = System(*system_tables(counts), action_names, names)
         tries = np.pad(counts.tries, ((0, 0), (0, system.n_states - counts.n_states)))
         reading = actions.reading if isinstance(actions, Corpus) else {}
         automaton = spectral.automaton(logs, system)

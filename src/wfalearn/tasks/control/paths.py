@@ -83,20 +83,16 @@ def redraw_paths(
     )
     first_length = int(rng.integers(block_length)) + 1  # so that blocks end at new places
     uniforms = rng.random(len(states))
-    _redraw(steps, states, counts, prior, totals, first_length, block_length, uniforms)
+    _redraw(steps, states, (counts, prior, totals), (first_length, block_length), uniforms)
 
 
 @kernel
 def _redraw(
-    steps: Steps,
-    states: Array,
-    counts: Tables,
-    prior: Tables,
-    totals: Tables,
-    first_length: int,
-    block_length: int,
-    uniforms: Array,
+    steps: Steps, states: Array, tables: tuple, lengths: tuple[int, int], uniforms: Array
 ) -> None:
+    """`tables` are the counts, the prior and the sums of both over their outcomes."""
+    counts, prior, totals = tables
+    first_length, block_length = lengths
     n = len(counts.starts)
     beliefs, matrices = np.empty((block_length + 1, n)), np.empty((block_length + 1, n, n))
     weights = np.empty(n)

@@ -161,3 +161,11 @@ def nearest_nodes(policy: Policy, weights: Array, nodes: Array, node_actions: Ar
     # A node that acts as the policy would comes before any that does not.
     acts_otherwise = policy.choose(beliefs)[:, None] != node_actions
     return np.where(acts_otherwise, distances + 4, distances).argmin(axis=1)
+
+
+def value_columns(policy: Policy, actions: Sequences, observations: Sequences) -> dict[str, Array]:
+    """Name a policy's values, and the ends of their intervals if it has any."""
+    if policy.evaluation is None:
+        return {"value": policy.values(actions, observations)}
+    value, low, high = policy.value_intervals(actions, observations)
+    return {"value": value, "value_low": low, "value_high": high}

@@ -77,7 +77,8 @@ def sample_ensemble(fit: POMDP, may_grow: bool, rng: np.random.Generator) -> Ens
         steps = _steps(logs, rewards)
         chains = list(parallel_map(run_chain, rng.spawn(N_CHAINS)))
     else:
-        chains = [_around_counts(expected, rewards, size, rng)]
+        counts, shapes = _widened(expected, rng)
+        chains = [[_draw_member(counts, shapes, rewards, rng) for _ in range(size)]]
     members = (member for chain in chains for member in chain)
     tables = (np.array(part, np.float32) for part in zip(*members, strict=True))
     initial, transitions, emissions, means = tables
@@ -144,17 +145,13 @@ def _split_by_reward(
     return split
 
 
-def _around_counts(
-    expected: Tables, rewards: _Rewards, size: int, rng: np.random.Generator
-) -> list[tuple[Array, ...]]:
-    """Draw around EM's counts, more widely than if its states had been seen."""
+def _widened(expected: Tables, rng: np.random.Generator) -> list[Tables]:
+    """Return EM's counts and a prior for them, both weaker than if its states had been seen."""
     counts = Tables._make(table.round() for table in expected)
     prior = SystemPrior(*counts.sizes)
     for _ in range(N_PRIOR_SWEEPS):
         shapes = prior.resample(counts, rng)
-    counts = Tables._make(PLANNING.information * table for table in counts)
-    shapes = Tables._make(PLANNING.information * table for table in shapes)
-    return [_draw_member(counts, shapes, rewards, rng) for _ in range(size)]
+    return [Tables._make(PLANNING.information * t for t in part) for part in (counts, shapes)]
 
 
 def _draw_member(

@@ -8,6 +8,7 @@ from wfalearn.predictors.protocol import states_before
 from wfalearn.runtime.arrays import Array, sum_by
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map
+from wfalearn.tasks.control.dynamics import absorb_endings
 from wfalearn.tasks.control.logs import Logs
 from wfalearn.tasks.control.refinement import POMDP
 from wfalearn.tasks.control.settings import SEARCH
@@ -143,4 +144,4 @@ def system_tables(counts: POMDP) -> tuple[Array, Array, Array]:
     probabilities = known * transitions[:, None] + unknown
     rewards = (known * paid[:, None] + unknown * least) / np.maximum(probabilities, 1e-300)
     initial = counts.starts[0] + counts.occupancy
-    return initial / initial.sum(), probabilities, rewards
+    return absorb_endings(initial / initial.sum(), probabilities, rewards, logs.endings())

@@ -43,9 +43,8 @@ class SpectralPSR(NamedTuple):
         parts = logs.n_actions * whole.operators.leading(rank).dense()  # type: ignore[union-attr]
         np.add.at(matrices, (logs.actions, logs.observations), parts)
         initial, final = whole.initial[:rank], whole.normaliser[:rank]
-        return over_pairs(
-            system, initial / (initial @ final or 1), matrices, final, has_paths=False
-        )
+        initial = initial / (initial @ final or 1)
+        return over_pairs(system, initial, matrices, final, has_paths=False)
 
 
 def _importance(logs: Logs, rng: np.random.Generator) -> Array:

@@ -15,17 +15,6 @@ def _estimators() -> dict[str, type]:
     return {"PSR": PSR}
 
 
-CONTROL = Task(
-    "control",
-    _commands,
-    _estimators,
-    {
-        "fit": (STATES,),
-        "predict": (
-            Option("top", int, "Every action."),
-            Option(
-                "plan", str, "Actions, as A,B,C. Give what they would bring a controlled system."
-            ),
-        ),
-    },
-)
+TOP = Option("top", int, "Every action.")
+PLAN = Option("plan", str, "Actions, as A,B,C. Give what they would bring a controlled system.")
+CONTROL = Task("control", _commands, _estimators, {"fit": (STATES,), "predict": (TOP, PLAN)})

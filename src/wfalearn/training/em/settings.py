@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class EMSettings(NamedTuple):
-    """These were set by hand. The suites `spice` and `starts` of the benchmarks measure the result.
+    """These were set by hand. docs/benchmarks.md measures the result on SPiCe.
 
     Attributes:
         cutoff: States believed in less than this are skipped, which makes many states affordable.
@@ -95,13 +95,5 @@ class Schedule(NamedTuple):
 
 
 EM = EMSettings()
-DENSE_SCHEDULE = Schedule()
-HMM_SCHEDULE = Schedule(
-    32,
-    n_updates=1200,
-    fewest_epochs=4,
-    most_checks=40,
-    training_share=0.95,
-    n_failures=1,
-    n_trials=1,
-)
+SCHEDULES = {True: Schedule(), False: Schedule(32, 1200, 4, 40, 0.95, 1, 1)}
+"""By whether the operators are dense."""

@@ -18,10 +18,9 @@ from wfalearn.training.em.optimizers import OPTIMIZERS
 from wfalearn.training.em.parameterisation import Course
 from wfalearn.training.em.pieces import Pieces
 from wfalearn.training.em.runs import History, batch_em, sparse_em, stepwise_em
-from wfalearn.training.em.settings import DENSE_SCHEDULE, EM, HMM_SCHEDULE
+from wfalearn.training.em.settings import EM, SCHEDULES
 from wfalearn.training.validation import Verdict, best_floor, verdict
 
-SCHEDULES = {True: DENSE_SCHEDULE, False: HMM_SCHEDULE}  # by whether the operators are dense
 FIRST_STATES = {dense: schedule.first_states for dense, schedule in SCHEDULES.items()}
 FIRST_DENSE_WEIGHTS, MOST_GROWN_WEIGHTS = 1.5e6, 16e6
 MOST_MERGE_ROUNDS, MOST_TIDIED_TOKENS = 6, 2e6
