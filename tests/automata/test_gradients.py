@@ -11,8 +11,8 @@ from wfalearn.automata.operators import (
 )
 from wfalearn.automata.recursions import backward, forward
 from wfalearn.data.encoding import encode_sample
-from wfalearn.training.em.families import HMMMachine as Machine
-from wfalearn.training.em.parameterisation import Course
+from wfalearn.training.em.families import HMMMachine
+from wfalearn.training.em.parameterisation import TrainingData
 from wfalearn.training.em.pieces import Pieces
 
 STRINGS = [[0, 1, 1, 0, 1], [1, 1, 0, 0], [1, 0, 1], [0, 0, 1], [0, 1], [1], []]
@@ -67,9 +67,9 @@ def test_expected_counts_are_those_of_hmmlearn():
     peer.startprob_, peer.transmat_ = rng.dirichlet(np.ones(4)), rng.dirichlet(np.ones(4), 4)
     peer.emissionprob_ = rng.dirichlet(np.ones(4), 4)
     operators = HMMOperators(np.float32(peer.emissionprob_.T.copy()), np.float32(peer.transmat_))
-    weights = Machine(np.float32([peer.startprob_] * 2), operators)
+    weights = HMMMachine(np.float32([peer.startprob_] * 2), operators)
     sample = encode_sample(data, None, ends=False)[1]
-    updated = Course(Pieces(sample), None, rng).expect(weights).normalised()
+    updated = TrainingData(Pieces(sample), None, rng).expect(weights).normalised()
     peer.fit(data.reshape(-1, 1), [9] * 40)
     np.testing.assert_allclose(updated.starts[0], peer.startprob_, atol=1e-5)
     np.testing.assert_allclose(updated.operators.emissions.T, peer.emissionprob_, atol=1e-5)

@@ -118,7 +118,7 @@ class Unigram:
 
     def backpropagate(self, tokens, pace):
         shares = np.exp(self.adam.weights) / np.exp(self.adam.weights).sum()
-        self.adam.slopes[:] = len(tokens) * shares - np.bincount(tokens, minlength=len(shares))
+        self.adam.gradient[:] = len(tokens) * shares - np.bincount(tokens, minlength=len(shares))
 
     def predictor(self):
         n = len(self.adam.weights)

@@ -10,8 +10,7 @@ from scipy.sparse.linalg import spsolve
 
 from wfalearn.analysis.counted import CountedArcs, count_arcs
 from wfalearn.analysis.readable import readable_automaton
-from wfalearn.automata.algebra import joined
-from wfalearn.automata.operators import Arcs
+from wfalearn.automata.operators import Arcs, joined
 from wfalearn.automata.sums import is_probabilistic, summed_transitions
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.corpus import Corpus

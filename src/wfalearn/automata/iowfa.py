@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfalearn.automata.algebra import from_arcs
 from wfalearn.automata.core import Automaton, LogWeights, derived
 from wfalearn.automata.epsilons import closure, without_epsilons
 from wfalearn.automata.lockstep import by_position, map_chunks
@@ -17,7 +16,7 @@ from wfalearn.automata.paths import heaviest_strings
 from wfalearn.automata.rational import absolute, paired, rebuilt
 from wfalearn.automata.recursions import backward, forward, step_each
 from wfalearn.automata.sums import Sparse
-from wfalearn.automata.wfa import WFA, as_wfa
+from wfalearn.automata.wfa import WFA, as_wfa, from_arcs
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Sequences, number_symbols, recode

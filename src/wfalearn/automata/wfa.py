@@ -1,6 +1,6 @@
 """The weighted finite automaton. Its methods are short calls into the modules beside it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -12,7 +12,7 @@ from wfalearn.automata.core import Automaton, as_floats, derived
 from wfalearn.automata.dfa import from_dfa
 from wfalearn.automata.equivalence import counterexample
 from wfalearn.automata.minimisation import minimize
-from wfalearn.automata.operators import HMMOperators
+from wfalearn.automata.operators import Arcs, HMMOperators, operators_for
 from wfalearn.automata.walks import draw_strings
 from wfalearn.data.alphabet import Symbol
 from wfalearn.data.corpus import Sequences
@@ -597,6 +597,11 @@ def _stored_parts(wfa: WFA) -> list[Any]:
     """Return the constructor's arguments, without the last where its default is right."""
     parts = [wfa.initial, wfa.operators, wfa.final, wfa.alphabet, wfa.has_paths]
     return parts if wfa.has_paths or wfa.is_rounded else [*parts, wfa.is_rounded]
+
+
+def from_arcs(initial: Array, arcs: Arcs, final: Array, alphabet: Sequence[Symbol]) -> WFA:
+    """Return an automaton with whichever storage suits the number of arcs."""
+    return WFA(initial, operators_for(arcs, len(alphabet), len(initial)), final, alphabet)
 
 
 store_as("WFA", WFA, _stored_parts, lambda parts: WFA(*parts))

@@ -88,7 +88,7 @@ def _to_update(path: Path) -> Any:
     estimator = wl.load(path)
     require(hasattr(estimator, "fit"), f"{path} holds an automaton, which cannot be updated.")
     if not hasattr(estimator, "partial_fit"):
-        raise not_of_sequences(getattr(estimator, "model_", estimator).task, path)
+        raise not_of_sequences(estimator.task_, path)
     return estimator
 
 

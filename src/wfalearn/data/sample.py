@@ -131,14 +131,14 @@ class Split:
 
     @cached_property
     def held(self) -> Sample:
-        return self.pieces.reweighted(self.held_weights) if self.is_real else self.whole
+        return self.pieces.reweighted(self.held_weights) if self.has_validation else self.whole
 
     @cached_property
     def train(self) -> Sample:
         return self.pieces.reweighted(self.pieces.weights - self.held_weights)
 
     @property
-    def is_real(self) -> bool:
+    def has_validation(self) -> bool:
         """False where there was too little to hold any out, so that both parts are the whole."""
         return bool(self.held_weights.any())
 

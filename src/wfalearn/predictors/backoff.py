@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wfalearn.data.batch import Batch
-from wfalearn.predictors.protocol import N_CUES, Predictor, Reading, State
+from wfalearn.predictors.protocol import N_CONFIDENCE, Predictor, State, TokenScores
 from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
@@ -68,8 +68,10 @@ class BackoffAutomaton(Predictor):
     def start(self, n: int) -> State:
         return (np.full(n, self.initial, np.int32),)
 
-    def advance(self, state: State, batch: Batch) -> Reading:
-        reading = Reading(np.empty(len(batch.tokens)), np.empty((len(batch.tokens), N_CUES)))
+    def advance(self, state: State, batch: Batch) -> TokenScores:
+        reading = TokenScores(
+            np.empty(len(batch.tokens)), np.empty((len(batch.tokens), N_CONFIDENCE))
+        )
         _follow(
             self.offsets, self.symbols, self.probabilities, self.targets,
             self.backoff_weights, self.backoff_states, self.depths, self.counts,
@@ -100,7 +102,7 @@ def _follow(
     offsets: Array,
     states: Array,
     probabilities: Array,
-    cues: Array,
+    confidence: Array,
 ) -> None:
     """Back off until a state has an arc for the token. Costs O(order · log alphabet) a token.
 
@@ -109,9 +111,9 @@ def _follow(
     for i in range(len(states)):
         state = states[i]
         for place in range(offsets[i], offsets[i + 1]):
-            cues[place, 0] = np.sqrt(np.float32(depths[state]))
-            cues[place, 1] = np.float32(1) / np.sqrt(np.sqrt(counts[state] + np.float32(1)))
-            cues[place, 2] = np.sqrt(backoff_weights[state])
+            confidence[place, 0] = np.sqrt(np.float32(depths[state]))
+            confidence[place, 1] = np.float32(1) / np.sqrt(np.sqrt(counts[state] + np.float32(1)))
+            confidence[place, 2] = np.sqrt(backoff_weights[state])
             symbol, weight = tokens[place], 1.0
             arc = np.int64(symbol)
             while state:

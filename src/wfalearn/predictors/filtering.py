@@ -10,7 +10,7 @@ from wfalearn.automata.lockstep import read_column
 from wfalearn.automata.operators import Operators, cutoff_for, multiply, step
 from wfalearn.data.batch import Batch
 from wfalearn.predictors.classes import class_of, frequency_classes, two_level_distribution
-from wfalearn.predictors.protocol import Predictor, Reading, State
+from wfalearn.predictors.protocol import Predictor, State, TokenScores
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
@@ -92,8 +92,8 @@ class Filter(Predictor):
     def start(self, n: int) -> State:
         return (np.repeat(self._normalised(self.initial[None]), n, axis=0),)
 
-    def advance(self, state: State, batch: Batch) -> Reading:
-        reading = Reading.blank(len(batch.tokens))
+    def advance(self, state: State, batch: Batch) -> TokenScores:
+        reading = TokenScores.blank(len(batch.tokens))
         _filter(self.operators, *self._tables, *batch, state[0], tuple(reading))
         return reading
 
@@ -124,7 +124,7 @@ def _filter(
     weight that the automaton gave the token: `stepped / mass` unless that weight is near zero.
     `classes` is None if no weight is negative, and then the clipping is not even compiled.
     """
-    probabilities, cues = out
+    probabilities, confidence = out
     floors, class_readout, class_floors, bounds = tables[:4]
     readout, normaliser, restarts, doubts = tables[4:]
     n_rows, n_states = states.shape
@@ -162,8 +162,8 @@ def _filter(
                         if other == symbol:
                             own = weight
                     probability *= own / within
-                cues[place, 0] = np.sqrt(negative / (negative + total))
-                cues[place, 1] = squares / (total * total)
+                confidence[place, 0] = np.sqrt(negative / (negative + total))
+                confidence[place, 1] = squares / (total * total)
             else:
                 weight = total = squares = 0.0
                 for j in range(n_states):
@@ -171,7 +171,7 @@ def _filter(
                     total += states[i, j] * normaliser[j]
                     squares += states[i, j] * states[i, j]
                 probability = (weight + floors[symbol]) / (total + all_floors)
-                cues[place, 1] = squares
+                confidence[place, 1] = squares
             probabilities[place] = probability
 
             mass = size = 0.0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wfalearn.data.batch import Batch
-from wfalearn.predictors.protocol import N_CUES, Foresight, Predictor, Reading, State
+from wfalearn.predictors.protocol import N_CONFIDENCE, Lookahead, Predictor, State, TokenScores
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
@@ -27,7 +27,7 @@ def history_size(n_members: int) -> int:
 
 def feature_size(n_members: int) -> int:
     """The history, each member's cues, and a constant."""
-    return history_size(n_members) + N_CUES * n_members + 1
+    return history_size(n_members) + N_CONFIDENCE * n_members + 1
 
 
 @stored("Gate")
@@ -55,15 +55,15 @@ class Blend(NamedTuple):
 
 
 def blend(
-    gate: Gate, readings: Sequence[Reading], offsets: Array, history: Array, keep: bool = False
+    gate: Gate, readings: Sequence[TokenScores], offsets: Array, history: Array, keep: bool = False
 ) -> Blend:
     """Mix the members' readings, updating `history`. Weights and features are kept on request."""
     n_tokens = len(readings[0].probabilities)
     n_kept = n_tokens if keep else 1
     n_members, n_features = gate.direct.shape
     out = np.empty(n_tokens), np.empty((n_kept, n_members)), np.empty((n_kept, n_features))
-    probabilities, cues = zip(*readings, strict=True)
-    _blend(tuple(gate), np.array(probabilities), np.array(cues), offsets, history, out)
+    probabilities, confidence = zip(*readings, strict=True)
+    _blend(tuple(gate), np.array(probabilities), np.array(confidence), offsets, history, out)
     return Blend(*out)
 
 
@@ -102,22 +102,22 @@ class Mixture(Predictor):
         history = np.zeros((n, history_size(len(self.members))))
         return (*(array for member in self.members for array in member.start(n)), history)
 
-    def advance(self, state: State, batch: Batch) -> Reading:
+    def advance(self, state: State, batch: Batch) -> TokenScores:
         readings = [member.advance(state[own], batch) for member, own in self._layout]
         probabilities = blend(self.gate, readings, batch.offsets, state[-1]).probabilities
-        return Reading(probabilities, np.zeros((len(probabilities), N_CUES)))
+        return TokenScores(probabilities, np.zeros((len(probabilities), N_CONFIDENCE)))
 
     def distribution(self, state: State) -> Array:
-        return self.foresee(state).distribution
+        return self.look_ahead(state).distribution
 
-    def foresee(self, state: State) -> Foresight:
-        predictions = [member.foresee(state[own]) for member, own in self._layout]
-        cues = [prediction.cues() for prediction in predictions]
+    def look_ahead(self, state: State) -> Lookahead:
+        predictions = [member.look_ahead(state[own]) for member, own in self._layout]
+        confidence = [prediction.confidence() for prediction in predictions]
         rows = np.arange(len(state[0]))
 
         def read(tokens: Array, history: Array) -> Blend:
             probabilities = (prediction.distribution[rows, tokens] for prediction in predictions)
-            readings = list(map(Reading, probabilities, cues))
+            readings = list(map(TokenScores, probabilities, confidence))
             return blend(self.gate, readings, np.arange(len(rows) + 1), history, keep=True)
 
         def move(tokens: Array) -> None:
@@ -130,7 +130,7 @@ class Mixture(Predictor):
         mixed = np.zeros((len(rows), self.n_outcomes))
         for member, prediction in enumerate(predictions):
             _add_scaled(weights, member, prediction.distribution, mixed)
-        return Foresight(mixed, lambda: np.zeros_like(cues[0]), move)
+        return Lookahead(mixed, lambda: np.zeros_like(confidence[0]), move)
 
 
 @kernel
@@ -143,7 +143,7 @@ def _add_scaled(weights: Array, member: int, distribution: Array, mixed: Array) 
 
 @kernel
 def _blend(
-    gate: tuple, probabilities: Array, cues: Array, offsets: Array, history: Array, out: tuple
+    gate: tuple, probabilities: Array, confidence: Array, offsets: Array, history: Array, out: tuple
 ) -> None:
     """For each token: gather the features, run the gate, mix, and update the history.
 
@@ -160,8 +160,10 @@ def _blend(
             for j in range(n_history):
                 features[row, j] = history[i, j]
             for member in range(n_members):
-                for cue in range(N_CUES):
-                    features[row, n_history + N_CUES * member + cue] = cues[member, place, cue]
+                for cue in range(N_CONFIDENCE):
+                    features[row, n_history + N_CONFIDENCE * member + cue] = confidence[
+                        member, place, cue
+                    ]
             features[row, n_features - 1] = 1.0
 
             for member in range(n_members):

@@ -18,30 +18,30 @@ Result = TypeVar("Result")
 State = tuple[Array, ...]
 """One or more arrays, of any types and shapes, each with a row per sequence."""
 
-N_CUES = 3
+N_CONFIDENCE = 3
 MOST_CHUNK_CELLS = 1 << 21
 LONGEST_PIECE = 256
 
 
-class Reading(NamedTuple):
+class TokenScores(NamedTuple):
     """For each token: its probability, and how sure the predictor was before it.
 
     `cues` is (tokens, N_CUES). They are features for a mixture's gate, and may be left at zero.
     """
 
     probabilities: Array
-    cues: Array
+    confidence: Array
 
     @classmethod
-    def blank(cls, n_tokens: int) -> "Reading":
-        return cls(np.empty(n_tokens), np.zeros((n_tokens, N_CUES)))
+    def blank(cls, n_tokens: int) -> "TokenScores":
+        return cls(np.empty(n_tokens), np.zeros((n_tokens, N_CONFIDENCE)))
 
 
-class Foresight(NamedTuple):
+class Lookahead(NamedTuple):
     """What a state says of the next token. `move` reads one a row, and reuses that work."""
 
     distribution: Array
-    cues: Callable[[], Array]
+    confidence: Callable[[], Array]
     move: Callable[[Array], object]
 
 
@@ -55,7 +55,7 @@ class Predictor(Protocol):
     def start(self, n: int) -> State:
         """Return the state of n empty sequences."""
 
-    def advance(self, state: State, batch: Batch) -> Reading:
+    def advance(self, state: State, batch: Batch) -> TokenScores:
         """Read a sequence per row of the state, longest first, and update the state in place.
 
         The cost of a token does not grow in proportion to the alphabet.
@@ -64,15 +64,19 @@ class Predictor(Protocol):
     def distribution(self, state: State) -> Array:
         """Return the probability of every outcome, for each row of the state."""
 
-    def foresee(self, state: State) -> Foresight:
+    def look_ahead(self, state: State) -> Lookahead:
         """Return the distribution and a way to move on. Override it where the two share work."""
 
-        def cues() -> Array:  # they do not depend on the token, so any, on a copy, reveals them
+        def confidence() -> (
+            Array
+        ):  # they do not depend on the token, so any, on a copy, reveals them
             trial = tuple(part.copy() for part in state)
-            return self.advance(trial, one_each(np.zeros(len(state[0])))).cues
+            return self.advance(trial, one_each(np.zeros(len(state[0])))).confidence
 
-        return Foresight(
-            self.distribution(state), cues, lambda tokens: self.advance(state, one_each(tokens))
+        return Lookahead(
+            self.distribution(state),
+            confidence,
+            lambda tokens: self.advance(state, one_each(tokens)),
         )
 
 
@@ -86,15 +90,15 @@ def one_each(tokens: Array) -> Batch:
     return Batch(tokens.astype(np.int32), np.arange(len(tokens) + 1, dtype=np.int64))
 
 
-def read(predictor: Predictor, batch: Batch) -> Reading:
+def read(predictor: Predictor, batch: Batch) -> TokenScores:
     """Return the probability and cues of every token, given those before it in its sequence."""
-    result = Reading.blank(len(batch.tokens))
+    result = TokenScores.blank(len(batch.tokens))
     readings = map_chunks(
         lambda chunk: predictor.advance(predictor.start(chunk.size), chunk), batch
     )
     for rows, reading in readings:
         positions = batch.positions(rows)
-        result.probabilities[positions], result.cues[positions] = reading
+        result.probabilities[positions], result.confidence[positions] = reading
     return result
 
 
@@ -213,7 +217,7 @@ def draw_sequences(
         owners, drawn = [running[:0]], [running[:0]]
         for _ in count() if most_steps is None else range(most_steps):
             stop_if_abandoned()
-            prediction, tokens = predictor.foresee(state), np.empty_like(running)
+            prediction, tokens = predictor.look_ahead(state), np.empty_like(running)
             _choose(prediction.distribution, n_symbols, own_rng.random(len(running)), tokens)
             prediction.move(tokens)
             if not (going := tokens < n_symbols).all():

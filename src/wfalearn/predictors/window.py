@@ -12,7 +12,7 @@ import numpy as np
 
 from wfalearn.data.batch import Batch
 from wfalearn.predictors.classes import class_of, two_level_distribution
-from wfalearn.predictors.protocol import Foresight, Predictor, Reading, State, one_each
+from wfalearn.predictors.protocol import Lookahead, Predictor, State, TokenScores, one_each
 from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
@@ -150,26 +150,26 @@ class WindowAutomaton(Predictor):
     def start(self, n: int) -> State:
         return (np.zeros((n, self.width), np.int32),)
 
-    def advance(self, state: State, batch: Batch) -> Reading:
-        reading, windows = Reading.blank(len(batch.tokens)), slide(self.inputs, batch, state[0])
+    def advance(self, state: State, batch: Batch) -> TokenScores:
+        reading, windows = TokenScores.blank(len(batch.tokens)), slide(self.inputs, batch, state[0])
         for part in slices(len(windows), TOKENS_AT_ONCE):
-            out = reading.probabilities[part], reading.cues[part]
+            out = reading.probabilities[part], reading.confidence[part]
             _read(self._activate(windows[part]), self._tables, batch.tokens[part], out)
         return reading
 
     def distribution(self, state: State) -> Array:
-        return self.foresee(state).distribution
+        return self.look_ahead(state).distribution
 
-    def foresee(self, state: State) -> Foresight:
+    def look_ahead(self, state: State) -> Lookahead:
         activations, weights = self._activate(state[0]), None
         if len(self.layers.within):
             weights = _affine(activations.hidden, self.layers.within.T)
             np.exp(np.clip(weights, LEAST_LOGIT, -LEAST_LOGIT, out=weights), out=weights)
-        trial = Reading.blank(len(state[0]))  # the cues are the same whichever token is read
+        trial = TokenScores.blank(len(state[0]))  # the cues are the same whichever token is read
         _read(activations, self._tables, np.zeros(len(state[0]), np.int32), tuple(trial))
-        return Foresight(
+        return Lookahead(
             two_level_distribution(activations.class_weights, weights, self.bounds),
-            lambda: trial.cues,
+            lambda: trial.confidence,
             lambda tokens: slide(self.inputs, one_each(tokens), state[0]),
         )
 
@@ -209,7 +209,7 @@ def _read(activations: Activations, tables: tuple, tokens: Array, out: tuple) ->
     """Set P(class) P(token | class), and as cues the classes' largest and summed squared shares."""
     class_weights, hidden = activations.class_weights, activations.hidden
     within, bounds, classes = tables
-    probabilities, cues = out
+    probabilities, confidence = out
     weights = np.empty(len(within))
     for i in range(len(tokens)):
         group, total, squares = classes[tokens[i]], 0.0, 0.0
@@ -217,7 +217,7 @@ def _read(activations: Activations, tables: tuple, tokens: Array, out: tuple) ->
             total += class_weights[i, other]
             squares += class_weights[i, other] ** 2
         probabilities[i] = class_weights[i, group] / total
-        cues[i, 0], cues[i, 1] = 1 / total, squares / total**2
+        confidence[i, 0], confidence[i, 1] = 1 / total, squares / total**2
         if bounds[group + 1] - bounds[group] > 1:
             total = weigh_class(hidden, i, within, bounds[group], bounds[group + 1], weights)
             probabilities[i] *= weights[tokens[i]] / total

@@ -30,10 +30,7 @@ def _estimator_of_format_1(tag: str, content: dict[str, Any], build: Build) -> A
         _complete_sequence_model(fields, parameters)
     elif tag == "PSR":
         fields["ensemble"] = None
-    try:
-        model = build(f"Fitted{tag}", fields)
-    except LookupError:
-        model = {f"{name}_": value for name, value in fields.items()}
+    model = build(f"Fitted{tag}", fields)
     return build("Estimator", {"tag": tag, "parameters": parameters, "model": model})
 
 

@@ -154,8 +154,6 @@ class _Decoder:
                 return migrate(content, partial(self._build, old + 1))
         while not (kind := PLAIN_KINDS.get(tag) or KINDS.get(tag)):
             if next(self._imports, None) is None:
-                if tag.startswith("Fitted"):
-                    raise LookupError(tag)
                 raise ModelFileError(
                     f"{self._archive.filename} holds a {tag!r}, which this wfalearn does not know. "
                     "It may be from a newer version; upgrade wfalearn to open it."

@@ -8,7 +8,7 @@ import numpy as np
 
 from wfalearn.data.alphabet import Alphabet
 from wfalearn.formats.files import PathLike
-from wfalearn.runtime.errors import ModelFileError, require
+from wfalearn.runtime.errors import InputError, ModelFileError, require
 from wfalearn.runtime.tags import KINDS, stored
 from wfalearn.storage.model_file import read_model, write_model
 from wfalearn.tasks.model import HasModel, Model
@@ -41,7 +41,7 @@ def save(obj: Any, path: PathLike, *, history: bool = True) -> None:
         >>> wl.load("letters.wfa").predict(["a"])
         ['b']
     """
-    is_estimator = isinstance(obj, HasModel) or hasattr(obj, "_check_loaded")
+    is_estimator = isinstance(obj, HasModel)
     require(
         is_estimator or _is_automaton(obj),
         f"save(obj, path) takes an estimator or an automaton first; got {type(obj).__name__}.",
@@ -70,8 +70,6 @@ def load(path: PathLike) -> Any:
 def load_model(path: PathLike) -> Any:
     """Like `load`, but return an estimator's model."""
     found = _read(path)
-    if isinstance(found, SavedEstimator) and isinstance(found.model, dict):
-        return _estimator(found, path)
     return found.model if isinstance(found, SavedEstimator) else found
 
 
@@ -80,16 +78,9 @@ def _is_automaton(obj: Any) -> bool:
 
 
 def _saved(estimator: Any, history: bool) -> SavedEstimator:
-    if not isinstance(estimator, HasModel):
-        from sklearn.utils.validation import check_is_fitted
-
-        check_is_fitted(estimator)
-        model: Any = {key: value for key, value in vars(estimator).items() if key.endswith("_")}
-        tag = type(estimator).__name__
-    else:
-        model = estimator.model_
-        estimators = TASKS[model.task].estimators()
-        tag = next(tag for tag, cls in estimators.items() if isinstance(estimator, cls))
+    model = estimator.model_
+    estimators = TASKS[model.task].estimators()
+    tag = next(tag for tag, cls in estimators.items() if isinstance(estimator, cls))
     if not history and hasattr(model, "history"):
         model = replace(model, history=None)
     parameters = estimator.get_params(deep=False)
@@ -106,7 +97,7 @@ def _plain(parameter: Any) -> Any:
 
 def _read(path: PathLike) -> Any:
     found = read_model(path, _imports())
-    is_estimator = isinstance(found, SavedEstimator) and isinstance(found.model, Model | dict)
+    is_estimator = isinstance(found, SavedEstimator) and isinstance(found.model, Model)
     if not (is_estimator or _is_automaton(found)):
         raise ModelFileError(f"{path} is damaged: it holds no model.")
     return found
@@ -125,15 +116,9 @@ def _imports() -> Iterator[object]:
 
 def _estimator(saved: SavedEstimator, path: PathLike) -> Any:
     try:
-        if isinstance(saved.model, dict):
-            found = {tag: cls for task in TASKS.values() for tag, cls in task.estimators().items()}
-            estimator = found[saved.tag](**saved.parameters)
-            vars(estimator).update(saved.model)
-            estimator._check_loaded()
-            return estimator
         estimator = TASKS[saved.model.task].estimators()[saved.tag](**saved.parameters)
         require(isinstance(saved.model, estimator.model_class), "the model is of another kind")
-    except Exception as error:
+    except (KeyError, TypeError, InputError) as error:
         raise ModelFileError(f"{path} is damaged: its estimator does not fit ({error}).") from error
     estimator.model_ = saved.model
     return estimator

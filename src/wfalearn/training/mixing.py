@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from wfalearn.data.sample import Sample, share_out
 from wfalearn.predictors.mixture import Blend, Gate, blend, history_size
-from wfalearn.predictors.protocol import Reading
+from wfalearn.predictors.protocol import TokenScores
 from wfalearn.runtime.arrays import Array
 
 
@@ -64,7 +64,7 @@ def constant_weights(probabilities: Array, token_weights: Array) -> Array:
     return softmax(minimize(objective, start, jac=True, bounds=bounds, options=options).x)
 
 
-def fit_gate(readings: Sequence[Reading], held: Sample, rng: np.random.Generator) -> Mixing:
+def fit_gate(readings: Sequence[TokenScores], held: Sample, rng: np.random.Generator) -> Mixing:
     """Fit weights that depend on context. They stay fixed unless that pays on data set aside."""
     probabilities = np.array([reading.probabilities for reading in readings])
 

@@ -38,7 +38,7 @@ class FeedForward:
         n_grouped = bounds[-1] if np.diff(bounds).max() > 1 else 0
         within = np.zeros((n_grouped, n_hidden + 1), np.float32)
         self.layers = Layers._make([*views(self.adam.weights, shapes), within])
-        self.gradient = Layers._make([*views(self.adam.slopes, shapes), None])
+        self.gradient = Layers._make([*views(self.adam.gradient, shapes), None])
         self.layers.embeddings[:] = rng.normal(0, 0.3, shapes[0])
         for matrix in self.layers.first, self.layers.second, self.layers.classes:
             matrix[:-1] = rng.normal(0, len(matrix) ** -0.5, matrix[:-1].shape)

@@ -17,7 +17,7 @@ from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import stop_if_abandoned
 from wfalearn.training.adam import Adam
 from wfalearn.training.schedule import Schedule
-from wfalearn.training.validation import Verdict, verdict
+from wfalearn.training.validation import Validation, validation
 
 
 class Network(Protocol):
@@ -81,7 +81,7 @@ class NetworkFit(NamedTuple):
     """A predictor that learned from all the data, and how the held-out part was read before."""
 
     predictor: Any
-    verdict: Verdict | None
+    validation: Validation | None
 
 
 class ValidatedRun:
@@ -101,4 +101,4 @@ class ValidatedRun:
             sample = replace(split.pieces, weights=weights)
         batches = self.network.minibatches(sample, self.trainer.batch_size)
         self.trainer.run(self.network, batches, schedule.finishing_share, schedule.finishing_pace)
-        return NetworkFit(self.network.predictor(), verdict(split, self.held.probabilities))
+        return NetworkFit(self.network.predictor(), validation(split, self.held.probabilities))

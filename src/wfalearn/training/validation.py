@@ -14,7 +14,7 @@ from wfalearn.runtime.tags import stored
 FLOORS = 10.0 ** np.arange(-7, 0.1, 0.5)
 
 
-class Verdict(NamedTuple):
+class Validation(NamedTuple):
     """The probability of each token of `held`, under a model of `split.train`."""
 
     split: Split
@@ -26,9 +26,9 @@ class Verdict(NamedTuple):
         return self.held.loss(self.probabilities)
 
 
-def verdict(split: Split, probabilities: Array, held: Sample | None = None) -> Verdict | None:
+def validation(split: Split, probabilities: Array, held: Sample | None = None) -> Validation | None:
     """Return None where nothing was really held out."""
-    return Verdict(split, held or split.held, probabilities) if split.is_real else None
+    return Validation(split, held or split.held, probabilities) if split.has_validation else None
 
 
 def best_floor(predictor: Filter, split: Split) -> float:
@@ -68,8 +68,8 @@ class Calibration:
         check_offsets("offsets", self.offsets, len(self.weights), self.bits.shape[1])
 
     @classmethod
-    def of(cls, verdict: Verdict, final: Predictor) -> "Calibration":
-        both = verdict.probabilities, read(final, verdict.held.batch).probabilities
+    def of(cls, validation: Validation, final: Predictor) -> "Calibration":
+        both = validation.probabilities, read(final, validation.held.batch).probabilities
         bits = -np.log2(both).astype(np.float32)
-        is_cut = verdict.split.pieces.batch.size > 1.5 * verdict.split.whole.batch.size
-        return cls(bits, verdict.held.batch.offsets, verdict.held.weights, is_cut)
+        is_cut = validation.split.pieces.batch.size > 1.5 * validation.split.whole.batch.size
+        return cls(bits, validation.held.batch.offsets, validation.held.weights, is_cut)

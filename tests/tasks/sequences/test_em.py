@@ -9,7 +9,7 @@ from wfalearn.automata.operators import HMMOperators
 from wfalearn.data.batch import Batch
 from wfalearn.data.sample import Sample
 from wfalearn.training.em.families import HMMMachine
-from wfalearn.training.em.parameterisation import Course, Parameterisation
+from wfalearn.training.em.parameterisation import Parameterisation, TrainingData
 from wfalearn.training.em.pieces import Pieces
 from wfalearn.training.em.runs import Stepwise, batch_em, stepwise_em
 
@@ -126,7 +126,7 @@ def test_real_observations_are_one_more_parameterisation(is_stepwise):
     states = np.cumsum(rng.random(6000) < 0.1) % 2
     values = rng.normal(np.array([-2.0, 1.0])[states])
     batch = Batch(np.arange(6000, dtype=np.int32), np.arange(0, 6001, 100))
-    data = Course(Pieces(Sample(batch, np.ones(60), 6000, False, True)), None, rng)
+    data = TrainingData(Pieces(Sample(batch, np.ones(60), 6000, False, True)), None, rng)
     counts = GaussianHMM(np.ones((2, 2)), np.ones((2, 2)), np.array([[1, 1], [-0.1, 0.1]]), values)
     if is_stepwise:
         weights = stepwise_em(Stepwise(data, counts.maximise(), counts, 1000), 20)[0]

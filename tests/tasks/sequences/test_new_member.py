@@ -8,14 +8,14 @@ import pytest
 
 import wfalearn as wl
 from wfalearn.data.stream import Stream
-from wfalearn.predictors.protocol import Predictor, Reading, read
+from wfalearn.predictors.protocol import Predictor, TokenScores, read
 from wfalearn.runtime.tags import stored
 from wfalearn.tasks.sequences import streams
-from wfalearn.tasks.sequences.held_out import held_out, judged_on
+from wfalearn.tasks.sequences.held_out import held_out, validated_on
 from wfalearn.tasks.sequences.member import Candidate, Member
 from wfalearn.tasks.sequences.mixture import learner
 from wfalearn.tasks.sequences.model import FittedSequences
-from wfalearn.training.validation import verdict
+from wfalearn.training.validation import validation
 
 
 @stored("TestCache")
@@ -34,7 +34,7 @@ class Cache(Predictor):
 
     def advance(self, state, batch):
         counts, lengths = state
-        reading = Reading.blank(len(batch.tokens))
+        reading = TokenScores.blank(len(batch.tokens))
         for position in range(batch.lengths.max(initial=0)):
             rows = np.flatnonzero(batch.lengths > position)
             places = batch.offsets[rows] + position
@@ -58,7 +58,7 @@ class FittedCache(FittedSequences):
 
 class CacheFit(NamedTuple):
     predictor: Cache
-    verdict: object
+    validation: object
 
 
 class CacheTrainer:
@@ -70,7 +70,7 @@ class CacheTrainer:
     def train(self, work):
         split = self.split
         reading = read(Cache(3 * split.train.frequencies), split.held.batch)
-        fit = CacheFit(Cache(3 * split.whole.frequencies), verdict(split, reading.probabilities))
+        fit = CacheFit(Cache(3 * split.whole.frequencies), validation(split, reading.probabilities))
         return [Candidate(reading, lambda rng: fit)]
 
 
@@ -80,7 +80,7 @@ def cache_model(fit, encoding):
 
 def recount(model, shards, n_passes):
     reading = read(model.predictor, shards.held.batch)
-    return judged_on(model, shards, reading.probabilities), reading
+    return validated_on(model, shards, reading.probabilities), reading
 
 
 CACHE = Member(applies=lambda split: True, start=CacheTrainer, model=cache_model, recount=recount)

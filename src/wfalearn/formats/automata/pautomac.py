@@ -5,10 +5,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from wfalearn.automata.algebra import from_arcs
 from wfalearn.automata.operators import Arcs
 from wfalearn.automata.sums import check_probabilistic
-from wfalearn.automata.wfa import WFA
+from wfalearn.automata.wfa import WFA, from_arcs
 from wfalearn.formats.automata.names import LARGEST_NUMBER, numbered
 from wfalearn.runtime.arrays import sum_by
 from wfalearn.runtime.errors import InputError, require

@@ -13,7 +13,7 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.tasks.control.logs import Logs
 from wfalearn.tasks.control.settings import SEARCH
 from wfalearn.training.em.families import DenseMachine
-from wfalearn.training.em.parameterisation import Course, Parameterisation
+from wfalearn.training.em.parameterisation import Parameterisation, TrainingData
 from wfalearn.training.em.pieces import Chunk
 
 LEAST_COUNT = 1e-7
@@ -67,7 +67,7 @@ class POMDP(Parameterisation):
         emitted = self.emissions[self.logs.actions % len(self.emissions), :, self.logs.observations]
         return self.transitions[self.logs.labels] * emitted[:, None]
 
-    def expect(self, data: Course, chunks: list[Chunk]) -> tuple[Self, float]:
+    def expect(self, data: TrainingData, chunks: list[Chunk]) -> tuple[Self, float]:
         matrices = np.maximum(self.matrices(), 1e-12)
         operators = DenseOperators(matrices.astype(np.float32))
         machine = DenseMachine(self.starts.astype(np.float32), operators)
@@ -109,7 +109,7 @@ class POMDP(Parameterisation):
         noise = self.map(lambda table: rng.standard_exponential(table.shape))
         return self.map(lambda count, scale, u: count + blur * (scale + 1e-3) * u, scales, noise)
 
-    def split(self, n_states: int, data: Course) -> Self:
+    def split(self, n_states: int, data: TrainingData) -> Self:
         """Copy states, the busier the likelier, and shake the copies."""
         luck = np.sqrt(self.occupancy) * data.rng.standard_exponential(self.n_states)
         origin = np.resize(np.argsort(-luck), n_states)
@@ -121,7 +121,7 @@ class POMDP(Parameterisation):
         shaken = twins.map(lambda table: table * data.rng.lognormal(0, SEARCH.shake, table.shape))
         return shaken.blurred(SEARCH.split_blur, data.rng)
 
-    def merge(self, data: Course) -> Self:
+    def merge(self, data: TrainingData) -> Self:
         """Join the two states that are most alike, by a weighted Hellinger distance.
 
         It compares what a state emits, and what is seen one step and two steps after it.

@@ -14,7 +14,7 @@ from wfalearn.tasks.control.refinement import POMDP
 from wfalearn.tasks.control.settings import SEARCH
 from wfalearn.tasks.control.spectral import SpectralPSR, spectral_psr
 from wfalearn.tasks.sequences.em.starts import cluster
-from wfalearn.training.em.parameterisation import Course
+from wfalearn.training.em.parameterisation import TrainingData
 from wfalearn.training.em.pieces import Pieces
 from wfalearn.training.em.runs import Stepwise, batch_em, stepwise_em
 from wfalearn.training.em.settings import EM
@@ -46,7 +46,7 @@ def fit_pomdp(
     pieces, work, n_failures = Pieces(logs.sample), 0.0, 0
     fits: list[_Fit] = []  # the best first
 
-    def attempt(job: tuple[int, int, Course]) -> _Fit:
+    def attempt(job: tuple[int, int, TrainingData]) -> _Fit:
         """Start afresh, or from the best so far with more states; then merge what is not needed."""
         n, n_tables, data = job
         if not fits or n_states:
@@ -67,7 +67,7 @@ def fit_pomdp(
         other = logs.n_actions if usual == 1 else 1
         tyings = usual, usual if turn % 2 else other
         sizes = [2 * spectral.rank + 4] if fits else [2 * spectral.rank + 4, spectral.rank]
-        jobs = [(n, k, Course(pieces, None, rng.spawn(1)[0])) for n in sizes for k in tyings]
+        jobs = [(n, k, TrainingData(pieces, None, rng.spawn(1)[0])) for n in sizes for k in tyings]
         before = fits[0].score if fits else -np.inf
         fits = sorted([*fits, *parallel_map(attempt, jobs)], key=lambda fit: -fit.score)
         work += max(data.work for *_, data in jobs)
@@ -75,11 +75,11 @@ def fit_pomdp(
             n_failures += 1
         if work > MOST_WORK or n_failures == MOST_FAILURES:
             break
-    return _converged(Course(pieces, None, rng), fits[0].counts, 12).counts, spectral
+    return _converged(TrainingData(pieces, None, rng), fits[0].counts, 12).counts, spectral
 
 
 def _spectral_start(
-    logs: Logs, spectral: SpectralPSR, n: int, n_tables: int, data: Course
+    logs: Logs, spectral: SpectralPSR, n: int, n_tables: int, data: TrainingData
 ) -> POMDP:
     """Cluster the steps in n states, by the future that is predicted after them."""
     sample = logs.sample.thinned(MOST_LABELLED, data.rng)
@@ -91,7 +91,7 @@ def _spectral_start(
     return counts.blurred(SEARCH.start_blur, data.rng)
 
 
-def _explored(data: Course, counts: POMDP) -> POMDP:
+def _explored(data: TrainingData, counts: POMDP) -> POMDP:
     """Run stepwise EM with its longest steps, which move quickly."""
     n_batches = data.train.n_batches(SEARCH.batch_tokens)
     weights = counts.smoothed(EM.longest_step * n_batches).maximise()
@@ -99,13 +99,13 @@ def _explored(data: Course, counts: POMDP) -> POMDP:
     return stepwise_em(run, SEARCH.n_updates / n_batches)[1]
 
 
-def _converged(data: Course, counts: POMDP, n_passes: int) -> _Fit:
+def _converged(data: TrainingData, counts: POMDP, n_passes: int) -> _Fit:
     counts, log_likelihood = batch_em(data, counts, n_passes, EM.discount, SEARCH.stretching)
     charge = SEARCH.nats_per_weight * counts.n_weights + SEARCH.nats_per_state * counts.n_states
     return _Fit(counts, log_likelihood, log_likelihood - charge)
 
 
-def _shrunk(data: Course, fit: _Fit, fewest: int) -> _Fit:
+def _shrunk(data: TrainingData, fit: _Fit, fewest: int) -> _Fit:
     """Merge states while the score holds up, several at a time while that goes well."""
     best, stride = fit, max(fit.counts.n_states // 6, 1)
     margin = 0.003 * data.train.sample.mass + SEARCH.patience

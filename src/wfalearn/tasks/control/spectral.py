@@ -24,7 +24,8 @@ from wfalearn.tasks.control.dynamics import Dynamics, over_pairs
 from wfalearn.tasks.control.logs import Logs
 from wfalearn.tasks.control.settings import SEARCH
 from wfalearn.tasks.sequences.ngram.learner import fit_ngram
-from wfalearn.tasks.sequences.spectral.learner import LIGHT_DAMPING, SpectralSettings, as_filter
+from wfalearn.tasks.sequences.spectral.learner import SpectralOptions, as_filter
+from wfalearn.tasks.sequences.spectral.settings import TUNED
 
 BASIS_SIZE = 3000
 
@@ -40,7 +41,7 @@ class SpectralPSR(NamedTuple):
         """Keep those states, sum out the rewards, and undo the uniform choice of action."""
         whole, rank = self.predictor, self.rank
         matrices = np.zeros((logs.n_actions, logs.n_observations, rank, rank))
-        parts = logs.n_actions * whole.operators.leading(rank).dense()  # type: ignore[union-attr]
+        parts = logs.n_actions * whole.operators.leading(rank).dense()  # type: ignore[attr-defined]
         np.add.at(matrices, (logs.actions, logs.observations), parts)
         initial, final = whole.initial[:rank], whole.normaliser[:rank]
         initial = initial / (initial @ final or 1)
@@ -58,7 +59,7 @@ def _importance(logs: Logs, rng: np.random.Generator) -> Array:
 
 
 def spectral_psr(logs: Logs, most_states: int, rng: np.random.Generator) -> SpectralPSR:
-    sample, settings = logs.sample, SpectralSettings()
+    sample, settings = logs.sample, SpectralOptions()
     ratios = Batch(_importance(logs, rng), sample.batch.offsets)
     weights = np.prod([ratios.shifted(n, 1) for n in range(SEARCH.basis_lengths[1] + 1)], axis=0)
     trie = SubstringTrie(sample)
@@ -67,8 +68,8 @@ def spectral_psr(logs: Logs, most_states: int, rng: np.random.Generator) -> Spec
     # The count at a place takes the weight of the place before it.
     trie.weights *= ratios._replace(tokens=weights.clip(max=SEARCH.heaviest)).followed_by(1).tokens
     blocks = count_blocks(trie, basis)
-    factors = factorise(blocks, most_states, LIGHT_DAMPING, rng)
-    noise = noise_level(blocks, halves_difference(trie, basis, rng), LIGHT_DAMPING, rng)
+    factors = factorise(blocks, most_states, TUNED.light_damping, rng)
+    noise = noise_level(blocks, halves_difference(trie, basis, rng), TUNED.light_damping, rng)
     predictor = as_filter(recover(blocks, factors, sample.n_symbols), sample, settings)
     rank = max(int((factors.singular_values > noise).sum()), 1)
     return SpectralPSR(predictor, factors.singular_values, rank)

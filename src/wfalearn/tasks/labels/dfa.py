@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfalearn.automata.algebra import joined
-from wfalearn.automata.operators import Arcs, SparseOperators
+from wfalearn.automata.operators import Arcs, SparseOperators, joined
 from wfalearn.data.batch import Batch
 from wfalearn.data.prefixes import PrefixTree
 from wfalearn.runtime.arrays import Array, sum_by

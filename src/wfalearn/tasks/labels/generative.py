@@ -19,7 +19,7 @@ from wfalearn.tasks.sequences.ngram.learner import kneser_ney
 def learn(data: Labelled, rng: np.random.Generator) -> Learned:
     """Fit the default mixture to each class. The classes share the effort of two quick fits."""
     quick, share = EFFORTS["quick"], 2 / data.n_classes
-    effort = quick._replace(trial=quick.trial * share, lane=quick.lane * share)
+    effort = quick._replace(trial=quick.trial * share, per_round=quick.per_round * share)
     return Learned(_fit(data, lambda sample: fit_ensemble(sample, effort, rng).predictor))
 
 

@@ -139,7 +139,7 @@ class Trainer:
         shapes: list[tuple[int, ...]] = [(n,), (n_operators, n, n), (n, data.n_outputs)]
         self.adam = Adam(sum(map(math.prod, shapes)))
         self.model = Parameters(*views(self.adam.weights, shapes))
-        self.gradients = Parameters(*views(self.adam.slopes, shapes))
+        self.gradients = Parameters(*views(self.adam.gradient, shapes))
         lengths = data.batch.lengths
         self.length = max(float(lengths.mean()), SETTINGS.least_length)
         longest = max(np.quantile(lengths, 0.95), SETTINGS.least_length)
@@ -202,13 +202,13 @@ class Trainer:
             stop_if_abandoned()
             with np.errstate(all="ignore"):
                 add_gradients(self.model, *minibatch, run.loss, self.gradients)
-                norm = math.sqrt(self.adam.slopes @ self.adam.slopes)
+                norm = math.sqrt(self.adam.gradient @ self.adam.gradient)
             if not norm < math.inf:  # an outlier overflowed; the other steps still teach
-                self.adam.slopes[:] = 0
+                self.adam.gradient[:] = 0
                 continue
             limit = SETTINGS.clipping * mean_norm
             if norm > limit > 0:
-                self.adam.slopes *= limit / norm
+                self.adam.gradient *= limit / norm
             is_first = mean_norm in (0, math.inf)
             mean_norm = norm if is_first else 0.9 * mean_norm + 0.1 * min(norm, limit)
             self.adam.step(rate, run.decay)

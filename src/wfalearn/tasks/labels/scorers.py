@@ -6,7 +6,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from wfalearn import automata
 from wfalearn.automata.lockstep import by_position, map_chunks
 from wfalearn.automata.operators import Arcs, DenseOperators, SparseOperators
 from wfalearn.automata.recursions import backward, forward
@@ -236,7 +235,7 @@ class ScorerSum:
     @property
     def is_dfa(self) -> bool:
         """Only state merging gives sparse operators."""
-        return bool(self.machine) and isinstance(self.machine.operators, SparseOperators)
+        return bool(self.machine) and self.machine.operators.layout.is_sparse
 
     def dfa_arcs(self) -> Arcs:
         """Return a DFA's arcs, without those of the typical symbol."""

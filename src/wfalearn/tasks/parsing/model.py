@@ -18,7 +18,7 @@ from wfalearn.runtime.threads import parallel_map
 from wfalearn.tasks.model import Model
 from wfalearn.tasks.parsing.brackets import bracket_scores, cleaned_trees
 from wfalearn.tasks.parsing.grammar import Grammar, Parse
-from wfalearn.tasks.tagging.spelling import traits_of
+from wfalearn.tasks.tagging.spelling import spelling_features
 
 MOST_WORDS = 200
 NO_TAG = Part(None)
@@ -69,7 +69,7 @@ class FittedParser(Model):
         sentences = batch.split([names[code] for code in batch.tokens.tolist()])
         tags = [[None] * len(each) for each in sentences] if tags is None else list(map(list, tags))
         _check_sentences(batch, tags)
-        features = traits_of(names)
+        features = spelling_features(names)
 
         def parse(row: int) -> Tree:
             tokens = batch.tokens[batch.offsets[row] : batch.offsets[row + 1]]

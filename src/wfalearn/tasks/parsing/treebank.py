@@ -16,7 +16,7 @@ from wfalearn.tasks.parsing.chart import PlainRules
 from wfalearn.tasks.parsing.grammar import Lexicon, word_keys
 from wfalearn.tasks.parsing.model import NO_TAG
 from wfalearn.tasks.parsing.settings import SETTINGS
-from wfalearn.tasks.tagging.spelling import traits_of
+from wfalearn.tasks.tagging.spelling import spelling_features
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +158,7 @@ def treebank_of(trees: list[Tree]) -> tuple[Treebank, list[tuple], Alphabet]:
         last_labels.append(chain[-1] if arity == 1 else None)
     tags = Alphabet(dict.fromkeys(tag for tag in last_labels if tag is not None))
     coded = np.array([-1 if tag is None else tags.code(tag) for tag in last_labels], np.int32)
-    by_code = traits_of([label for label, _ in symbols])
+    by_code = spelling_features([label for label, _ in symbols])
     spelling = {name: values[whole.symbols[is_word]] for name, values in by_code.items()}
     forest = Forest(batch, np.where(whole.arities[~is_word] == 2, 2, 0))
     return Treebank(forest, coded, spelling), phrases, tags

@@ -7,7 +7,7 @@ from wfalearn.data.substrings import SubstringTrie
 from wfalearn.predictors.protocol import read
 from wfalearn.runtime.units import in_bits
 from wfalearn.tasks.sequences.ngram.learner import kneser_ney
-from wfalearn.training.validation import Verdict
+from wfalearn.training.validation import Validation
 
 ORDERS = (1, 2, 3)
 MOST_TOKENS = 2_000_000
@@ -21,7 +21,7 @@ def baseline_losses(train: Sample, held: Sample) -> list[float]:
     ]
 
 
-def baseline_bits(verdict: Verdict | None) -> list[float]:
+def baseline_bits(validation: Validation | None) -> list[float]:
     """Return the same in bits, on the data that a model was judged on."""
-    losses = baseline_losses(verdict.split.train, verdict.held) if verdict else []
+    losses = baseline_losses(validation.split.train, validation.held) if validation else []
     return list(map(in_bits, losses))

@@ -9,7 +9,7 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.units import in_bits
 from wfalearn.tasks.sequences.model import FittedSequences
 from wfalearn.training.shards import Shards
-from wfalearn.training.validation import Calibration, Verdict
+from wfalearn.training.validation import Calibration, Validation
 
 Fitted = TypeVar("Fitted", bound=FittedSequences)
 
@@ -21,17 +21,17 @@ class HeldOut(TypedDict):
     calibration: Calibration | None
 
 
-def held_out(predictor: Predictor, verdict: Verdict | None) -> HeldOut:
+def held_out(predictor: Predictor, validation: Validation | None) -> HeldOut:
     """Return those fields for a model whose final predictor this is."""
-    if verdict is None:
+    if validation is None:
         return {"held_out_loss": None, "calibration": None}
-    calibration = Calibration.of(verdict, predictor)
-    return {"held_out_loss": in_bits(verdict.loss), "calibration": calibration}
+    calibration = Calibration.of(validation, predictor)
+    return {"held_out_loss": in_bits(validation.loss), "calibration": calibration}
 
 
-def judged_on(model: Fitted, shards: Shards, probabilities: Array) -> Fitted:
+def validated_on(model: Fitted, shards: Shards, probabilities: Array) -> Fitted:
     """Judge a model by the probabilities that it gives a stream's held-out part."""
     held = shards.held
-    verdict = Verdict(Split(held, held, held.weights), held, probabilities)
-    calibration = replace(Calibration.of(verdict, model.predictor), is_cut=shards.is_cut)
-    return replace(model, held_out_loss=in_bits(verdict.loss), calibration=calibration)
+    validation = Validation(Split(held, held, held.weights), held, probabilities)
+    calibration = replace(Calibration.of(validation, model.predictor), is_cut=shards.is_cut)
+    return replace(model, held_out_loss=in_bits(validation.loss), calibration=calibration)

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from wfalearn.automata.operators import HMMOperators, weights_of
+from wfalearn.automata.operators import weights_of
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.encoding import Encoding
 from wfalearn.predictors.backoff import BackoffAutomaton
@@ -76,7 +76,7 @@ class FittedEM(FittedAutomaton):
         size, operators = f"{self.n_states} states", self.filter.operators
         if self.n_states_asked not in (None, self.n_states):
             size += f" (of {self.n_states_asked} asked for)"
-        if isinstance(operators, HMMOperators):
+        if operators.layout.moves is not None:
             return f"Hidden Markov model with {size}"
         n_arcs = sum(weights.size for weights in weights_of(operators).values())
         return f"Probabilistic automaton with {size} and {n_arcs:,} arcs"

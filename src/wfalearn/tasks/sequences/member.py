@@ -12,7 +12,7 @@ import numpy as np
 
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Split
-from wfalearn.predictors.protocol import Reading
+from wfalearn.predictors.protocol import TokenScores
 from wfalearn.tasks.sequences.model import FittedSequences
 from wfalearn.training.shards import Shards
 
@@ -22,13 +22,13 @@ class Effort(NamedTuple):
 
     Attributes:
         trial: The work of each member's trial.
-        lane: The work of each of the two jobs in a round.
+        per_round: The work of each of the two jobs in a round.
         n_rounds: How often the two most promising members are trained further.
         most_members: The size of the largest mixture.
     """
 
     trial: float
-    lane: float
+    per_round: float
     n_rounds: int
     most_members: int
 
@@ -49,7 +49,7 @@ class Candidate(NamedTuple):
         finish: Learns from that part too, and returns a fit, which has a `predictor`.
     """
 
-    reading: Reading
+    reading: TokenScores
     finish: Callable[[np.random.Generator], Any]
 
 
@@ -83,7 +83,7 @@ class Member(NamedTuple):
     applies: Callable[[Split], bool]
     start: Callable[[Split, Effort, np.random.Generator], Trainer]
     model: Callable[[Any, Encoding], FittedSequences]
-    recount: Callable[[Any, Shards, int], tuple[FittedSequences, Reading]]
+    recount: Callable[[Any, Shards, int], tuple[FittedSequences, TokenScores]]
     rival_gain: float = 0.55
     own_gain: float | None = None
     ngram_weight: float = 0.0

@@ -44,7 +44,7 @@ def evaluate(model: FittedSequences, sequences: Sequences) -> dict[str, float]:
     column_of = np.argsort(encoding.columns)
 
     def measure(state: State, tokens: Array) -> Array:
-        prediction, ranks = model.predictor.foresee(state), np.empty(len(tokens))
+        prediction, ranks = model.predictor.look_ahead(state), np.empty(len(tokens))
         _ranks(prediction.distribution, tokens, column_of, unknown, ranks)
         prediction.move(tokens)
         return np.column_stack([ranks, prediction.distribution[np.arange(len(tokens)), tokens]])

@@ -5,18 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from wfalearn.automata.algebra import joined
-from wfalearn.automata.operators import Arcs, HMMOperators, SparseOperators
+from wfalearn.automata.operators import Arcs, HMMOperators, SparseOperators, joined
 from wfalearn.data.counts import Substrings
 from wfalearn.data.sample import Sample
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.predictors.backoff import BackoffAutomaton
 from wfalearn.predictors.filtering import Filter
-from wfalearn.predictors.protocol import Reading, read
-from wfalearn.tasks.sequences.held_out import Fitted, judged_on
+from wfalearn.predictors.protocol import TokenScores, read
+from wfalearn.tasks.sequences.held_out import Fitted, validated_on
 from wfalearn.training.em.families import HMMMachine, SparseMachine, as_filter
 from wfalearn.training.em.machine import Machine
-from wfalearn.training.em.parameterisation import Course
+from wfalearn.training.em.parameterisation import TrainingData
 from wfalearn.training.em.pieces import Pieces
 from wfalearn.training.em.settings import EM
 from wfalearn.training.shards import Shards
@@ -64,7 +63,7 @@ def _machine(model: Filter, sample: Sample) -> Machine:
 
 
 def _expected(weights: Machine, sample: Sample) -> Machine:
-    counts = Course(Pieces(sample), None, np.random.default_rng(0)).expect(weights)
+    counts = TrainingData(Pieces(sample), None, np.random.default_rng(0)).expect(weights)
     return counts.map(lambda table: table.astype(np.float64))
 
 
@@ -86,9 +85,9 @@ def recounted(model: Filter, shards: Shards, n_passes: int) -> Filter:
     return replace(as_filter(counts, shards.sample, model.floor * share**0.5), doubt=model.doubt)
 
 
-def recount(model: Fitted, shards: Shards, n_passes: int) -> tuple[Fitted, Reading]:
+def recount(model: Fitted, shards: Shards, n_passes: int) -> tuple[Fitted, TokenScores]:
     """Let EM see a whole stream, if the model is EM's. Also return how it reads the held part."""
     if isinstance(model.predictor, Filter):
         model = replace(model, predictor=recounted(model.predictor, shards, n_passes))
     reading = read(model.predictor, shards.held.batch)
-    return judged_on(model, shards, reading.probabilities), reading
+    return validated_on(model, shards, reading.probabilities), reading

@@ -19,7 +19,7 @@ from wfalearn.tasks.model import on_model
 from wfalearn.tasks.tagging.crf_training import fit_crf
 from wfalearn.tasks.tagging.model import FittedTagger, TaggedSample, check_lengths
 from wfalearn.tasks.tagging.spectral import fit_spectral
-from wfalearn.tasks.tagging.spelling import traits_of
+from wfalearn.tasks.tagging.spelling import spelling_features
 
 MOST_TAGS = 2000
 
@@ -101,7 +101,7 @@ class Tagger(Estimator):
         if not has_declared_alphabet(Y):
             check(tagged, names, what="tags")
         codes = recode(tagged, names, tags).tokens
-        sample = TaggedSample(batch, traits_of(words), codes, len(tags), weights)
+        sample = TaggedSample(batch, spelling_features(words), codes, len(tags), weights)
         reading = X.reading if isinstance(X, Corpus) else {}
         with threads(self.n_jobs):
             fit, size = (fit_spectral, n_states) if is_spectral else (fit_crf, n_epochs)

@@ -16,7 +16,7 @@ from wfalearn.runtime.errors import InputError, require
 from wfalearn.runtime.tags import stored
 from wfalearn.tasks.model import Model
 from wfalearn.tasks.tagging.crf import LinearChainCRF
-from wfalearn.tasks.tagging.spelling import traits_of
+from wfalearn.tasks.tagging.spelling import spelling_features
 
 # For the spectral tagger, a word stands for the first of these features that is frequent.
 LEVELS = ("lower", "signature", "shape")
@@ -134,7 +134,7 @@ class FittedTagger(Model):
     def _marginals(self, X: Sequences) -> tuple[Batch, Array]:
         batch, words = number_symbols(X)
         check_strings(words, self.has_characters, ["the", "words"])
-        return batch, self.machine.marginals(batch, traits_of(words))
+        return batch, self.machine.marginals(batch, spelling_features(words))
 
 
 def check_lengths(batch: Batch, words: Any, tags: Batch) -> None:

@@ -33,7 +33,7 @@ def _features(symbol: object) -> list[str]:
     return [symbol, lower, shape, *affixes, str(min(len(symbol), 12)), f"{shape} {lower[-2:]}"]
 
 
-def traits_of(symbols: Sequence[object]) -> dict[str, Array]:
+def spelling_features(symbols: Sequence[object]) -> dict[str, Array]:
     """Return, for each of `FEATURES`, a hash of its value for each symbol.
 
     Model files hold these hashes, so a change to any feature needs a migration.

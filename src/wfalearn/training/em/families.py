@@ -8,7 +8,7 @@ from wfalearn.predictors.filtering import Filter
 from wfalearn.runtime.arrays import Array, sum_by
 from wfalearn.training.em.machine import Machine
 from wfalearn.training.em.merging import merge_losses
-from wfalearn.training.em.parameterisation import Course
+from wfalearn.training.em.parameterisation import TrainingData
 from wfalearn.training.em.settings import EM
 
 
@@ -98,7 +98,7 @@ class SparseMachine(DenseMachine):
     def with_every_arc(self) -> Machine:
         return DenseMachine(self.starts, DenseOperators(self.operators.dense()))
 
-    def merge(self, data: Course) -> "SparseMachine":
+    def merge(self, data: TrainingData) -> "SparseMachine":
         """Merge disjoint pairs of states that lose less likelihood than their arcs are worth."""
         arcs = self.arcs()
         n_arcs = sum_by(arcs.sources, arcs.values / (arcs.values + 1), self.n_states)

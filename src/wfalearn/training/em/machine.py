@@ -14,7 +14,7 @@ from wfalearn.automata.recursions import Backward, Forward, backward, forward
 from wfalearn.data.sample import Sample
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.threads import parallel_map, stop_if_abandoned
-from wfalearn.training.em.parameterisation import Course, Parameterisation
+from wfalearn.training.em.parameterisation import Parameterisation, TrainingData
 from wfalearn.training.em.pieces import Chunk
 from wfalearn.training.em.settings import EM
 
@@ -83,20 +83,20 @@ class Machine(Parameterisation):
         tables = (table * (1 / np.maximum(total, 1e-30)) for table, total in pairs)
         return self.with_tables(*(np.maximum(table, least, out=table) for table in tables))
 
-    def split(self, n_states: int, data: Course) -> "Machine":
+    def split(self, n_states: int, data: TrainingData) -> "Machine":
         """Copy the busiest states, and share the arcs unevenly among twins."""
         origin = np.resize(np.argsort(-self.visits, kind="stable"), n_states)
         shares = 1 / np.bincount(origin).astype(np.float32)[origin]
         twins = self.with_twins(origin, shares, data.rng)
         return twins.blurred(EM.split_blur, data.train.sample, data.rng)
 
-    def expect(self, data: Course, chunks: list[Chunk]) -> tuple[Self, float]:
+    def expect(self, data: TrainingData, chunks: list[Chunk]) -> tuple[Self, float]:
         lanes = [self.map(np.zeros_like) for _ in range(self.n_lanes(data))]
         log_likelihood, work = self.add_gradient(chunks, lanes)
         data.work += work
         return lanes[0].map(lambda a, b: np.multiply(a, b, out=a), self), log_likelihood
 
-    def n_lanes(self, data: Course) -> int:
+    def n_lanes(self, data: TrainingData) -> int:
         """How many threads can share a pass. Each needs tables of its own, which are then added."""
         is_long = data.train.sample.n_tokens > FEWEST_SHARED_TOKENS
         return 2 if data.is_alone or (is_long and self.size < MOST_SHARED_WEIGHTS) else 1
@@ -107,9 +107,9 @@ class Machine(Parameterisation):
         Each lane takes its share of the chunks on one thread. The others are left at zero again.
         """
 
-        def run_lane(lane: int) -> Array:
-            sums, gradient = np.zeros(2), lanes[lane]
-            for chunk in chunks[lane :: len(lanes)]:
+        def run_lane(per_round: int) -> Array:
+            sums, gradient = np.zeros(2), lanes[per_round]
+            for chunk in chunks[per_round :: len(lanes)]:
                 stop_if_abandoned()
                 reached, back = self.forward_backward(chunk, into=gradient.operators)
                 gradient.starts[:] += np.eye(2, dtype=np.float32)[:, chunk.resumed] @ back.initial
@@ -135,7 +135,7 @@ class Machine(Parameterisation):
         finals = np.broadcast_to(chunk.weights[:, None], reached.states.shape)
         return reached, backward(self.operators, chunk.batch, reached, finals, keep, cutoff, into)
 
-    def log_likelihood(self, data: Course, chunks: list[Chunk]) -> float:
+    def log_likelihood(self, data: TrainingData, chunks: list[Chunk]) -> float:
         parts = parallel_map(lambda chunk: chunk.weights @ self._forward(chunk).log_scales, chunks)
         return sum(map(float, parts))
 

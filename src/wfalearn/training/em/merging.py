@@ -8,12 +8,12 @@ from wfalearn.automata.lockstep import by_position
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.training.em.machine import Machine
-from wfalearn.training.em.parameterisation import Course
+from wfalearn.training.em.parameterisation import TrainingData
 
 MOST_TOKENS, BATCH_TOKENS = 100_000, 8000
 
 
-def merge_losses(counts: Machine, data: Course) -> Array:
+def merge_losses(counts: Machine, data: TrainingData) -> Array:
     """Estimate each pair's loss by merging it at one position at a time (Petrov et al. 2006)."""
     weights, visits = counts.normalised(), counts.visits.astype(np.float32)
     losses, mass = np.zeros((counts.n_states,) * 2, np.float32), 0.0

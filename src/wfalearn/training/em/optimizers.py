@@ -8,7 +8,7 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
 from wfalearn.training.adam import Adam, views
 from wfalearn.training.em.machine import LEAST_WEIGHT, Machine
-from wfalearn.training.em.parameterisation import Course
+from wfalearn.training.em.parameterisation import TrainingData
 from wfalearn.training.em.pieces import Chunk
 from wfalearn.training.em.runs import Stepwise
 from wfalearn.training.em.settings import EM
@@ -19,7 +19,7 @@ FEWEST_BATCH_TOKENS = 1000
 class MachineEM(Stepwise):
     """Stepwise EM in place. A machine's tables are so large that copies would cost the most."""
 
-    def __init__(self, data: Course, weights: Machine) -> None:
+    def __init__(self, data: TrainingData, weights: Machine) -> None:
         sample = data.train.sample
         # Small batches learn in fewer passes, until the updates cost more than they do.
         usual = max(sample.n_tokens // EM.batches_per_epoch, FEWEST_BATCH_TOKENS)
@@ -44,11 +44,11 @@ class MachineEM(Stepwise):
 class GradientAscent(MachineEM):
     """Adam on the logs of the weights, where the gradient is the counts less those expected."""
 
-    def __init__(self, data: Course, weights: Machine) -> None:
+    def __init__(self, data: TrainingData, weights: Machine) -> None:
         super().__init__(data, weights)
         shapes = [table.shape for table in weights.tables]
         self._adam = Adam(sum(table.size for table in weights.tables))
-        self._descent = views(self._adam.slopes, shapes)
+        self._descent = views(self._adam.gradient, shapes)
         self._logs = weights.with_tables(*views(self._adam.weights, shapes))
         self._logs.map(lambda logs, table: np.log(table, out=logs), weights)
 

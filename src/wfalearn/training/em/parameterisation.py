@@ -14,7 +14,7 @@ P = TypeVar("P", bound="Parameterisation")
 
 
 @dataclass
-class Course:
+class TrainingData:
     """The data that runs learn from and stop on, and a tally of the work that they do, in flops.
 
     Attributes:
@@ -62,7 +62,7 @@ class Parameterisation(ABC):
         """Return the same structure with other numbers."""
 
     @abstractmethod
-    def expect(self, data: Course, chunks: list[Chunk]) -> tuple[Self, float]:
+    def expect(self, data: TrainingData, chunks: list[Chunk]) -> tuple[Self, float]:
         """The E-step: from weights, return the chunks' counts and log-likelihood. Adds its work."""
 
     @abstractmethod
@@ -70,10 +70,10 @@ class Parameterisation(ABC):
         """The M-step: from counts, return weights. See `discounted`."""
 
     @abstractmethod
-    def split(self, n_states: int, data: Course) -> "Parameterisation":
+    def split(self, n_states: int, data: TrainingData) -> "Parameterisation":
         """From counts, return a start with `n_states`, in which states have unlike twins."""
 
-    def merge(self, data: Course) -> Self:
+    def merge(self, data: TrainingData) -> Self:
         """From counts, return those of fewer states, or of the same if none should merge."""
         return self
 
@@ -81,7 +81,7 @@ class Parameterisation(ABC):
         """Guard running counts in which one step of the last minibatch has this weight."""
         return self
 
-    def log_likelihood(self, data: Course, chunks: list[Chunk]) -> float:
+    def log_likelihood(self, data: TrainingData, chunks: list[Chunk]) -> float:
         return self.expect(data, chunks)[1]
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.progress import track
-from wfalearn.training.em.parameterisation import Course, P
+from wfalearn.training.em.parameterisation import P, TrainingData
 from wfalearn.training.em.pieces import Chunk
 from wfalearn.training.em.settings import EM
 
@@ -32,7 +32,7 @@ class Stepwise(Generic[P]):
         n_chunks: The chunks that a minibatch is cut in, for as many threads.
     """
 
-    data: Course
+    data: TrainingData
     weights: P
     counts: P
     batch_size: int
@@ -99,7 +99,7 @@ def _has_stalled(losses: list[float]) -> bool:
 
 
 def batch_em(
-    data: Course, counts: P, n_passes: int, discount: float = 0.0, stretching: float = 1.0
+    data: TrainingData, counts: P, n_passes: int, discount: float = 0.0, stretching: float = 1.0
 ) -> tuple[P, float]:
     """Run EM on all the data. Return the counts, and the log-likelihood that gave them.
 
@@ -122,7 +122,7 @@ def batch_em(
     return safe, reached
 
 
-def sparse_em(data: Course, counts: P, n_epochs: int, n_chunks: int = 1) -> P:
+def sparse_em(data: TrainingData, counts: P, n_epochs: int, n_chunks: int = 1) -> P:
     """Run discounted EM towards its fixed point, and return the counts there.
 
     Each minibatch's last counts are remembered, which cancels its noise (as in Chen et al. 2018):

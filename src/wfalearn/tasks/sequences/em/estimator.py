@@ -93,5 +93,5 @@ class EMModel(AutomatonEstimator):
             optimizer=self.optimizer,
         )
         fit = fit_em(sample, options, rng)
-        baselines, asked = baseline_bits(fit.verdict), options.n_states
+        baselines, asked = baseline_bits(fit.validation), options.n_states
         return replace(em_model(fit, encoding), baseline_losses=baselines, n_states_asked=asked)

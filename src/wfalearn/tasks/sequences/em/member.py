@@ -22,13 +22,15 @@ def em_model(fit: search.EMFit, encoding: Encoding) -> FittedEM:
         n_epochs=fit.history.n_epochs,
         converged=fit.history.converged,
         learning_curve=[(epoch, in_bits(loss)) for epoch, loss in fit.history.curve],
-        **held_out(fit.predictor, fit.verdict),
+        **held_out(fit.predictor, fit.validation),
     )
 
 
 class _Trainer:
     def __init__(self, dense: bool, split: Split, effort: Effort, rng: np.random.Generator) -> None:
-        self.search = search.StateSplitSearch(split, dense, search.EMOptions(), effort.lane, rng)
+        self.search = search.StateSplitSearch(
+            split, dense, search.EMOptions(), effort.per_round, rng
+        )
         self.trial_work = effort.trial
         self.is_spent = False
 
@@ -46,7 +48,7 @@ class _Trainer:
 
 
 DENSE = Member(
-    applies=lambda split: search.can_be_dense(split.whole) and split.is_real,
+    applies=lambda split: search.can_be_dense(split.whole) and split.has_validation,
     start=partial(_Trainer, True),
     model=em_model,
     recount=recount,

@@ -7,7 +7,7 @@ import numpy as np
 
 from wfalearn.data.sample import Sample, Split, hold_out
 from wfalearn.predictors.filtering import Filter
-from wfalearn.predictors.protocol import Reading, read
+from wfalearn.predictors.protocol import TokenScores, read
 from wfalearn.runtime.limits import check_memory
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map
@@ -15,11 +15,11 @@ from wfalearn.tasks.sequences.em.starts import random_start, spectral_start
 from wfalearn.training.em.families import as_filter
 from wfalearn.training.em.machine import Machine
 from wfalearn.training.em.optimizers import OPTIMIZERS
-from wfalearn.training.em.parameterisation import Course
+from wfalearn.training.em.parameterisation import TrainingData
 from wfalearn.training.em.pieces import Pieces
 from wfalearn.training.em.runs import History, batch_em, sparse_em, stepwise_em
 from wfalearn.training.em.settings import EM, SCHEDULES
-from wfalearn.training.validation import Verdict, best_floor, verdict
+from wfalearn.training.validation import Validation, best_floor, validation
 
 FIRST_STATES = {dense: schedule.first_states for dense, schedule in SCHEDULES.items()}
 FIRST_DENSE_WEIGHTS, MOST_GROWN_WEIGHTS = 1.5e6, 16e6
@@ -44,7 +44,7 @@ class EMOptions(NamedTuple):
 class EMFit(NamedTuple):
     predictor: Filter
     history: History
-    verdict: Verdict | None
+    validation: Validation | None
 
 
 class Attempt(NamedTuple):
@@ -53,7 +53,7 @@ class Attempt(NamedTuple):
     counts: Machine
     is_tidy: bool
     floor: float
-    reading: Reading
+    reading: TokenScores
     loss: float
     history: History
 
@@ -73,8 +73,8 @@ class StateSplitSearch:
         self.schedule = SCHEDULES[dense]
         # A sample too large to pass over several times is thinned; `finish` still reads all of it.
         sample = split.train.thinned(int(max(work / 1.5e6, 100_000)), rng)
-        held = Pieces(split.held) if options.early_stopping and split.is_real else None
-        self.data = Course(Pieces(sample), held, rng)
+        held = Pieces(split.held) if options.early_stopping and split.has_validation else None
+        self.data = TrainingData(Pieces(sample), held, rng)
         self.attempts: list[Attempt] = []
         self._n_failures, self._epoch_multiplier = 0, 1
         self._last_states, self._last_work = 0, 0.0
@@ -143,14 +143,14 @@ class StateSplitSearch:
     def _validate(self, counts: Machine, history: History, is_tidy: bool) -> None:
         held, whole = self.split.held, self.split.whole
         floor = 0.3 / whole.mass**EM.floor_power
-        if self.split.is_real:
+        if self.split.has_validation:
             floor = best_floor(as_filter(counts, whole, floor), self.split)
         reading = read(as_filter(counts, whole, floor), held.batch)
         loss = held.loss(reading.probabilities)
         self.attempts.append(Attempt(counts, is_tidy, floor, reading, loss, history))
 
 
-def _fresh_weights(data: Course, n_states: int, dense: bool, options: EMOptions) -> Machine:
+def _fresh_weights(data: TrainingData, n_states: int, dense: bool, options: EMOptions) -> Machine:
     """Return a start with the states that the options fix, or else `n_states`."""
     sample = data.train.sample
     if options.n_states:
@@ -164,7 +164,12 @@ def _fresh_weights(data: Course, n_states: int, dense: bool, options: EMOptions)
 
 
 def _train(
-    data: Course, weights: Machine, dense: bool, options: EMOptions, multiplier: int, work: float
+    data: TrainingData,
+    weights: Machine,
+    dense: bool,
+    options: EMOptions,
+    multiplier: int,
+    work: float,
 ) -> tuple[Machine, Machine, History]:
     """Run the epochs that the options fix, or else enough for some hundreds of updates."""
     run, schedule = OPTIMIZERS[options.optimizer](data, weights), SCHEDULES[dense]
@@ -174,7 +179,7 @@ def _train(
     return stepwise_em(run, options.max_epochs or usual * multiplier, work)
 
 
-def _tidied(data: Course, counts: Machine, n_merge_rounds: int) -> Machine:
+def _tidied(data: TrainingData, counts: Machine, n_merge_rounds: int) -> Machine:
     """Starve the arcs, and merge the states, that the likelihood does not pay for."""
     ends = data.train.sample.ends
     counts = sparse_em(data, counts, 1, counts.n_lanes(data)).pruned(ends, EM.unused)
@@ -189,7 +194,7 @@ def _tidied(data: Course, counts: Machine, n_merge_rounds: int) -> Machine:
 def finish(attempt: Attempt, split: Split, rng: np.random.Generator) -> EMFit:
     """Take a few EM steps on all the data, in which the held-out part may add its own arcs."""
     data, is_large = (
-        Course(Pieces(split.whole), None, rng),
+        TrainingData(Pieces(split.whole), None, rng),
         split.whole.n_tokens > MOST_TIDIED_TOKENS,
     )
     discount = EM.discount if attempt.is_tidy else 0.0
@@ -197,7 +202,7 @@ def finish(attempt: Attempt, split: Split, rng: np.random.Generator) -> EMFit:
     counts = counts.pruned(split.whole.ends, EM.faint)
     if attempt.is_tidy and not is_large:
         counts = _tidied(data, counts, n_merge_rounds=0)
-    judged = verdict(split, attempt.reading.probabilities)
+    judged = validation(split, attempt.reading.probabilities)
     return EMFit(as_filter(counts, split.whole, attempt.floor), attempt.history, judged)
 
 
@@ -210,9 +215,9 @@ def fit_em(sample: Sample, options: EMOptions, rng: np.random.Generator) -> EMFi
         return _fit_once(sample, lanes[0], options, rng)
     split = hold_out(sample, rng)
 
-    def follow(lane: tuple[bool, np.random.Generator]) -> list[Attempt]:
+    def follow(per_round: tuple[bool, np.random.Generator]) -> list[Attempt]:
         work = 1e18 if options.n_states or options.max_epochs else USUAL_WORK
-        search = StateSplitSearch(split, lane[0], options, work, lane[1])
+        search = StateSplitSearch(split, per_round[0], options, work, per_round[1])
         search.data.is_alone = len(lanes) == 1
         search.begin()
         if not options.n_states:
@@ -220,7 +225,9 @@ def fit_em(sample: Sample, options: EMOptions, rng: np.random.Generator) -> EMFi
         return search.attempts
 
     found = parallel_map(follow, zip(lanes, rng.spawn(len(lanes)), strict=True))
-    attempts = [each for lane in track(found, "Training automata", len(lanes)) for each in lane]
+    attempts = [
+        each for per_round in track(found, "Training automata", len(lanes)) for each in per_round
+    ]
     best = min(attempts, key=lambda attempt: attempt.loss)
 
     def is_as_good(attempt: Attempt) -> bool:
@@ -232,7 +239,7 @@ def fit_em(sample: Sample, options: EMOptions, rng: np.random.Generator) -> EMFi
 
 def _fit_once(sample: Sample, dense: bool, options: EMOptions, rng: np.random.Generator) -> EMFit:
     """With nothing to choose, nothing is held out, and the only passes are the epochs asked for."""
-    data = Course(Pieces(sample), None, rng, is_alone=True)
+    data = TrainingData(Pieces(sample), None, rng, is_alone=True)
     start = _fresh_weights(data, 0, dense, options)
     weights, counts, history = _train(data, start, dense, options, 1, math.inf)
     if options.optimizer != "em":  # only EM keeps counts as it goes

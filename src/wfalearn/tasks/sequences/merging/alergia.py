@@ -7,18 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfalearn.automata.algebra import joined
-from wfalearn.automata.operators import SparseOperators
+from wfalearn.automata.operators import SparseOperators, joined
 from wfalearn.data.batch import Batch
 from wfalearn.data.prefixes import PrefixTree
 from wfalearn.data.sample import Sample, Split
 from wfalearn.predictors.filtering import Filter
-from wfalearn.predictors.protocol import Reading, read
+from wfalearn.predictors.protocol import TokenScores, read
 from wfalearn.runtime.arrays import Array, sum_by
 from wfalearn.runtime.threads import parallel_map, run_jobs
 from wfalearn.tasks.sequences.baselines import baseline_losses
 from wfalearn.tasks.sequences.merging.red_blue import Merged, Rules, merge_states
-from wfalearn.training.validation import Verdict, best_floor, verdict
+from wfalearn.training.validation import Validation, best_floor, validation
 
 MOST_CELLS = 4e6  # of a table of states by outcomes
 
@@ -54,7 +53,7 @@ SETTINGS = MergingSettings()
 class MergingFit(NamedTuple):
     predictor: Filter
     significance: float
-    verdict: Verdict | None
+    validation: Validation | None
     baseline_losses: list[float]
 
 
@@ -109,7 +108,7 @@ def as_filter(merged: Merged, sample: Sample, floor: float) -> Filter:
 
 def _select(
     split: Split, significance: float | None, most_states: int
-) -> tuple[float, float, Reading]:
+) -> tuple[float, float, TokenScores]:
     """Return the significance and the floor that suit the held-out part, and how it then reads."""
     tried: list[tuple[float, float, Filter]] = []
     for choices in [(significance,)] if significance else SETTINGS.significances:
@@ -131,7 +130,7 @@ def fit_merging(split: Split, significance: float | None, most_states: int) -> M
     def merge(level: float) -> Merged:
         return alergia(whole, [level], most_states)[0]
 
-    if not split.is_real:
+    if not split.has_validation:
         level = significance or SETTINGS.usual_significance
         return MergingFit(as_filter(merge(level), whole, 1 / (1 + whole.mass)), level, None, [])
     # A merge uses one thread, so the baselines are counted beside it.
@@ -142,5 +141,5 @@ def fit_merging(split: Split, significance: float | None, most_states: int) -> M
     else:
         level, floor, held = select()
         merged, losses = run_jobs([partial(merge, level), count])
-    judged = verdict(split, held.probabilities)
+    judged = validation(split, held.probabilities)
     return MergingFit(as_filter(merged, whole, floor), level, judged, losses)

@@ -60,5 +60,5 @@ class MergingModel(AutomatonEstimator):
             predictor=fit.predictor,
             significance=fit.significance,
             baseline_losses=list(map(in_bits, fit.baseline_losses)),
-            **held_out(fit.predictor, fit.verdict),
+            **held_out(fit.predictor, fit.validation),
         )

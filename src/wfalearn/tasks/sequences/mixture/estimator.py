@@ -14,7 +14,7 @@ from wfalearn.runtime.errors import check_choice
 from wfalearn.tasks.sequences.baselines import baseline_bits
 from wfalearn.tasks.sequences.em.estimator import EMModel
 from wfalearn.tasks.sequences.estimator import SequenceEstimator
-from wfalearn.tasks.sequences.held_out import held_out, judged_on
+from wfalearn.tasks.sequences.held_out import held_out, validated_on
 from wfalearn.tasks.sequences.kinds import FittedMixture
 from wfalearn.tasks.sequences.member import EFFORTS, Member
 from wfalearn.tasks.sequences.mixture.learner import fit_ensemble
@@ -84,7 +84,7 @@ class SequenceModel(SequenceEstimator):
         mixing = fit_gate(readings, shards.held, rng)
         predictor = Mixture(tuple(member.predictor for member in members), mixing.gate)
         model = replace(model, predictor=predictor, members=members, weights=mixing.weights)
-        return judged_on(model, shards, mixing.probabilities)
+        return validated_on(model, shards, mixing.probabilities)
 
 
 def _fit_mixture(
@@ -100,6 +100,6 @@ def _fit_mixture(
         predictor=ensemble.predictor,
         members=tuple(members),
         weights=ensemble.weights,
-        baseline_losses=baseline_bits(ensemble.verdict),
-        **held_out(ensemble.predictor, ensemble.verdict),
+        baseline_losses=baseline_bits(ensemble.validation),
+        **held_out(ensemble.predictor, ensemble.validation),
     ), ensemble.members

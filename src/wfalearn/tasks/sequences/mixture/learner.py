@@ -15,7 +15,7 @@ from wfalearn.tasks.sequences.member import Candidate, Effort, Member, Trainer
 from wfalearn.tasks.sequences.ngram.member import NGRAM
 from wfalearn.tasks.sequences.window.member import WINDOW
 from wfalearn.training.mixing import constant_weights, fit_gate
-from wfalearn.training.validation import Verdict, verdict
+from wfalearn.training.validation import Validation, validation
 
 MEMBERS = [DENSE, WINDOW, HMM]  # beside the n-gram, which every mixture has
 
@@ -45,7 +45,7 @@ class Ensemble(NamedTuple):
     members: list[Member]
     fits: list[Any]
     weights: Array
-    verdict: Verdict | None
+    validation: Validation | None
 
 
 class _Run(NamedTuple):
@@ -78,14 +78,14 @@ def fit_ensemble(sample: Sample, effort: Effort, rng: np.random.Generator) -> En
         leader, runner_up = _most_promising(runs, pool, split.held)
         chosen = leader, runner_up or restart(leader)
         jobs = [restart(run) if run.trainer.is_spent else run for run in chosen]
-        pool += _train(jobs, effort.lane, "Improving the best kinds")
+        pool += _train(jobs, effort.per_round, "Improving the best kinds")
 
     members, kept = zip(*_forward_selection(pool, split.held, effort.most_members), strict=True)
     last = [partial(each.finish, own) for each, own in zip(kept, rng.spawn(len(kept)), strict=True)]
     last.append(partial(fit_gate, [each.reading for each in kept], split.held, rng))
     *fits, mixing = track(run_jobs(last), "Finishing on all the data", len(last))
     predictor = Mixture(tuple(fit.predictor for fit in fits), mixing.gate)
-    judged = verdict(split, mixing.probabilities)
+    judged = validation(split, mixing.probabilities)
     return Ensemble(predictor, list(members), fits, mixing.weights, judged)
 
 

@@ -10,7 +10,7 @@ from wfalearn.data.counts import Substrings
 from wfalearn.data.sample import Sample, Split, share_out
 from wfalearn.data.substrings import BYTES_PER_NODE, SubstringTrie
 from wfalearn.predictors.backoff import BackoffAutomaton
-from wfalearn.predictors.protocol import Reading, read
+from wfalearn.predictors.protocol import TokenScores, read
 from wfalearn.runtime.arrays import Array, offsets_of, sum_by
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.limits import check_memory
@@ -18,7 +18,7 @@ from wfalearn.runtime.threads import parallel_do, run_jobs, slices
 from wfalearn.tasks.sequences.ngram import discounts
 from wfalearn.tasks.sequences.ngram.discounts import HeldCounts, Smoothing
 from wfalearn.tasks.sequences.ngram.settings import SETTINGS
-from wfalearn.training.validation import Verdict, verdict
+from wfalearn.training.validation import Validation, validation
 
 HIGHEST_ORDER = 255  # the length of a context is stored in a byte
 
@@ -29,8 +29,8 @@ class NGramFit(NamedTuple):
     predictor: BackoffAutomaton
     order: int
     smoothing: Smoothing
-    held: Reading | None = None
-    verdict: Verdict | None = None
+    held: TokenScores | None = None
+    validation: Validation | None = None
 
 
 class _Counts(NamedTuple):
@@ -53,7 +53,7 @@ def kneser_ney(trie: SubstringTrie, order: int) -> NGramFit:
 def fit_ngram(split: Split, order: int | None, rng: np.random.Generator) -> NGramFit:
     """Fit the smoothing, and the order if it is None, on held-out data; then count everything."""
     trie = SubstringTrie(split.whole)
-    if not split.is_real:
+    if not split.has_validation:
         fit = kneser_ney(trie, order or SETTINGS.auto_orders[0])
         return fit._replace(held=read(fit.predictor, split.held.batch))
     _grow(trie, order)
@@ -61,7 +61,7 @@ def fit_ngram(split: Split, order: int | None, rng: np.random.Generator) -> NGra
     n_more = SETTINGS.n_extra_parts if split.whole.n_tokens < SETTINGS.small_sample else 0
     shares = [share_out(split.pieces.weights, SETTINGS.extra_share, rng) for _ in range(n_more)]
     others = [replace(split, held_weights=weights) for weights in shares]
-    usable = [other for other in others if other.is_real and other.train.n_tokens]
+    usable = [other for other in others if other.has_validation and other.train.n_tokens]
     return _fit(trie, [_held_part(trie, each) for each in (split, *usable)], split, order)
 
 
@@ -92,7 +92,7 @@ def _fit(
     held, automaton = run_jobs(
         [lambda: read(estimate(unheld), split.held.batch), lambda: estimate(trie.counts)]
     )
-    return NGramFit(automaton, order, smoothing, held, verdict(split, held.probabilities))
+    return NGramFit(automaton, order, smoothing, held, validation(split, held.probabilities))
 
 
 class _HeldPart(NamedTuple):

@@ -6,8 +6,8 @@ import numpy as np
 
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Split
-from wfalearn.predictors.protocol import Reading, read
-from wfalearn.tasks.sequences.held_out import held_out, judged_on
+from wfalearn.predictors.protocol import TokenScores, read
+from wfalearn.tasks.sequences.held_out import held_out, validated_on
 from wfalearn.tasks.sequences.kinds import FittedNGram
 from wfalearn.tasks.sequences.member import Candidate, Effort, Member
 from wfalearn.tasks.sequences.ngram.learner import NGramFit, fit_ngram, smooth_counts
@@ -22,20 +22,20 @@ def ngram_model(fit: NGramFit, encoding: Encoding) -> FittedNGram:
         predictor=fit.predictor,
         order=fit.order,
         discounts=np.ascontiguousarray(fit.smoothing.discounts),
-        **held_out(fit.predictor, fit.verdict),
+        **held_out(fit.predictor, fit.validation),
     )
 
 
 def recount_ngram(
     model: FittedNGram, shards: Shards, order: int | None = None, fits_discounts: bool = True
-) -> tuple[FittedNGram, Reading]:
+) -> tuple[FittedNGram, TokenScores]:
     """Count a whole stream, and smooth the counts. Also return how the held-out part reads."""
     counts = count_substrings(shards, order or deeper_order(model.predictor, model.order))
     fit = smooth_counts(counts, shards.held, order, fits_discounts)
     recounted = replace(ngram_model(fit, model.encoding), n_seen=model.n_seen)
     if fit.held is None:
         return recounted, read(fit.predictor, shards.held.batch)
-    return judged_on(recounted, shards, fit.held.probabilities), fit.held
+    return validated_on(recounted, shards, fit.held.probabilities), fit.held
 
 
 @dataclass

@@ -16,10 +16,10 @@ from wfalearn.runtime.limits import memory_limit
 from wfalearn.runtime.units import in_bits
 from wfalearn.tasks.sequences.baselines import baseline_bits
 from wfalearn.tasks.sequences.estimator import AutomatonEstimator
-from wfalearn.tasks.sequences.held_out import held_out, judged_on
+from wfalearn.tasks.sequences.held_out import held_out, validated_on
 from wfalearn.tasks.sequences.kinds import FittedSpectral
 from wfalearn.tasks.sequences.spectral import learner
-from wfalearn.tasks.sequences.spectral.learner import BASES, SpectralFit, SpectralSettings
+from wfalearn.tasks.sequences.spectral.learner import BASES, SpectralFit, SpectralOptions
 from wfalearn.tasks.sequences.spectral.streaming import fit_spectral_shards
 from wfalearn.training.shards import Shards
 
@@ -93,9 +93,9 @@ class SpectralModel(AutomatonEstimator):
         self, shards: Shards, encoding: Encoding, rng: np.random.Generator
     ) -> FittedSpectral:
         fit, probabilities = fit_spectral_shards(shards, self._settings(encoding), rng)
-        return judged_on(self._model(fit, encoding), shards, probabilities)
+        return validated_on(self._model(fit, encoding), shards, probabilities)
 
-    def _settings(self, encoding: Encoding) -> SpectralSettings:
+    def _settings(self, encoding: Encoding) -> SpectralOptions:
         check_choice("hankel", self.hankel, STATISTICS)
         require(
             self.ends or self.hankel != "string",
@@ -106,7 +106,7 @@ class SpectralModel(AutomatonEstimator):
             isinstance(gigabytes, Real) and gigabytes > 0,
             f"max_memory must be a positive number of gigabytes; got {gigabytes!r}.",
         )
-        return SpectralSettings(
+        return SpectralOptions(
             rank=count_or_auto("n_states", self.n_states),
             statistic=self.hankel,
             basis=self._basis(encoding),
@@ -122,7 +122,7 @@ class SpectralModel(AutomatonEstimator):
         return FittedSpectral(
             encoding=encoding,
             predictor=fit.predictor,
-            baseline_losses=baseline_bits(fit.verdict),
+            baseline_losses=baseline_bits(fit.validation),
             n_states_asked=count_or_auto("n_states", self.n_states),
             basis_shape=fit.estimate.shape,
             basis_length=fit.plan.lengths,
@@ -140,7 +140,7 @@ class SpectralModel(AutomatonEstimator):
                 }
                 for trial in fit.trials
             ],
-            **held_out(fit.predictor, fit.verdict),
+            **held_out(fit.predictor, fit.validation),
         )
 
     def _basis(self, encoding: Encoding) -> str | learner.GivenBasis:

@@ -14,7 +14,7 @@ from wfalearn.hankel.recovery import Recovered, operator_bytes, recover
 from wfalearn.predictors.backoff import BackoffAutomaton
 from wfalearn.predictors.filtering import Filter
 from wfalearn.predictors.mixture import Gate, Mixture
-from wfalearn.predictors.protocol import Reading, read
+from wfalearn.predictors.protocol import TokenScores, read
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, require
 from wfalearn.runtime.limits import check_memory, memory_limit
@@ -22,16 +22,15 @@ from wfalearn.runtime.progress import track
 from wfalearn.tasks.sequences.ngram.learner import kneser_ney
 from wfalearn.tasks.sequences.spectral.settings import TUNED
 from wfalearn.training.mixing import constant_weights, fit_gate
-from wfalearn.training.validation import Verdict, verdict
+from wfalearn.training.validation import Validation, validation
 
 BASES = ("auto", "all", "frequent", "matching")
-LIGHT_DAMPING = TUNED.light_damping
 
 GivenBasis = tuple[list[list[int]], list[list[int]]]
 
 
 @dataclass(frozen=True)
-class SpectralSettings:
+class SpectralOptions:
     """What the user fixed. None is chosen on held-out data."""
 
     rank: int | None = None
@@ -77,12 +76,12 @@ class SpectralFit(NamedTuple):
     estimate: Estimate
     plan: Plan
     fallback_share: float
-    verdict: Verdict | None
+    validation: Validation | None
     trials: list[Trial]
 
 
 def fit_spectral(
-    sample: Sample, settings: SpectralSettings, rng: np.random.Generator
+    sample: Sample, settings: SpectralOptions, rng: np.random.Generator
 ) -> SpectralFit:
     """Choose what the settings leave open, then learn from the whole sample."""
     plans = _plans(settings, sample)
@@ -93,7 +92,7 @@ def fit_spectral(
         search = _ModelSelection(split, settings, rng)
         plan, rank, reading = search.run(plans)
         mixing, trials = fit_gate([reading, search.fallback], search.held, rng), search.trials
-        judged = verdict(split, mixing.probabilities, search.held)
+        judged = validation(split, mixing.probabilities, search.held)
     candidates = candidates_of(sample, settings)
     fallback = _fallback(candidates)
     estimate = estimate_automaton(candidates, settings, plan, rank, rng, bool(trials))
@@ -120,7 +119,7 @@ def _share_from_training(
 
 def estimate_automaton(
     candidates: Candidates,
-    settings: SpectralSettings,
+    settings: SpectralOptions,
     plan: Plan,
     rank: int,
     rng: np.random.Generator,
@@ -153,13 +152,13 @@ def estimate_automaton(
 
 def quick_filter(sample: Sample, rank: int, rng: np.random.Generator) -> tuple[Filter, Array]:
     """Return a predictor from one middling basis, with no search, and its singular values."""
-    settings = SpectralSettings(size=TUNED.quick_size)
+    settings = SpectralOptions(size=TUNED.quick_size)
     plan = Plan((TUNED.quick_length, TUNED.quick_length), TUNED.light_damping)
     estimate = estimate_automaton(candidates_of(sample, settings), settings, plan, rank, rng)
     return as_filter(estimate.recovered, sample, settings), estimate.singular_values
 
 
-def as_filter(recovered: Recovered, sample: Sample, settings: SpectralSettings) -> Filter:
+def as_filter(recovered: Recovered, sample: Sample, settings: SpectralOptions) -> Filter:
     """Read a recovered automaton as a predictor."""
     from_anywhere = settings.statistic == "trajectory" or not sample.has_starts
     return Filter(
@@ -174,7 +173,7 @@ def as_filter(recovered: Recovered, sample: Sample, settings: SpectralSettings) 
     )
 
 
-def candidates_of(sample: Sample, settings: SpectralSettings) -> Candidates:
+def candidates_of(sample: Sample, settings: SpectralOptions) -> Candidates:
     return Candidates(SubstringTrie(sample), settings.statistic, settings.memory_limit)
 
 
@@ -183,7 +182,7 @@ def _fallback(candidates: Candidates) -> BackoffAutomaton:
     return kneser_ney(candidates.trie, TUNED.fallback_order).predictor
 
 
-def _plans(settings: SpectralSettings, sample: Sample) -> list[Plan]:
+def _plans(settings: SpectralOptions, sample: Sample) -> list[Plan]:
     """List the blocks worth trying. Heavy damping keeps chance repeats from looking like states."""
     if not isinstance(settings.basis, str):
         longest = [max(map(len, strings), default=0) for strings in settings.basis]
@@ -209,15 +208,15 @@ def _plans(settings: SpectralSettings, sample: Sample) -> list[Plan]:
 class _ModelSelection:
     """Screens every plan at modest ranks, and takes the best one higher while rank still pays."""
 
-    def __init__(self, split: Split, settings: SpectralSettings, rng: np.random.Generator) -> None:
+    def __init__(self, split: Split, settings: SpectralOptions, rng: np.random.Generator) -> None:
         self.settings, self.rng = settings, rng
         self.train, self.held = split.train, split.held.thinned(TUNED.held_tokens, rng)
         self.candidates = candidates_of(self.train, settings)
         self.fallback = read(_fallback(self.candidates), self.held.batch)
         self.trials: list[Trial] = []
-        self.readings: list[Reading] = []
+        self.readings: list[TokenScores] = []
 
-    def run(self, plans: list[Plan]) -> tuple[Plan, int, Reading]:
+    def run(self, plans: list[Plan]) -> tuple[Plan, int, TokenScores]:
         """Return the best plan and rank, and how that automaton reads the held-out part."""
         fixed = self.settings.rank
         ranks = [fixed] if fixed else list(TUNED.ranks)
@@ -251,7 +250,7 @@ class _ModelSelection:
             if rank > TUNED.screening_rank and loss > least:
                 break
 
-    def _smoothed(self, reading: Reading) -> Array:
+    def _smoothed(self, reading: TokenScores) -> Array:
         """Mix in enough fallback to forgive clipping, and too little to hide behind."""
         share = TUNED.fallback_share
         return (1 - share) * reading.probabilities + share * self.fallback.probabilities

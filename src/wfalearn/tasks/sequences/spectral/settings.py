@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class SpectralTuning(NamedTuple):
+class SpectralSettings(NamedTuple):
     """All were set by hand. The benchmark suite `spectral` measures them on the SPiCe problems.
 
     Attributes:
@@ -48,4 +48,4 @@ class SpectralTuning(NamedTuple):
     stream_fallback_share: float = 0.01
 
 
-TUNED = SpectralTuning()
+TUNED = SpectralSettings()

@@ -23,7 +23,7 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.tasks.sequences.ngram.learner import smooth_counts
 from wfalearn.tasks.sequences.recounting import MOST_NGRAMS, add_substrings
 from wfalearn.tasks.sequences.spectral import learner as spectral
-from wfalearn.tasks.sequences.spectral.learner import SpectralFit, SpectralSettings
+from wfalearn.tasks.sequences.spectral.learner import SpectralFit, SpectralOptions
 from wfalearn.tasks.sequences.spectral.settings import TUNED
 from wfalearn.training.mixing import fit_gate
 from wfalearn.training.shards import Shards
@@ -88,7 +88,7 @@ def _recovered(arrays: list[Array], estimate: spectral.Estimate) -> tuple[Recove
 
 
 def fit_spectral_shards(
-    shards: Shards, settings: SpectralSettings, rng: np.random.Generator
+    shards: Shards, settings: SpectralOptions, rng: np.random.Generator
 ) -> tuple[SpectralFit, Array]:
     """Learn from a whole stream. Also return the probability of each held-out token."""
     sample, held = shards.sample, shards.held

@@ -50,5 +50,5 @@ class WindowModel(SequenceEstimator):
 
     def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedWindow:
         check_choice("effort", self.effort, EFFORTS)
-        run = train_window(hold_out(sample, rng), EFFORTS[self.effort].lane, rng)
+        run = train_window(hold_out(sample, rng), EFFORTS[self.effort].per_round, rng)
         return window_model(run.finish(), encoding)

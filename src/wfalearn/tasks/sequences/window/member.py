@@ -15,7 +15,7 @@ from wfalearn.training.trainer import NetworkFit
 
 
 def window_model(fit: NetworkFit, encoding: Encoding) -> FittedWindow:
-    validation = held_out(fit.predictor, fit.verdict)
+    validation = held_out(fit.predictor, fit.validation)
     return FittedWindow(encoding=encoding, predictor=fit.predictor, **validation)
 
 
