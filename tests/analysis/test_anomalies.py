@@ -218,6 +218,13 @@ def test_false_alarms_come_at_the_rate_asked_in_the_history_and_after_it():
             assert abs((found <= rate).mean() - rate) < 3.5 * np.sqrt(rate / 3000)
 
 
+@pytest.mark.parametrize(("make", "seed"), [(wl.random_pfa, 0), (wl.random_dpfa, 11)])
+def test_the_branches_of_a_simple_process_are_not_taken_for_faults(make, seed):
+    machine = make(4 + seed % 9, 3 + seed % 7, mean_length=3, random_state=seed)
+    later = machine.sample(1500, random_state=1)
+    assert np.mean(p_values(fitted(machine.sample(3000)), later) <= 0.05) < 0.07
+
+
 def test_a_model_without_history_is_judged_by_its_surprise(without_history):
     (found,) = wl.anomalies(without_history, [ODD], 0.01)
     second, largest = np.sort(without_history.surprise([ODD])[0])[-2:]

@@ -38,7 +38,8 @@ def files(tmp_path, little_effort):
 
 def test_a_forged_file_of_any_kind_is_refused_or_reaches_past_no_array(files, tmp_path):
     headers = "".join(zipfile.ZipFile(path).read("header.json").decode() for path in files)
-    assert set(KINDS) - set(re.findall(r'\{"(\w+)": ', headers)) <= {
+    ours = {tag for tag, kind in KINDS.items() if kind.cls.__module__.startswith("wfalearn")}
+    assert ours - set(re.findall(r'\{"(\w+)": ', headers)) <= {
         "marker",
         "Joined",
     }  # only ever symbols

@@ -86,5 +86,5 @@ def test_the_commands_load_no_learner_and_no_solver():
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    heavy = ("sklearn", "scipy.optimize", "scipy.special", "wfalearn.automata.sums")
+    heavy = ("sklearn", "scipy.optimize", "scipy.special", "scipy.sparse")
     assert [name for name in loaded if name.startswith(heavy) or name.endswith(".learner")] == []

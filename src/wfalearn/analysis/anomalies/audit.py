@@ -182,10 +182,8 @@ def _audit_order(cases: _Cases, detector: Detector, planted: Planted) -> tuple[D
     scores = found["score"]
     if not planted.batch.size:
         return detector, Reference.of(scores, cases.copies)
-    is_stray = np.isin(found["fault"], (Fault.INSERTED, Fault.RARE)) & (scores > 1)
-    if is_stray.any():
-        stray = sum_by(found["observed"][is_stray], cases.copies[is_stray], 1).argmax()
-        planted = with_stray(planted, cases.batch, cases.copies, cases.end, int(stray))
+    if (stray := _likeliest_stray(cases, found)) is not None:
+        planted = with_stray(planted, cases.batch, cases.copies, cases.end, stray)
     planted_scores = detector.judge(planted.batch)["score"]
     share, are_alike = faulty_share(scores, cases.copies, planted_scores, planted.kinds)
     if share * cases.copies.sum() < 1:
@@ -195,3 +193,13 @@ def _audit_order(cases: _Cases, detector: Detector, planted: Planted) -> tuple[D
     history = Reference.of(_scores(detector, cases), cases.copies)
     faults = detector.judge(planted.batch.take(np.flatnonzero(are_alike)))["score"]
     return detector, history.without(Reference.of(faults, np.ones(len(faults))), share)
+
+
+def _likeliest_stray(cases: _Cases, found: Array) -> int | None:
+    """Return the event that is most often out of place, if few enough cases have it at all."""
+    is_blamed = np.isin(found["fault"], (Fault.INSERTED, Fault.RARE)) & (found["score"] > 1)
+    if not is_blamed.any():
+        return None
+    stray = int(sum_by(found["observed"][is_blamed], cases.copies[is_blamed], 1).argmax())
+    has_it = cases.batch.sums(cases.batch.tokens == stray) > 0
+    return stray if np.average(has_it, weights=cases.copies) <= AUDIT.most_faulty else None

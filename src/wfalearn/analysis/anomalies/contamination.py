@@ -33,8 +33,9 @@ def faulty_share(scores: Array, copies: Array, planted: Array, kinds: Array) -> 
         planted, kinds: The score and kind of each planted fault.
     """
     history, likeliest = Reference.of(scores, copies), _likeliest_share(scores, copies)
-    mixed = _of_every_kind(_bound(_ratios(history, planted[kinds != STRAY])), likeliest)
-    single = [_of_one_kind(history, planted[kinds == kind]) for kind in (*KINDS, STRAY)]
+    mixed = _of_every_kind(_bound(history, planted[kinds != STRAY]), likeliest)
+    single = [_of_one_kind(history, planted[kinds == kind], AUDIT.strong_bits) for kind in KINDS]
+    single.append(_of_one_kind(history, planted[kinds == STRAY], least_bits=0.0))
     # Faults of one kind vouch for each other, so EM finds fewer of them than the bound does.
     if max(single) > 2 * mixed and likeliest <= min(1.2 * max(single), AUDIT.most_faulty):
         return min(max(single), AUDIT.most_faulty), kinds == np.argmax(single)
@@ -46,11 +47,12 @@ def _ratios(history: Reference, planted: Array) -> Array:
     return history.shares(levels) / Reference.of(planted, np.ones(len(planted))).shares(levels)
 
 
-def _bound(ratios: Array) -> float:
+def _bound(history: Reference, planted: Array) -> float:
     """Where a gap parts the odd cases from the rest, the ratio is level over the milder faults.
 
     The worst faults are then passed over: a history whose faults repeat has none so bad.
     """
+    ratios = _ratios(history, planted)
     milder = ratios[: MEDIAN + 1]
     has_gap = milder.max() <= min(2 * milder.min(), AUDIT.most_faulty)
     return float(milder.min() if has_gap else ratios.min())
@@ -75,11 +77,14 @@ def _of_every_kind(bound: float, likeliest: float) -> float:
     return max(share, 0.0) if are_told_apart else 0.0
 
 
-def _of_one_kind(history: Reference, planted: Array) -> float:
-    """Trust the bound only if the ratio is about level over the higher half of the faults."""
-    if len(planted) < FEWEST_PLANTED:
+def _of_one_kind(history: Reference, planted: Array, least_bits: float) -> float:
+    """Trust the bound only if the ratio is about level over the higher half of the faults.
+
+    Their median must reach `least_bits`: an ordinary branch of a simple process can pass for a weak
+    fault.
+    """
+    if len(planted) < FEWEST_PLANTED or np.median(planted) < least_bits:
         return 0.0
-    ratios = _ratios(history, planted)
-    bound, at_median = _bound(ratios), ratios[MEDIAN]
+    bound, at_median = _bound(history, planted), _ratios(history, planted)[MEDIAN]
     is_level = at_median <= 1.5 * bound <= 2 * AUDIT.most_faulty
     return bound if is_level and bound >= AUDIT.least_of_one_kind else 0.0

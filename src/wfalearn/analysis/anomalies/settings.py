@@ -72,6 +72,7 @@ class AuditSettings(NamedTuple):
         least_trust: A fault's weight. Above 0, so that a repeated oddity ranks below a unique one.
         most_faulty: A tenth of the history, and room for the estimate's error.
         exception_bits: A rule of numbers is one that under one case in 25 breaks.
+        strong_bits: The median score that planted faults of one kind need, to be looked for.
         least_caught: Numbers may lead if they show this share of planted faults.
         fewest_exceptions, least_of_one_kind: Clean logs have nearly these shares of exceptions, and
             of cases that look like one kind of fault.
@@ -91,6 +92,7 @@ class AuditSettings(NamedTuple):
     least_trust: float = 0.1
     most_faulty: float = 0.125
     exception_bits: float = math.log2(25)
+    strong_bits: float = 4.2
     least_caught: float = 0.5
     fewest_exceptions: float = 0.006
     least_of_one_kind: float = 0.015

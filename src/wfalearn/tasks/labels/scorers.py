@@ -7,9 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from wfalearn.automata.lockstep import by_position, map_chunks
-from wfalearn.automata.operators import Arcs, DenseOperators, SparseOperators
+from wfalearn.automata.operators import Arcs, DenseOperators, SparseOperators, joined
 from wfalearn.automata.recursions import backward, forward
-from wfalearn.automata.wfa import WFA
+from wfalearn.automata.wfa import WFA, from_arcs
 from wfalearn.data.batch import Batch
 from wfalearn.predictors import protocol
 from wfalearn.predictors.backoff import BackoffAutomaton
@@ -172,9 +172,8 @@ def _log_automaton(model: Predictor, n_symbols: int) -> WFA:
 
 
 def coded_automaton(initial: Array, arcs: list[Arcs], final: Array, n_symbols: int) -> WFA:
-    """Build an automaton over the codes. Only this loads the algebra, and with it SciPy."""
-    algebra = automata.algebra
-    return algebra.from_arcs(initial, algebra.joined(*arcs), final, range(n_symbols))
+    """Build an automaton over the codes."""
+    return from_arcs(initial, joined(*arcs), final, range(n_symbols))
 
 
 def any_symbol(sources: Array, targets: Array, n_symbols: int) -> Arcs:

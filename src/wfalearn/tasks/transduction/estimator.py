@@ -48,6 +48,7 @@ class Transducer(ReadingEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    edits_ = property(lambda self: self.model_.edits)
     top_k = on_model(FittedTransducer.top_k)
     predict = on_model(FittedTransducer.predict)
     score = refusing_lengths(on_model(FittedTransducer.score))
