@@ -20,7 +20,7 @@ from wfalearn.automata.wfa import WFA, as_wfa, from_arcs
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Sequences, number_symbols, recode
-from wfalearn.runtime.arrays import Array, spans
+from wfalearn.runtime.arrays import Array, check_indices, spans
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import DivergenceError, check_choice, check_count, require
 from wfalearn.runtime.limits import check_memory
@@ -314,6 +314,7 @@ class IOWFA:
             >>> rewrite.marginals_of(rewrite.project("input").encode(["a", "aa"])).shape
             (3, 2)
         """
+        check_indices("inputs", batch.tokens, None, len(self.input_alphabet))
         (acceptor, insertions), (inputs, outputs) = self._input_side, self.codes
         order = np.argsort(inputs, kind="stable")
         bounds = np.searchsorted(inputs[order], np.arange(len(self.input_alphabet) + 1))

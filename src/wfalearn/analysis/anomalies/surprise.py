@@ -58,7 +58,7 @@ def held_out_reference(calibration: Calibration | None) -> Reference:
 
 def _peaks(bits: Array, offsets: Array) -> tuple[Array, Array]:
     """Return each sequence's score, and the first position of its largest surprise."""
-    padded = Batch(bits, offsets).followed_by(0)
+    padded = Batch(np.fmax(bits, 0), offsets).followed_by(0)
     starts = padded.offsets[:-1]
     largest = np.maximum.reduceat(padded.tokens, starts)
     places = np.flatnonzero(padded.tokens == np.repeat(largest, padded.lengths))

@@ -1,6 +1,7 @@
 """The estimator of controlled systems."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import wraps
 from typing import Any, Self
 
@@ -29,6 +30,7 @@ def _on_system(method: Callable[..., Any]) -> Callable[..., Any]:
     return on_model(wraps(method)(lambda self, *args, **kw: method(self.system, *args, **kw)))
 
 
+@dataclass(repr=False, eq=False)
 class PSR(Estimator):
     """Learns P(observations | actions), and the rewards, from an agent's logs.
 
@@ -56,12 +58,10 @@ class PSR(Estimator):
 
     model_class = FittedPSR
 
-    def __init__(
-        self, n_states: int | str = "auto", *, random_state: Any = 0, n_jobs: int | None = -1
-    ) -> None:
-        self.n_states = n_states
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_states: int | str = "auto"
+    _: KW_ONLY
+    random_state: Any = 0
+    n_jobs: int | None = -1
 
     def fit(
         self, actions: Sequences, observations: Sequences, rewards: Sequences | None = None

@@ -38,7 +38,7 @@ class FittedLabels(SequenceReader):
     def __post_init__(self) -> None:
         """Each part has checked its own arrays. Scoring a sequence shows that the parts agree."""
         check_array("shares", self.shares, np.float64, len(self.scorer.parts))
-        self._scores([self.encoding.alphabet[:2]])
+        require(self._scores([self.encoding.alphabet[:2]]).size, "The model gives no score.")
 
     @property
     @abstractmethod

@@ -77,6 +77,9 @@ class Grammar:
     def __post_init__(self) -> None:
         n_symbols, n_rules = len(self.tags), len(self.plain.probabilities)
         check_array("roots", self.plain.roots, np.float64, n_symbols)
+        keys, offsets, entries = self.lexicon.keys.keys, self.lexicon.offsets, self.lexicon.symbols
+        arrays.check_offsets("leaves", offsets, len(keys), len(entries))
+        require(np.shape(self.brackets)[:-1] == (n_symbols,), "The brackets do not fit.")
         for symbols in self.plain[:3]:
             check_indices("rules", symbols, n_rules, n_symbols)
         for offsets, heights, rows, roots in self.latents:

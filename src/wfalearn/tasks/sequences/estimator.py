@@ -1,7 +1,7 @@
 """What every estimator of sequences does: check its input, learn, and keep the model."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +31,7 @@ from wfalearn.tasks.sequences.streams import as_stream
 from wfalearn.training.shards import Shards
 
 
+@dataclass(repr=False, eq=False)
 class SequenceEstimator(ReadingEstimator):
     """The methods shared by the models of sequences.
 
@@ -43,16 +44,14 @@ class SequenceEstimator(ReadingEstimator):
         reading_: How the training file was read.
     """
 
-    model_: FittedSequences
+    model_: FittedSequences = field(init=False)
     _n_passes = 2  # over a stream
 
-    def __init__(
-        self, alphabet: Iterable[Symbol] | None, ends: bool, random_state: Any, n_jobs: int | None
-    ) -> None:
-        self.alphabet = alphabet
-        self.ends = ends
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    alphabet: Iterable[Symbol] | None = None
+    ends: bool = True
+    random_state: Any = 0
+    n_jobs: int | None = -1
 
     predict_proba = refusing_lengths(on_model(FittedSequences.predict_proba))
     rank = on_model(FittedSequences.rank)

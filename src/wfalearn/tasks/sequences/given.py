@@ -29,6 +29,6 @@ def as_model(wfa: WFA, ends: bool | None = None) -> GivenModel:
     """
     require(isinstance(wfa, WFA), f"Expected a WFA; got {type(wfa).__name__}.")
     model = FittedGiven.of(wfa, ends)
-    estimator = GivenModel(None, model.ends, 0, -1)
+    estimator = GivenModel(ends=model.ends)
     estimator.model_ = model
     return estimator

@@ -1,5 +1,6 @@
 """The estimator that gives each symbol a tag."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ from wfalearn.tasks.tagging.spelling import spelling_features
 MOST_TAGS = 2000
 
 
+@dataclass(repr=False, eq=False)
 class Tagger(Estimator):
     """Gives each word of a sentence, or any symbol of a sequence, a tag.
 
@@ -45,20 +47,12 @@ class Tagger(Estimator):
 
     model_class = FittedTagger
 
-    def __init__(
-        self,
-        method: str = "auto",
-        *,
-        n_states: int | str = "auto",
-        max_epochs: int | str = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.method = method
-        self.n_states = n_states
-        self.max_epochs = max_epochs
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    method: str = "auto"
+    _: KW_ONLY
+    n_states: int | str = "auto"
+    max_epochs: int | str = "auto"
+    random_state: Any = 0
+    n_jobs: int | None = -1
 
     predict_proba = on_model(FittedTagger.predict_proba)
     predict = on_model(FittedTagger.predict)

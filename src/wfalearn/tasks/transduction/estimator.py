@@ -1,5 +1,6 @@
 """The estimator that rewrites a sequence as another of any length."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from wfalearn.tasks.transduction.settings import EFFORTS
 MOST_EDITS = 1e7
 
 
+@dataclass(repr=False, eq=False)
 class Transducer(ReadingEstimator):
     """Rewrites a sequence as another, such as a word as its sounds. It finds its own alignments.
 
@@ -41,12 +43,10 @@ class Transducer(ReadingEstimator):
 
     model_class = FittedTransducer
 
-    def __init__(
-        self, effort: str = "normal", *, random_state: Any = 0, n_jobs: int | None = -1
-    ) -> None:
-        self.effort = effort
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    effort: str = "normal"
+    _: KW_ONLY
+    random_state: Any = 0
+    n_jobs: int | None = -1
 
     edits_ = property(lambda self: self.model_.edits)
     top_k = on_model(FittedTransducer.top_k)

@@ -1,12 +1,9 @@
 """The estimator of probabilistic automata."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from wfalearn.data.alphabet import Symbol
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample
 from wfalearn.runtime.errors import check_choice, check_count, count_or_auto
@@ -20,6 +17,7 @@ from wfalearn.training.em.optimizers import OPTIMIZERS
 FAMILIES = {"auto": None, "dense": True, "factored": False}
 
 
+@dataclass(repr=False, eq=False)
 class EMModel(AutomatonEstimator):
     """A probabilistic automaton, learned by stepwise expectation-maximisation.
 
@@ -50,31 +48,15 @@ class EMModel(AutomatonEstimator):
 
     model_class = FittedEM
 
-    def __init__(
-        self,
-        n_states: int | str = "auto",
-        operators: str = "auto",
-        max_epochs: int | str = "auto",
-        early_stopping: bool = True,
-        n_init: int | str = "auto",
-        *,
-        max_states: int | None = None,
-        init: str = "auto",
-        optimizer: str = "em",
-        alphabet: Iterable[Symbol] | None = None,
-        ends: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.n_states = n_states
-        self.operators = operators
-        self.max_epochs = max_epochs
-        self.early_stopping = early_stopping
-        self.n_init = n_init
-        self.max_states = max_states
-        self.init = init
-        self.optimizer = optimizer
-        super().__init__(alphabet, ends, random_state, n_jobs)
+    n_states: int | str = "auto"
+    operators: str = "auto"
+    max_epochs: int | str = "auto"
+    early_stopping: bool = True
+    n_init: int | str = "auto"
+    _: KW_ONLY
+    max_states: int | None = None
+    init: str = "auto"
+    optimizer: str = "em"
 
     def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedEM:
         check_choice("operators", self.operators, FAMILIES)

@@ -1,11 +1,9 @@
 """The estimator of deterministic probabilistic automata."""
 
-from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from wfalearn.data.alphabet import Symbol
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample, hold_out
 from wfalearn.runtime.errors import check_count, check_positive
@@ -16,6 +14,7 @@ from wfalearn.tasks.sequences.kinds import FittedMerging
 from wfalearn.tasks.sequences.merging.alergia import fit_merging
 
 
+@dataclass(repr=False, eq=False)
 class MergingModel(AutomatonEstimator):
     """A deterministic automaton, in which a sequence has one path, learned by ALERGIA.
 
@@ -37,19 +36,8 @@ class MergingModel(AutomatonEstimator):
     model_class = FittedMerging
     _n_passes = 1  # a sequence has one path, so a second pass would count the same
 
-    def __init__(
-        self,
-        significance: float | str = "auto",
-        max_states: int = 500,
-        *,
-        alphabet: Iterable[Symbol] | None = None,
-        ends: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.significance = significance
-        self.max_states = max_states
-        super().__init__(alphabet, ends, random_state, n_jobs)
+    significance: float | str = "auto"
+    max_states: int = 500
 
     def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedMerging:
         significance = check_positive("significance", self.significance, 1)

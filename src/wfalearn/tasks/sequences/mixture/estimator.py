@@ -1,12 +1,10 @@
 """The default estimator."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from wfalearn.data.alphabet import Symbol
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample
 from wfalearn.predictors.mixture import Mixture
@@ -24,6 +22,7 @@ from wfalearn.training.mixing import fit_gate
 from wfalearn.training.shards import Shards
 
 
+@dataclass(repr=False, eq=False)
 class SequenceModel(SequenceEstimator):
     """A mixture of automata, chosen and sized from the data, with weights that follow the context.
 
@@ -44,19 +43,9 @@ class SequenceModel(SequenceEstimator):
     """
 
     model_class = FittedMixture
-    model_: FittedMixture
+    model_: FittedMixture = field(init=False)
 
-    def __init__(
-        self,
-        effort: str = "normal",
-        *,
-        alphabet: Iterable[Symbol] | None = None,
-        ends: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.effort = effort
-        super().__init__(alphabet, ends, random_state, n_jobs)
+    effort: str = "normal"
 
     @property
     def members_(self) -> list[SequenceEstimator]:

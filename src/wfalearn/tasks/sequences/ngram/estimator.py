@@ -1,11 +1,9 @@
 """The n-gram estimator."""
 
-from collections.abc import Iterable
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from wfalearn.data.alphabet import Symbol
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample, hold_out
 from wfalearn.data.substrings import SubstringTrie
@@ -17,6 +15,7 @@ from wfalearn.tasks.sequences.ngram.member import ngram_model, recount_ngram
 from wfalearn.training.shards import Shards
 
 
+@dataclass(repr=False, eq=False)
 class NGramModel(SequenceEstimator):
     """Interpolated Kneser-Ney, stored as a back-off automaton.
 
@@ -37,19 +36,9 @@ class NGramModel(SequenceEstimator):
 
     model_class = FittedNGram
 
-    def __init__(
-        self,
-        order: int | str = "auto",
-        *,
-        discounts: str = "fitted",
-        alphabet: Iterable[Symbol] | None = None,
-        ends: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.order = order
-        self.discounts = discounts
-        super().__init__(alphabet, ends, random_state, n_jobs)
+    order: int | str = "auto"
+    _: KW_ONLY
+    discounts: str = "fitted"
 
     def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedNGram:
         order = count_or_auto("order", self.order)

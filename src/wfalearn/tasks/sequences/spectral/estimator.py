@@ -1,12 +1,10 @@
 """The spectral estimator."""
 
-from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
-from wfalearn.data.alphabet import Symbol
 from wfalearn.data.corpus import Sequences
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample
@@ -24,6 +22,7 @@ from wfalearn.tasks.sequences.spectral.streaming import fit_spectral_shards
 from wfalearn.training.shards import Shards
 
 
+@dataclass(repr=False, eq=False)
 class SpectralModel(AutomatonEstimator):
     """A weighted automaton learned from the singular value decomposition of a Hankel block.
 
@@ -60,29 +59,14 @@ class SpectralModel(AutomatonEstimator):
 
     model_class = FittedSpectral
 
-    def __init__(
-        self,
-        n_states: int | str = "auto",
-        hankel: str = "substring",
-        basis: str | tuple[Sequences, Sequences] = "auto",
-        basis_length: int | tuple[int, int] | str = "auto",
-        scale: bool = True,
-        *,
-        basis_size: int = 10_000,
-        max_memory: float | None = None,
-        alphabet: Iterable[Symbol] | None = None,
-        ends: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.n_states = n_states
-        self.hankel = hankel
-        self.basis = basis
-        self.basis_length = basis_length
-        self.scale = scale
-        self.basis_size = basis_size
-        self.max_memory = max_memory
-        super().__init__(alphabet, ends, random_state, n_jobs)
+    n_states: int | str = "auto"
+    hankel: str = "substring"
+    basis: str | tuple[Sequences, Sequences] = "auto"
+    basis_length: int | tuple[int, int] | str = "auto"
+    scale: bool = True
+    _: KW_ONLY
+    basis_size: int = 10_000
+    max_memory: float | None = None
 
     def _learn(
         self, sample: Sample, encoding: Encoding, rng: np.random.Generator

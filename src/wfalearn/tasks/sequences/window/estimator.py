@@ -1,11 +1,9 @@
 """The estimator of window automata."""
 
-from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from wfalearn.data.alphabet import Symbol
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample, hold_out
 from wfalearn.runtime.errors import check_choice
@@ -16,6 +14,7 @@ from wfalearn.tasks.sequences.window.learner import train_window
 from wfalearn.tasks.sequences.window.member import window_model
 
 
+@dataclass(repr=False, eq=False)
 class WindowModel(SequenceEstimator):
     """A deterministic automaton over the last 8 to 20 symbols, with weights from a small network.
 
@@ -36,17 +35,7 @@ class WindowModel(SequenceEstimator):
 
     model_class = FittedWindow
 
-    def __init__(
-        self,
-        effort: str = "normal",
-        *,
-        alphabet: Iterable[Symbol] | None = None,
-        ends: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.effort = effort
-        super().__init__(alphabet, ends, random_state, n_jobs)
+    effort: str = "normal"
 
     def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedWindow:
         check_choice("effort", self.effort, EFFORTS)
