@@ -5,8 +5,8 @@ from methods import reloaded
 from shapes import cell
 
 import wfalearn as wl
-from wfalearn.automata.algebra import from_arcs
 from wfalearn.automata.operators import Arcs
+from wfalearn.automata.wfa import from_arcs
 
 
 def stochastic(n_states, n_symbols, arcs_a_state):

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import textwrap
 from functools import cached_property
 from pathlib import Path
 
@@ -25,10 +26,15 @@ def call(name, function):
 
 
 def prose(thing):
-    """Turn the sections Args and Attributes into lists."""
-    text = re.sub(r"\n {8}", " ", inspect.cleandoc(thing.__doc__ or ""))
-    text = re.sub(r"^(Args|Attributes):$", r"\1:\n", text, flags=re.MULTILINE)
-    return re.sub(r"^ {4}([\w, ]+): ", r"- `\1`: ", text, flags=re.MULTILINE)
+    """Turn a docstring's sections into lists, a sentence and a block of code."""
+    text, _, example = (inspect.getdoc(thing) or "").partition("\n\nExamples:\n")
+    text = re.sub(r"\n {8}", " ", text)
+    text = re.sub(
+        r"^Returns:((?:\n {4}.*)+)", lambda m: " ".join(m[0].split()), text, flags=re.MULTILINE
+    )
+    text = re.sub(r"^(Args|Attributes|Raises):$", r"\1:\n", text, flags=re.MULTILINE)
+    text = re.sub(r"^ {4}([*\w, ]+): ", r"- `\1`: ", text, flags=re.MULTILINE)
+    return f"{text}\n\n```python\n{textwrap.dedent(example)}\n```" if example else text
 
 
 def members(cls):
@@ -37,9 +43,9 @@ def members(cls):
         if name.startswith("_"):
             continue
         if isinstance(member, property | cached_property):
-            yield f"- `.{name}`", member
+            yield f"`.{name}`", member
         elif inspect.isroutine(function) and function.__module__.startswith("wfalearn"):
-            yield f"- `.{call(name, function)}`", function
+            yield f"`.{call(name, function)}`", function
 
 
 def entry(name, thing):
@@ -51,9 +57,8 @@ def entry(name, thing):
         bases = [base.__name__ for base in thing.__mro__[1:] if base in BASES]
         if bases:
             lines.append(f"It also has the methods of [{bases[0]}](#{bases[0].lower()}).")
-        described = ((head, " ".join(prose(member).split())) for head, member in members(thing))
-        listed = "\n".join(f"{head}: {text}" if text else head for head, text in described)
-        lines.append(listed and f"Members:\n\n{listed}")
+        for head, member in members(thing):
+            lines += [f"### {head}", prose(member)]
     return "\n\n".join(filter(None, lines))
 
 
@@ -67,7 +72,7 @@ def reference():
         if (inspect.isclass(thing) or inspect.isfunction(thing))
         and ("." not in name or (thing.__module__ == "wfalearn.bounds" and "._" not in name))
     )
-    opening = "# API reference\n\nBuilt from the docstrings. `wl` is `import wfalearn as wl`."
+    opening = "# API reference\n\nBuilt from the docstrings. `wl` is wfalearn, and `np` is NumPy."
     return "\n\n".join([opening, *entries]) + "\n"
 
 
