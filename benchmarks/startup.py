@@ -26,6 +26,9 @@ def command_times():
 
         def python(*arguments):
             environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache)}
+            environment.pop(
+                "PYTHONDONTWRITEBYTECODE", None
+            )  # an installed package has its bytecode
             command = [sys.executable, *map(str, arguments)]
             subprocess.run(command, env=environment, cwd=folder, capture_output=True, check=True)
 

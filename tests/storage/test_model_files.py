@@ -118,3 +118,14 @@ def test_files_of_released_versions_still_open(name, scores):
 def test_released_files_of_every_other_task_still_open(name, expected):
     stored = wl.load(RELEASED / name)
     np.testing.assert_allclose(USES[type(stored)](stored), expected, rtol=1e-4, atol=1e-9)
+
+
+def test_the_default_memory_limit_of_format_1_becomes_the_present_default():
+    assert wl.load(Path(__file__).parents[1] / "models/1-spectral.wfa").max_memory is None
+
+
+def test_a_report_given_by_name_round_trips(tmp_path):
+    learned = wl.LearnedWFA.of(wl.random_pfa(2, 2), error=0.5, is_exact=False, n_queries=7)
+    wl.save(learned, tmp_path / "a.wfa")
+    loaded = wl.load(tmp_path / "a.wfa")
+    assert (loaded.error, loaded.is_exact, loaded.n_queries) == (0.5, False, 7)

@@ -71,6 +71,39 @@ def test_the_model_is_a_frozen_value_of_a_task(fitted):
             setattr(fitted.model_, field.name, None)
 
 
+def test_what_was_learned_is_listed_and_cannot_be_assigned(fitted):
+    learned = {name for name in dir(fitted) if name.endswith("_") and name[0] != "_"} - {"model_"}
+    for name in learned:
+        with pytest.raises(AttributeError, match="only fit"):
+            setattr(fitted, name, None)
+    assert learned
+    with pytest.raises(AttributeError, match=f"{type(fitted).__name__}.*'nothing_'"):
+        fitted.nothing_  # noqa: B018
+
+
+def test_derived_attributes_are_listed_too():
+    assert {"symbols_", "automaton_"} <= set(dir(fit(wl.SpectralModel)))
+
+
+def test_a_subclass_is_refused_before_a_file_is_written(tmp_path):
+    class Bigram(wl.NGramModel):
+        def __init__(self):
+            super().__init__(2)
+
+    with pytest.raises(wl.InputError, match="Bigram"):
+        wl.save(Bigram().fit(["ab"]), tmp_path / "m.wfa")
+    assert not list(tmp_path.iterdir())
+
+
+def test_functions_take_a_frozen_estimator_and_refuse_another_task():
+    frozen = pytest.importorskip("sklearn.frozen")
+    model = wl.NGramModel().fit(["ab", "abb"])
+    assert wl.evaluate(frozen.FrozenEstimator(model), ["ab"]) == wl.evaluate(model, ["ab"])
+    for function in (wl.evaluate, wl.continuations, wl.outlook, wl.anomalies):
+        with pytest.raises(wl.InputError, match="model of sequences; got Tagger"):
+            function(fit(wl.Tagger), ["ab"])
+
+
 def test_saving_and_pickling_keep_every_answer(fitted, tmp_path):
     wl.save(fitted, tmp_path / "m.wfa")
     for twin in (wl.load(tmp_path / "m.wfa"), pickle.loads(pickle.dumps(fitted))):

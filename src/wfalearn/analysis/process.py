@@ -49,7 +49,7 @@ def heavy_paths(obj: FittedSequences | WFA, max_edges: int = 36) -> Process:
         obj = obj.readable_automaton()
     require(
         isinstance(obj, FittedSequences | WFA),
-        "This has no state diagram. Models of sequences, and WFAs, do.",
+        "Only a WFA, or a model of sequences or of their labels, has a state diagram.",
     )
     wfa: WFA = obj if isinstance(obj, WFA) else readable_automaton(obj)
     return _process(*_all_arcs(wfa), max_edges)

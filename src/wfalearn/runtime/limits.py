@@ -1,6 +1,7 @@
 """The one limit on a job's memory."""
 
 import os
+from contextlib import suppress
 
 from wfalearn.runtime.errors import InputError, LimitError
 
@@ -10,11 +11,11 @@ VARIABLE = "WFALEARN_MAX_MEMORY"
 
 def memory_limit() -> float:
     """Return the most bytes that one job may need."""
-    given = os.environ.get(VARIABLE, USUAL_GIGABYTES)
-    try:
-        return float(given) * 1e9
-    except ValueError:
-        raise InputError(f"{VARIABLE} must be a number of gigabytes; got {given!r}.") from None
+    given = os.environ.get(VARIABLE) or USUAL_GIGABYTES
+    with suppress(ValueError):
+        if float(given) > 0:
+            return float(given) * 1e9
+    raise InputError(f"{VARIABLE} must be a positive number of gigabytes; got {given!r}.")
 
 
 def check_memory(needed: float, job: str, remedy: str, limit: float | None = None) -> None:
@@ -22,7 +23,8 @@ def check_memory(needed: float, job: str, remedy: str, limit: float | None = Non
 
     `limit` is for a caller who was given one by the user.
     """
-    limit = memory_limit() if limit is None else limit
+    if limit is None:
+        limit, remedy = memory_limit(), f"{remedy}, or set {VARIABLE}"
     if needed > limit:
         raise LimitError(
             f"{job} needs about {needed / 1e9:.3g} GB of memory, "

@@ -41,6 +41,8 @@ def _complete_sequence_model(fields: dict[str, Any], parameters: dict[str, Any])
         held = fields["calibration"]
         n_held = 0 if held is None else held.weights @ np.diff(held.offsets)
         fields["n_seen"] = float(max(8 * n_held, 1000))  # about an eighth was held out
+    if parameters.get("max_memory") == 4.0:  # the default, which now follows the limit of every job
+        parameters["max_memory"] = None
     if isinstance(parameters.get("n_states"), int):
         fields["n_states_asked"] = parameters["n_states"]
     if "members" in fields:

@@ -1,8 +1,9 @@
 """What every estimator has, whatever its task."""
 
+import inspect
 from collections.abc import Iterable
 from dataclasses import fields
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
@@ -27,15 +28,32 @@ class Estimator(BaseEstimator, HasModel):
         return self.model_.summary()
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not name.endswith("_"):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
-        return getattr(self.model_, name[:-1])
+        if name.endswith("_") and not name.startswith("_"):
+            if not self.__sklearn_is_fitted__():
+                raise NotFittedError(
+                    f"This {type(self).__name__} is not fitted yet; call fit first."
+                )
+            if name[:-1] in dir(self.model_):
+                return getattr(self.model_, name[:-1])
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The value would be shown, but the model would neither use it nor save it.
+        if name != "model_" and name in self._learned_names():
+            raise AttributeError(f"{name} was learned, and only fit can change it.")
+        super().__setattr__(name, value)
 
     def __dir__(self) -> Iterable[str]:
-        learned = fields(self.model_) if self.__sklearn_is_fitted__() else ()
-        return [*super().__dir__(), *(f"{each.name}_" for each in learned)]
+        return [*super().__dir__(), *self._learned_names()]
+
+    def _learned_names(self) -> list[str]:
+        if not self.__sklearn_is_fitted__():
+            return []
+        derived = inspect.getmembers(
+            type(self.model_), lambda member: isinstance(member, property | cached_property)
+        )
+        names = [each.name for each in fields(self.model_)] + [name for name, _ in derived]
+        return [f"{name}_" for name in names if not name.startswith("_")]
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)

@@ -3,6 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
@@ -13,6 +14,7 @@ from wfalearn.data.alphabet import Symbol, are_characters
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.encoding import Encoding
 from wfalearn.data.stream import Stream
+from wfalearn.runtime.errors import InputError
 from wfalearn.runtime.threads import threads
 
 Arguments = ParamSpec("Arguments")
@@ -24,6 +26,8 @@ class Model(ABC):
 
     task: ClassVar[str]
     """The name of its task on the command line."""
+
+    described_as: ClassVar[str] = "another kind of model"
 
     @abstractmethod
     def summary(self) -> str:
@@ -52,18 +56,29 @@ def on_model(
 
     This also makes an estimator's method of its model's: `predict = on_model(Fitted.predict)`.
     """
-    first = next(iter(inspect.signature(function).parameters))
+    first, parameter = next(iter(inspect.signature(function).parameters.items()))
+    wanted = parameter.annotation
+    is_for_one_task = isinstance(wanted, type) and issubclass(wanted, Model)
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Result:
         if not arguments and first in keywords:
             arguments = (keywords.pop(first),)
-        if not arguments or not isinstance(estimator := arguments[0], HasModel):
+        if not arguments:
             return function(*arguments, **keywords)
-        with threads(estimator.n_jobs):
-            return function(estimator.model_, *arguments[1:], **keywords)
+        given = arguments[0]
+        model = given.model_ if _has_model(given) else given
+        if is_for_one_task and not isinstance(model, wanted):
+            raise InputError(f"This needs {wanted.described_as}; got {type(given).__name__}.")
+        with nullcontext() if model is given else threads(given.n_jobs):
+            return function(model, *arguments[1:], **keywords)
 
     return call
+
+
+def _has_model(given: Any) -> bool:
+    """Whether it is an estimator, or a wrapper that stands for one, such as `FrozenEstimator`."""
+    return isinstance(given, HasModel) or isinstance(getattr(given, "model_", None), Model)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -79,8 +79,13 @@ def _is_automaton(obj: Any) -> bool:
 
 def _saved(estimator: Any, history: bool) -> SavedEstimator:
     model = estimator.model_
-    estimators = TASKS[model.task].estimators()
-    tag = next(tag for tag, cls in estimators.items() if isinstance(estimator, cls))
+    tags = {cls: tag for tag, cls in TASKS[model.task].estimators().items()}
+    require(
+        type(estimator) in tags,
+        f"{type(estimator).__name__} is not one of wfalearn's own classes, so a file could not "
+        "bring it back. Use pickle for a subclass.",
+    )
+    tag = tags[type(estimator)]
     if not history and hasattr(model, "history"):
         model = replace(model, history=None)
     parameters = estimator.get_params(deep=False)

@@ -38,13 +38,14 @@ class LearnedWFA(WFA, Learned):
     """
 
     @classmethod
-    def of(cls, wfa: WFA, *report: Any) -> "LearnedWFA":
+    def of(cls, wfa: WFA, *report: Any, **named: Any) -> "LearnedWFA":
         """Attach a report to an automaton.
 
         Args:
             wfa: The automaton.
             *report: `error`, `is_exact` and `n_queries`, then optionally `l1_error`, `noise` and
                 `evidence`.
+            **named: The same, by name.
 
         Returns:
             The same function, with the report as attributes.
@@ -54,7 +55,7 @@ class LearnedWFA(WFA, Learned):
             0.25
         """
         learned = cls(wfa.initial, wfa.operators, wfa.final, wfa.alphabet, wfa.has_paths)
-        learned._set_report(Report(*report))
+        learned._set_report(Report(*report, **named))
         return learned
 
 

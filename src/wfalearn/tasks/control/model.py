@@ -22,6 +22,7 @@ FEW_TRIES, MANY_VISITS = 3, 100
 @dataclass(frozen=True, eq=False)
 class FittedPSR(Model):
     task = "control"
+    described_as = "a fitted PSR"
     system: System
     spectral_automaton: IOWFA
     ensemble: Ensemble | None

@@ -104,7 +104,7 @@ class _Block:
         self.training = np.where(np.arange(data.size) < fold.train.size, data.weights, 0)
         most_rank = max(32, 2 * (options.n_states or 0))
         needed = 1e3 * most_rank * self.cells.suffixes.size * (1 + targets.shape[1])
-        check_memory(needed, "Options the block", "use a smaller basis_size")
+        check_memory(needed, "Completing the block", "use a smaller basis_size")
         self.completion = Completion(self.cells, targets, options.loss, options.p, most_rank, rng)
 
     def search(self) -> _Trial:

@@ -127,8 +127,10 @@ class SupervisedEstimator(ReadingEstimator, ABC):
         labels, weights, classes = self._encode_labels(given, weights)
         encoding, batch = find_encoding(batch, symbols, self.alphabet, False, weights)
         data = Labelled.of(batch, labels, weights, len(encoding.codes), len(classes or ()))
-        job = f"Scoring {data.n_outputs:,} classes"
-        check_memory(200.0 * data.size * data.n_outputs, job, "use fewer classes or rows")
+        job = f"Scoring {data.size:,} sequences" + (
+            f" for {len(classes):,} classes" if classes else ""
+        )
+        check_memory(200.0 * data.size * data.n_outputs, job, "use fewer of them")
         with threads(self.n_jobs):
             learned = self._learn(data, as_generator(self.random_state))
             fields = {"encoding": encoding, "scorer": learned.scorer, "shares": learned.shares}

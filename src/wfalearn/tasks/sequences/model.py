@@ -39,6 +39,7 @@ class FittedSequences(SequenceReader):
     """A model of sequences. `SequenceEstimator` describes its attributes."""
 
     task = "model"
+    described_as = "a fitted model of sequences"
     predictor: Predictor
     held_out_loss: float | None = None
     baseline_losses: list[float] = field(default_factory=list)

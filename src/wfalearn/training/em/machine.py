@@ -107,9 +107,9 @@ class Machine(Parameterisation):
         Each lane takes its share of the chunks on one thread. The others are left at zero again.
         """
 
-        def run_lane(per_round: int) -> Array:
-            sums, gradient = np.zeros(2), lanes[per_round]
-            for chunk in chunks[per_round :: len(lanes)]:
+        def run_lane(lane: int) -> Array:
+            sums, gradient = np.zeros(2), lanes[lane]
+            for chunk in chunks[lane :: len(lanes)]:
                 stop_if_abandoned()
                 reached, back = self.forward_backward(chunk, into=gradient.operators)
                 gradient.starts[:] += np.eye(2, dtype=np.float32)[:, chunk.resumed] @ back.initial

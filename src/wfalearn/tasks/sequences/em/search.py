@@ -215,9 +215,9 @@ def fit_em(sample: Sample, options: EMOptions, rng: np.random.Generator) -> EMFi
         return _fit_once(sample, lanes[0], options, rng)
     split = hold_out(sample, rng)
 
-    def follow(per_round: tuple[bool, np.random.Generator]) -> list[Attempt]:
+    def follow(lane: tuple[bool, np.random.Generator]) -> list[Attempt]:
         work = 1e18 if options.n_states or options.max_epochs else USUAL_WORK
-        search = StateSplitSearch(split, per_round[0], options, work, per_round[1])
+        search = StateSplitSearch(split, lane[0], options, work, lane[1])
         search.data.is_alone = len(lanes) == 1
         search.begin()
         if not options.n_states:
@@ -225,9 +225,7 @@ def fit_em(sample: Sample, options: EMOptions, rng: np.random.Generator) -> EMFi
         return search.attempts
 
     found = parallel_map(follow, zip(lanes, rng.spawn(len(lanes)), strict=True))
-    attempts = [
-        each for per_round in track(found, "Training automata", len(lanes)) for each in per_round
-    ]
+    attempts = [each for lane in track(found, "Training automata", len(lanes)) for each in lane]
     best = min(attempts, key=lambda attempt: attempt.loss)
 
     def is_as_good(attempt: Attempt) -> bool:
