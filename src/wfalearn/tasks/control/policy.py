@@ -9,7 +9,7 @@ from wfalearn.data.corpus import Sequences
 from wfalearn.runtime.arrays import Array, check_array, check_indices
 from wfalearn.runtime.errors import InputError
 from wfalearn.runtime.tags import stored
-from wfalearn.runtime.threads import slices
+from wfalearn.runtime.threads import parallel_do, slices
 from wfalearn.tasks.control.dynamics import Dynamics
 from wfalearn.tasks.control.ensemble import Evaluation, ValueInterval
 
@@ -135,7 +135,8 @@ class Policy:
         beliefs = system.filter_steps(episodes)
         out = np.empty((3, len(beliefs), len(system.actions)))
         controller = evaluation.nodes, self.choose(evaluation.nodes)
-        for rows in slices(len(beliefs), EPISODES_AT_ONCE):
+
+        def fill(rows: slice) -> None:
             next_nodes = np.array([
                 [nearest_nodes(self, beliefs[rows] @ m, *controller) for m in matrices]
                 for matrices in system.chances[:, : len(system.observations)]
@@ -143,6 +144,8 @@ class Policy:
             chunk = episodes.take(np.arange(rows.start, rows.stop))
             by_member = evaluation.action_values(chunk, next_nodes, self.discount)
             out[:, rows] = evaluation.interval(by_member, self._look_ahead(beliefs[rows]))
+
+        parallel_do(fill, slices(len(beliefs), EPISODES_AT_ONCE))
         return ValueInterval(*out)
 
     def _look_ahead(self, beliefs: Array) -> Array:
