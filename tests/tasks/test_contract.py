@@ -104,6 +104,12 @@ def test_functions_take_a_frozen_estimator_and_refuse_another_task():
             function(fit(wl.Tagger), ["ab"])
 
 
+def test_a_bare_automaton_is_told_how_to_become_a_model():
+    for function in (wl.evaluate, wl.anomalies, wl.Watch):
+        with pytest.raises(wl.InputError, match=r"got WFA.*wl\.as_model"):
+            function(wl.random_pfa(2, 2), [[0]])
+
+
 def test_saving_and_pickling_keep_every_answer(fitted, tmp_path):
     wl.save(fitted, tmp_path / "m.wfa")
     for twin in (wl.load(tmp_path / "m.wfa"), pickle.loads(pickle.dumps(fitted))):

@@ -27,7 +27,8 @@ class Model(ABC):
     task: ClassVar[str]
     """The name of its task on the command line."""
 
-    described_as: ClassVar[str] = "another kind of model"
+    refusal: ClassVar[str] = "This needs another kind of model; got {}."
+    """What a function for this kind of model says when it is given something else."""
 
     @abstractmethod
     def summary(self) -> str:
@@ -69,7 +70,7 @@ def on_model(
         given = arguments[0]
         model = given.model_ if _has_model(given) else given
         if is_for_one_task and not isinstance(model, wanted):
-            raise InputError(f"This needs {wanted.described_as}; got {type(given).__name__}.")
+            raise InputError(wanted.refusal.format(type(given).__name__))
         with nullcontext() if model is given else threads(given.n_jobs):
             return function(model, *arguments[1:], **keywords)
 

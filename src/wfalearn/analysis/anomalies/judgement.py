@@ -15,13 +15,11 @@ from wfalearn.data.alphabet import END, UNKNOWN, Alphabet
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.errors import require
 from wfalearn.tasks.model import on_model
 from wfalearn.tasks.sequences.history import History
 from wfalearn.tasks.sequences.model import FittedSequences
 from wfalearn.tasks.sequences.streams import whole
 
-NOT_A_MODEL = "Anomalies need a model of sequences. For a WFA, use wl.as_model(wfa)."
 ORDINARY = 0.2  # a case with a higher p-value has nothing to explain
 
 
@@ -79,7 +77,6 @@ class Judge:
         self, model: FittedSequences, normal: Sequences | None = None, rate: float | None = None
     ) -> None:
         """A false-alarm `rate` is refused if there are too few ordinary cases to tell it."""
-        require(isinstance(model, FittedSequences), NOT_A_MODEL)
         self.model, self.rate, encoding = model, rate, model.encoding
         self.outcomes = [*encoding.coded, UNKNOWN, END]
         self.scorer: Scorer

@@ -22,7 +22,7 @@ FEW_TRIES, MANY_VISITS = 3, 100
 @dataclass(frozen=True, eq=False)
 class FittedPSR(Model):
     task = "control"
-    described_as = "a fitted PSR"
+    refusal = "This needs a fitted PSR; got {}."
     system: System
     spectral_automaton: IOWFA
     ensemble: Ensemble | None

@@ -39,7 +39,7 @@ class FittedSequences(SequenceReader):
     """A model of sequences. `SequenceEstimator` describes its attributes."""
 
     task = "model"
-    described_as = "a fitted model of sequences"
+    refusal = "This needs a fitted model of sequences; got {}. For a WFA, use wl.as_model(wfa)."
     predictor: Predictor
     held_out_loss: float | None = None
     baseline_losses: list[float] = field(default_factory=list)
