@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -86,3 +87,16 @@ def kneser_ney(strings, order, discounts, n_outcomes):
         return (kept + sum(taken.values()) * shorter) / sum(after.values())
 
     return probability
+
+
+@cache
+def trees_of(size):
+    """Every tree of `size` nodes, with leaves a and b, a unary g and a binary f."""
+    if size == 1:
+        return ["a", "b"]
+    pairs = (
+        pair
+        for n in range(1, size - 1)
+        for pair in itertools.product(trees_of(n), trees_of(size - 1 - n))
+    )
+    return [*(("g", t) for t in trees_of(size - 1)), *(("f", *pair) for pair in pairs)]

@@ -1,6 +1,4 @@
 import pickle
-from functools import cache
-from itertools import product
 from xml.etree import ElementTree
 
 import nltk
@@ -8,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import signed_machine, strings_up_to
+from oracles import signed_machine, strings_up_to, trees_of
 
 import wfalearn as wl
 from wfalearn.automata.trees.tensors import as_rules
@@ -23,16 +21,6 @@ NESTED = st.recursive(
 PCFG = nltk.PCFG.fromstring("""
     S -> S S [0.2] | 'a' T 'b' [0.3] | T [0.5]
     T -> 'a' [0.6] | 'b' S [0.3] | S [0.1]""")
-
-
-@cache
-def trees_of(size):
-    if size == 1:
-        return ["a", "b"]
-    pairs = (
-        pair for n in range(1, size - 1) for pair in product(trees_of(n), trees_of(size - 1 - n))
-    )
-    return [*(("g", t) for t in trees_of(size - 1)), *(("f", *pair) for pair in pairs)]
 
 
 SMALL = [tree for size in range(1, 10) for tree in trees_of(size)]

@@ -1,10 +1,8 @@
 import ast
-from functools import cache
-from itertools import product
 
 import numpy as np
 import pytest
-from oracles import stochastic_machine, strings_up_to
+from oracles import stochastic_machine, strings_up_to, trees_of
 
 import wfalearn as wl
 
@@ -12,16 +10,6 @@ ARITHMETIC = [
     ("E", "E+T", 0.3), ("E", "T", 0.7), ("T", "T*F", 0.3), ("T", "F", 0.7),
     ("F", "(E)", 0.1), ("F", "x", 0.5), ("F", "y", 0.3), ("F", "-F", 0.1),
 ]  # fmt: skip
-
-
-@cache
-def trees_of(size):
-    if size == 1:
-        return ["a", "b"]
-    pairs = (
-        pair for n in range(1, size - 1) for pair in product(trees_of(n), trees_of(size - 1 - n))
-    )
-    return [*(("g", t) for t in trees_of(size - 1)), *(("f", *pair) for pair in pairs)]
 
 
 SMALL = [tree for size in range(1, 10) for tree in trees_of(size)]
