@@ -35,7 +35,11 @@ def demo(*, output: Annotated[Path | None, OUTPUT] = None) -> None:
             )
         return
     say(f"Generated {len(tickets):,} support tickets, such as: {' '.join(tickets[0])}")
-    with working("Learning (the first run also compiles)"):
+    from wfalearn.runtime.compiled import compiling_ahead
+    from wfalearn.runtime.threads import threads
+    from wfalearn.tasks.sequences.commands import REHEARSAL
+
+    with working("Learning (the first run also compiles)"), threads(), compiling_ahead(REHEARSAL):
         model = wl.SequenceModel().fit(tickets)
         symbols, probabilities = model.rank([ticket.split() for ticket in OPEN_TICKETS], 3)
     say(model.summary())

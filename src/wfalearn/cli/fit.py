@@ -54,6 +54,7 @@ def fit(
         update: Add the data to this model, which is made if there is none.
         seed: The same seed gives the same model.
     """
+    from wfalearn.runtime.compiled import compiling_ahead
     from wfalearn.runtime.threads import threads
 
     output = output or update
@@ -65,7 +66,7 @@ def fit(
     is_in_place = bool(update and output and realpath(update) == realpath(output))
     with claimed_output(output, data, ".wfa", wait=is_in_place) as output:
         check_model_output(output, data)
-        with cluster(scheduler), threads(jobs):
+        with cluster(scheduler), threads(jobs), compiling_ahead(commands.rehearsal):
             if update and update.exists() and commands.update:
                 model = _to_update(update).set_params(n_jobs=jobs)
                 examples = [commands.update(job, model, **given)]

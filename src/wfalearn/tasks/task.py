@@ -60,6 +60,7 @@ class Commands(NamedTuple):
         evaluate: Takes a job and a model, and returns measures by name.
         update: Takes a job and a fitted estimator, and returns the data for `partial_fit`.
         sample: Takes a model, the count, prefix, maximum length and seed, and the output.
+        rehearsal: A module that compiles the default learner's later kernels when it is run.
     """
 
     prepare: Callable[..., tuple]
@@ -68,6 +69,7 @@ class Commands(NamedTuple):
     score: Callable[[Job, Any], None] | None = None
     update: Callable[..., Any] | None = None
     sample: Callable[[Any, int, str, int | None, int, Path | None], None] | None = None
+    rehearsal: str | None = None
 
 
 class Task(NamedTuple):

@@ -30,6 +30,7 @@ METHODS = {
     "spectral": "SpectralModel",
     "merging": "MergingModel",
 }
+REHEARSAL = "wfalearn.tasks.sequences.rehearsal"
 SHORTEST_RUN = 200  # a lone sequence this long is taken to be a stretch of an endless process
 
 
@@ -178,4 +179,4 @@ def sample(
     write_table(["id", "sequence"], enumerate(map(spelling.write, sequences), 1), output)
 
 
-COMMANDS = Commands(prepare, predict, evaluate, score, update, sample)
+COMMANDS = Commands(prepare, predict, evaluate, score, update, sample, REHEARSAL)
