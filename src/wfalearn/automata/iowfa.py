@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from wfalearn.automata.core import Automaton, LogWeights, derived
 from wfalearn.automata.epsilons import closure, without_epsilons
-from wfalearn.automata.lockstep import by_position, map_chunks
+from wfalearn.automata.lockstep import by_position, per_token
 from wfalearn.automata.operators import Arcs, joined, step
 from wfalearn.automata.paths import heaviest_strings
 from wfalearn.automata.rational import absolute, paired, rebuilt
@@ -85,17 +85,13 @@ class IOWFA:
 
     @cached_property
     def _alphabets(self) -> list[Alphabet]:
-        sides = (dict.fromkeys(pair[side] for pair in self._labels) for side in range(2))
+        sides = (dict.fromkeys(pair[side] for pair in self.pairs.alphabet) for side in range(2))
         return [Alphabet(in_natural_order(s for s in side if s is not None)) for side in sides]
-
-    @property
-    def _labels(self) -> Any:
-        return self.pairs.alphabet
 
     @cached_property
     def codes(self) -> list[Array]:
         """The code of each pair's input, and of its output, with -1 for epsilon."""
-        return [_codes(self._alphabets[i], [pair[i] for pair in self._labels]) for i in range(2)]
+        return [_codes(self._alphabets[i], [p[i] for p in self.pairs.alphabet]) for i in range(2)]
 
     @property
     def input_alphabet(self) -> Alphabet:
@@ -150,8 +146,8 @@ class IOWFA:
         require(inputs.size == outputs.size, f"There are {counts}.")
         shape = len(self.input_alphabet) + 1, len(self.output_alphabet) + 1
         check_memory(4.0 * shape[0] * shape[1], "The table of pairs", "trim it")
-        table = np.full(shape, len(self._labels), np.int32)
-        table[tuple(self.codes)] = np.arange(len(self._labels))
+        table = np.full(shape, len(self.pairs.alphabet), np.int32)
+        table[tuple(self.codes)] = np.arange(len(self.pairs.alphabet))
         states, scales = np.zeros((inputs.size, self.n_states)), np.zeros(inputs.size)
         states[:] = self.pairs.initial
         _weigh(self.pairs.operators, table, (*inputs, *outputs), states, scales)
@@ -171,7 +167,9 @@ class IOWFA:
             >>> round(rewrite.invert()("x", "a"), 6)
             0.75
         """
-        return IOWFA.from_pairs(derived(self.pairs, alphabet=[pair[::-1] for pair in self._labels]))
+        return IOWFA.from_pairs(
+            derived(self.pairs, alphabet=[(y, x) for x, y in self.pairs.alphabet])
+        )
 
     def project(self, side: str = "output") -> WFA:
         """Keep one side, and sum over the other.
@@ -335,10 +333,7 @@ class IOWFA:
                 shares[places[rows], outputs[pairs]] = weights * np.exp(moved.log_scales)
             return shares
 
-        out = np.zeros((len(batch.tokens), len(self.output_alphabet) + 1))
-        for rows, shares in map_chunks(posteriors, batch):
-            out[batch.positions(rows)] = shares
-        return out
+        return per_token(posteriors, batch, len(self.output_alphabet) + 1)
 
 
 def _codes(alphabet: Alphabet, symbols: Iterable[Any]) -> Array:

@@ -20,6 +20,11 @@ class Forward(NamedTuple):
     trellis: Array
     """The state before each token, position by position. Empty unless it was asked for."""
     norms: Array
+
+    def plain(self) -> Array:
+        """Return the last states at their true scale."""
+        return self.states * np.exp(self.log_scales)[:, None]
+
     """What the state after each of those was divided by."""
 
 
@@ -46,8 +51,7 @@ def after_each_symbol(operators: Operators, state: Array) -> Array:
     """Return `state @ A[s]` for every symbol."""
     if not operators.n_symbols:
         return np.empty((0, len(state)))
-    reached = step_each(operators, np.arange(operators.n_symbols), state)
-    return reached.states * np.exp(reached.log_scales)[:, None]
+    return step_each(operators, np.arange(operators.n_symbols), state).plain()
 
 
 class Backward(NamedTuple):

@@ -1,22 +1,23 @@
 """Drawing strings from an automaton whose weights are not negative."""
 
+from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
 from numpy.random import Generator
 
 from wfalearn.automata.core import Automaton
-from wfalearn.automata.lockstep import CHUNK_ROWS
+from wfalearn.automata.lockstep import draw_in_groups
 from wfalearn.automata.recursions import step_each
 from wfalearn.automata.sums import Series
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, offsets_of
 from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.errors import require
-from wfalearn.runtime.threads import parallel_map, slices, stop_if_abandoned
+from wfalearn.runtime.threads import stop_if_abandoned
 
 STOP = -1
-DRAWS_AT_ONCE, CELLS_AT_ONCE = 1 << 14, 1 << 21
+DRAWS_AT_ONCE = 1 << 14
 
 
 def draw_strings(wfa: Automaton, n: int, length: int | None, rng: Generator) -> Batch:
@@ -37,28 +38,20 @@ def _draw_symbols(
     """Draw each symbol given the forward vector of those before it, which needs no list of arcs."""
     readout = np.vstack([wfa.operators.times(ahead), stopping]).cumsum(axis=0)
 
-    def draw(job: tuple[slice, Generator]) -> Batch:
-        size = job[0].stop - job[0].start
+    def walk(size: int, own_rng: Generator) -> Iterator[Array]:
         running, states = np.arange(size), np.tile(wfa.initial, (size, 1))
-        drawn = [np.empty((2, 0), int)]
         for _ in count() if length is None else range(length):
             stop_if_abandoned()
             cumulative = readout @ states.T
-            thresholds = job[1].random(len(running)) * cumulative[-1]
+            thresholds = own_rng.random(len(running)) * cumulative[-1]
             tokens = (cumulative <= thresholds).sum(axis=0)
             if not (goes_on := tokens < len(wfa.alphabet)).any():
                 break
             running, tokens = running[goes_on], tokens[goes_on]
             states = step_each(wfa.operators, tokens, states.compress(goes_on, axis=0)).states
-            drawn.append(np.array([running, tokens]))
-        rows, tokens = np.hstack(drawn)
-        tokens = tokens[np.argsort(rows, kind="stable")].astype(np.int32)
-        return Batch(tokens, offsets_of(np.bincount(rows, minlength=size)))
+            yield np.array([running, tokens])
 
-    # Each group has its own stream, so the result is the same on any number of threads.
-    groups = slices(n, max(1, min(CHUNK_ROWS, CELLS_AT_ONCE // len(readout))))
-    streams = map(np.random.default_rng, rng.integers(1 << 62, size=len(groups)))
-    return Batch.joined([wfa.encode([]), *parallel_map(draw, zip(groups, streams, strict=True))])
+    return draw_in_groups(walk, n, len(readout), rng)
 
 
 def _draw_paths(

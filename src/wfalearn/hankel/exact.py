@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfalearn.automata.lockstep import map_chunks
+from wfalearn.automata.lockstep import per_sequence
 from wfalearn.automata.recursions import forward
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
@@ -87,12 +87,8 @@ def _side(wfa: WFA, side: int | Sequences) -> tuple[int, Iterable[tuple[Symbol, 
 
 
 def _states(wfa: WFA, strings: Iterable[tuple[Symbol, ...]]) -> Array:
-    batch = wfa.encode(strings)
-    states = np.empty((batch.size, wfa.n_states))
-    chunks = map_chunks(lambda chunk: forward(wfa.operators, chunk, wfa.initial), batch)
-    for rows, reached in chunks:
-        states[rows] = reached.states * np.exp(reached.log_scales)[:, None]
-    return states
+    batch, start = wfa.encode(strings), wfa.initial
+    return per_sequence(lambda x: forward(wfa.operators, x, start).plain(), batch, len(start))
 
 
 def equilibration(values: Array, shifted: Array, power: float = 1.0) -> tuple[Array, Array]:

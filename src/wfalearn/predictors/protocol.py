@@ -2,31 +2,34 @@
 
 from collections.abc import Callable, Iterator
 from itertools import count
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from wfalearn.automata.lockstep import CHUNK_ROWS, longest_first, map_chunks
+from wfalearn.automata.lockstep import (
+    draw_in_groups,
+    longest_first,
+    map_chunks,
+    per_sequence,
+    per_token,
+    rows_at_once,
+)
 from wfalearn.data.batch import Batch
-from wfalearn.runtime.arrays import Array, offsets_of
+from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.compiled import kernel
-from wfalearn.runtime.progress import track
-from wfalearn.runtime.threads import parallel_do, parallel_map, slices, stop_if_abandoned
-
-Result = TypeVar("Result")
+from wfalearn.runtime.threads import parallel_do, slices, stop_if_abandoned
 
 State = tuple[Array, ...]
 """One or more arrays, of any types and shapes, each with a row per sequence."""
 
 N_CONFIDENCE = 3
-MOST_CHUNK_CELLS = 1 << 21
 LONGEST_PIECE = 256
 
 
 class TokenScores(NamedTuple):
     """For each token: its probability, and how sure the predictor was before it.
 
-    `cues` is (tokens, N_CUES). They are features for a mixture's gate, and may be left at zero.
+    `confidence` is (tokens, N_CONFIDENCE): features for a mixture's gate, which may be left at 0.
     """
 
     probabilities: Array
@@ -67,9 +70,8 @@ class Predictor(Protocol):
     def look_ahead(self, state: State) -> Lookahead:
         """Return the distribution and a way to move on. Override it where the two share work."""
 
-        def confidence() -> (
-            Array
-        ):  # they do not depend on the token, so any, on a copy, reveals them
+        def confidence() -> Array:
+            # It does not depend on the token, so any token, on a copy, reveals it.
             trial = tuple(part.copy() for part in state)
             return self.advance(trial, one_each(np.zeros(len(state[0])))).confidence
 
@@ -109,20 +111,20 @@ def log_probabilities(predictor: Predictor, batch: Batch) -> Array:
         reading = predictor.advance(predictor.start(chunk.size), chunk)
         return chunk.sums(np.log(reading.probabilities))
 
-    return gather(map_chunks(score, batch), np.empty(batch.size))
+    return per_sequence(score, batch)
 
 
 def after_each(
-    predictor: Predictor, prefixes: Batch, function: Callable[[State], Result]
-) -> Iterator[tuple[Array, Result]]:
-    """Yield `(rows, function(state))`, in chunks whose distributions are of modest size."""
+    predictor: Predictor, prefixes: Batch, function: Callable[[State], Array], *shape: int
+) -> Array:
+    """Return (prefixes, *shape) from `function(state)`, in chunks of modest distributions."""
 
-    def finish(chunk: Batch) -> Result:
+    def finish(chunk: Batch) -> Array:
         state = predictor.start(chunk.size)
         predictor.advance(state, chunk)
         return function(state)
 
-    return map_chunks(finish, prefixes, _rows_at_once(predictor))
+    return per_sequence(finish, prefixes, *shape, most_rows=rows_at_once(predictor.n_outcomes))
 
 
 def states_before(predictor: Predictor, batch: Batch) -> Array:
@@ -154,13 +156,10 @@ def at_each_token(
                 state = tuple(part[: len(here)] for part in state)
                 values[here] = step(state, chunk.tokens[here])
 
-        parallel_do(walk, slices(pieces.size, _rows_at_once(predictor)))
+        parallel_do(walk, slices(pieces.size, rows_at_once(predictor.n_outcomes)))
         return values
 
-    out = np.empty((len(batch.tokens), width))
-    for rows, values in map_chunks(measure, batch):
-        out[batch.positions(rows)] = values
-    return out
+    return per_token(measure, batch, width)
 
 
 def _resumable_pieces(predictor: Predictor, batch: Batch) -> tuple[Batch, State]:
@@ -177,13 +176,6 @@ def _resumable_pieces(predictor: Predictor, batch: Batch) -> tuple[Batch, State]
         for part, reached in zip(starts, state, strict=True):
             part[rows] = reached
     return pieces, starts
-
-
-def gather(chunks: Iterator[tuple[Array, Array]], out: Array) -> Array:
-    """Put each chunk's values in its rows of `out`."""
-    for rows, values in chunks:
-        out[rows] = values
-    return out
 
 
 def likeliest(probabilities: Array, k: int) -> Array:
@@ -210,11 +202,8 @@ def draw_sequences(
     origin = predictor.start(1)
     predictor.advance(origin, prefix)
 
-    def draw(job: tuple[slice, np.random.Generator]) -> Batch:
-        group, own_rng = job
-        size = group.stop - group.start
+    def walk(size: int, own_rng: np.random.Generator) -> Iterator[Array]:
         running, state = np.arange(size), take_rows(origin, np.zeros(size, int))
-        owners, drawn = [running[:0]], [running[:0]]
         for _ in count() if most_steps is None else range(most_steps):
             stop_if_abandoned()
             prediction, tokens = predictor.look_ahead(state), np.empty_like(running)
@@ -224,16 +213,9 @@ def draw_sequences(
                 running, tokens, state = running[going], tokens[going], take_rows(state, going)
             if not len(running):
                 break
-            owners.append(running)
-            drawn.append(tokens)
-        owner = np.concatenate(owners)
-        tokens = np.concatenate(drawn)[np.argsort(owner, kind="stable")].astype(np.int32)
-        return Batch(tokens, offsets_of(np.bincount(owner, minlength=size)))
+            yield np.array([running, tokens])
 
-    groups = slices(n, _rows_at_once(predictor))
-    streams = map(np.random.default_rng, rng.integers(1 << 62, size=len(groups)))
-    parts = parallel_map(draw, zip(groups, streams, strict=True))
-    return Batch.joined([prefix.window(slice(0, 0)), *track(parts, "Sampling", len(groups))])
+    return draw_in_groups(walk, n, predictor.n_outcomes, rng)
 
 
 @kernel
@@ -256,7 +238,3 @@ def _choose(distributions: Array, unknown: int, uniforms: Array, tokens: Array) 
                 tokens[i] = token
                 if left < 0:
                     break
-
-
-def _rows_at_once(predictor: Predictor) -> int:
-    return max(1, min(CHUNK_ROWS, MOST_CHUNK_CELLS // predictor.n_outcomes))

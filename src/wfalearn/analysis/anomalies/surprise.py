@@ -31,8 +31,7 @@ class Surprise:
         findings["score"], positions = _peaks(bits, batch.offsets)
         starts, is_filled = batch.offsets[:-1], batch.lengths > 0
         before = Batch(batch.tokens[spans(starts, positions)], offsets_of(positions))
-        expected = protocol.after_each(self.predictor, before, self.likeliest)
-        findings["expected"] = protocol.gather(expected, np.empty(batch.size))
+        findings["expected"] = protocol.after_each(self.predictor, before, self.likeliest)
         findings["observed"] = at(batch.tokens, starts + positions)
         findings["position"], findings["fault"] = positions, Fault.UNLIKELY * is_filled
         return findings

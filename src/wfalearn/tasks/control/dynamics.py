@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from wfalearn.automata.iowfa import IOWFA
-from wfalearn.automata.lockstep import by_position, map_chunks
+from wfalearn.automata.lockstep import by_position, per_sequence, per_token
 from wfalearn.automata.operators import DenseOperators
 from wfalearn.automata.recursions import forward
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Sequences, number_symbols, recode
-from wfalearn.predictors.protocol import gather
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.errors import InputError, require
 from wfalearn.runtime.threads import threads
@@ -173,7 +172,7 @@ class Dynamics:
             return np.where(reached.states.any(axis=1), reached.log_scales, -np.inf)
 
         with threads():
-            return gather(map_chunks(score, steps), np.empty(steps.size))
+            return per_sequence(score, steps)
 
     def filter(self, actions: Sequences, observations: Sequences) -> Array:
         """Find the belief after each episode. An impossible episode is an error.
@@ -208,9 +207,12 @@ class Dynamics:
             >>> system.filter_steps(system.encode_steps(["ab"], ["xy"]))
             array([[1.]])
         """
+
+        def reached(chunk: Batch) -> Array:
+            return forward(self.operators, chunk, self.initial).states
+
         with threads():
-            states = map_chunks(lambda x: forward(self.operators, x, self.initial).states, steps)
-            beliefs = gather(states, np.empty((steps.size, self.n_states)))
+            beliefs = per_sequence(reached, steps, self.n_states)
         if len(impossible := np.flatnonzero(~beliefs.any(axis=1))):
             raise InputError(f"The episode at index {impossible[0]} is impossible.")
         return beliefs
@@ -240,10 +242,7 @@ class Dynamics:
             out[places] = (beliefs * self.mean_rewards[taken]).sum(axis=1)
             return out
 
-        rewards = np.empty(len(batch.tokens))
-        for rows, values in map_chunks(expect, batch):
-            rewards[batch.positions(rows)] = values
-        return batch.split(rewards)
+        return batch.split(per_token(expect, batch))
 
     def forecast(
         self, plan: Iterable[Symbol], actions: Sequences = ((),), observations: Sequences = ((),)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from wfalearn.automata.lockstep import by_position, map_chunks
+from wfalearn.automata.lockstep import by_position, map_chunks, per_sequence
 from wfalearn.automata.operators import Arcs, DenseOperators, SparseOperators, joined
 from wfalearn.automata.recursions import backward, forward
 from wfalearn.automata.wfa import WFA, from_arcs
@@ -71,8 +71,7 @@ class OutputAutomaton:
             reached = forward(self.operators, chunk, self.initial)
             return reached.states @ self.finals * scales_of(reached.log_scales)[:, None]
 
-        chunks = map_chunks(score, clipped(batch, self.operators.n_symbols))
-        return protocol.gather(chunks, np.empty((batch.size, self.finals.shape[1])))
+        return per_sequence(score, clipped(batch, self.operators.n_symbols), self.finals.shape[1])
 
     def influences(self, batch: Batch, contrasts: Array) -> Array:
         """A token's influence is what the score would lose if a typical symbol took its place."""

@@ -240,8 +240,7 @@ class FittedSequences(SequenceReader):
             parts = [(x.ids, self._after_each(x, function, width)) for x in stream.corpora()]
             return stream.in_order(*zip(*parts, strict=True))
         distinct, inverse = self.encoding.prefixes(prefixes).without_heavy_repeats()
-        chunks = protocol.after_each(self.predictor, distinct, function)
-        values = protocol.gather(chunks, np.empty((distinct.size, width)))
+        values = protocol.after_each(self.predictor, distinct, function, width)
         return values if distinct.size == len(inverse) else values[inverse]
 
     def _score(self, sequences: Sequences) -> tuple[Array, Array]:

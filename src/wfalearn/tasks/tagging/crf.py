@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wfalearn.automata.lockstep import map_chunks
+from wfalearn.automata.lockstep import per_token
 from wfalearn.automata.operators import HMMOperators
 from wfalearn.automata.recursions import backward, forward
 from wfalearn.data.batch import Batch
@@ -104,10 +104,7 @@ class LinearChainCRF:
             scores = sum_rows(self.weights, self.features.find(keys))
             return posterior(scores, chunk.offsets, self.transitions, np.ones(chunk.size))[0]
 
-        marginals = np.empty((len(batch.tokens), self.weights.shape[1]))
-        for rows, probabilities in map_chunks(run, batch):
-            marginals[batch.positions(rows)] = probabilities
-        return marginals
+        return per_token(run, batch, self.weights.shape[1])
 
 
 @kernel
