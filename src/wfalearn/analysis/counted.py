@@ -31,7 +31,7 @@ class CountedArcs(NamedTuple):
 
 def count_arcs(wfa: WFA, corpus: Corpus, with_ends: bool) -> CountedArcs:
     """Walk every sequence through the automaton's states. No event is left uncounted."""
-    alphabet, tokens = _named_symbols(wfa, corpus)
+    alphabet, tokens = _named_symbols(corpus)
     targets, first = _targets(wfa, alphabet), int(wfa.initial.argmax())
     n_states = targets.shape[1]
     counts, stops = count_uses(Batch(tokens, corpus.batch.offsets), targets, first, with_ends)
@@ -48,7 +48,7 @@ def count_arcs(wfa: WFA, corpus: Corpus, with_ends: bool) -> CountedArcs:
     return CountedArcs(arcs, uses / len(corpus), alphabet, n_states)
 
 
-def _named_symbols(wfa: WFA, corpus: Corpus) -> tuple[Alphabet, Array]:
+def _named_symbols(corpus: Corpus) -> tuple[Alphabet, Array]:
     """Keep the names of the data's commonest symbols, known to the model or not, and recode."""
     counts = np.bincount(corpus.batch.tokens, minlength=len(corpus.alphabet))
     commonest = corpus.alphabet.decode(np.argsort(-counts, kind="stable")[:MOST_SYMBOLS])

@@ -129,7 +129,6 @@ def _all_arcs(wfa: WFA) -> tuple[CountedArcs, bool]:
         np.append(wfa.initial[first], wfa.final[last]),
     )
     arcs = joined(inner, outer)
-    arcs = arcs.take(arcs.values != 0)
     if not (stops or is_endless):
         return CountedArcs(arcs, np.abs(arcs.values), wfa.alphabet, n_states), False
     # A slight discount keeps the visits finite where the process never stops.

@@ -6,9 +6,7 @@ import numpy as np
 
 from wfalearn.analysis.compression import draw_tokens
 from wfalearn.analysis.counted import MOST_SYMBOLS, OTHER, count_uses
-from wfalearn.automata.operators import SparseOperators
 from wfalearn.automata.wfa import WFA
-from wfalearn.data.corpus import number_symbols, recode
 from wfalearn.runtime.threads import n_threads
 from wfalearn.tasks.sequences.em.estimator import EMModel
 from wfalearn.tasks.sequences.kinds import FittedEM, FittedMerging
@@ -58,9 +56,7 @@ def readable_automaton(model: FittedSequences, deterministic: bool = False) -> W
 
 
 def _is_sparse(model: FittedSequences) -> bool:
-    return isinstance(model, FittedEM | FittedMerging) and isinstance(
-        model.automaton.operators, SparseOperators
-    )
+    return isinstance(model, FittedEM | FittedMerging) and model.filter.operators.layout.is_sparse
 
 
 def _is_deterministic(wfa: WFA) -> bool:
@@ -74,7 +70,7 @@ def _deterministic(wfa: WFA, sequences: list[list[Any]], ends: bool) -> WFA:
     weights = wfa.transitions
     targets = (weights + 1e-6 * weights.sum(axis=1, keepdims=True)).argmax(axis=2)
     start = int(wfa.initial.argmax())
-    batch = recode(*number_symbols(sequences), wfa.alphabet, strict=True)
+    batch = wfa.encode(sequences)
     uses, stops = count_uses(batch, targets, start, ends)
     counts = uses[:, :, None] * np.eye(wfa.n_states)[targets]
     unused = np.flatnonzero(counts.sum(axis=(0, 2)) + stops == 0)

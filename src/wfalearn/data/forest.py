@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,23 @@ def as_trees(trees: Any) -> list[Tree]:
         if isinstance(tree, str) and tree.lstrip().startswith("("):
             raise InputError(f"The tree at index {number} is text. Read it with parse_trees(text).")
     return [tree if isinstance(tree, Tree) else Tree.of(tree) for tree in listed]
+
+
+class Links(NamedTuple):
+    """Where each node stands in its tree.
+
+    Attributes:
+        ends: The place after its last descendant.
+        parents: Its parent, or -1.
+        places: Which child of its parent it is.
+        heights, depths: The steps to its farthest leaf, and from its root.
+    """
+
+    ends: Array
+    parents: Array
+    places: Array
+    heights: Array
+    depths: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,39 +81,16 @@ class Forest:
         return Forest(self.batch.take(rows), self.arities[self.batch.positions(rows)])
 
     @cached_property
-    def _links(self) -> Array:
-        links = np.zeros((5, len(self.arities)), np.int64)
+    def links(self) -> Links:
+        links = Links(*np.zeros((5, len(self.arities)), np.int64))
         _link(self.arities, *links)
         return links
-
-    @property
-    def ends(self) -> Array:
-        """The place after each node's last descendant."""
-        return self._links[0]
-
-    @property
-    def parents(self) -> Array:
-        """Each node's parent, or -1."""
-        return self._links[1]
-
-    @property
-    def places(self) -> Array:
-        """Which child of its parent each node is."""
-        return self._links[2]
-
-    @property
-    def heights(self) -> Array:
-        return self._links[3]
-
-    @property
-    def depths(self) -> Array:
-        return self._links[4]
 
     def children(self, nodes: Array, arity: int) -> list[Array]:
         """Return the first child of each node, the second, and so on."""
         found = [nodes + 1][:arity]
         while len(found) < arity:
-            found.append(self.ends[found[-1]])
+            found.append(self.links.ends[found[-1]])
         return found
 
 

@@ -23,6 +23,12 @@ def keys_of(template: int, *columns: Array) -> Array:
     return np.asarray(keys)
 
 
+def feature_columns(features: list[list[Array]]) -> Array:
+    """Return a column of keys for a constant feature, then one for each conjunction of features."""
+    kinds = enumerate([[np.zeros_like(features[0][0])], *features])
+    return np.column_stack([keys_of(kind, *parts) for kind, parts in kinds])
+
+
 @stored("KeyIndex")
 @dataclass(frozen=True, eq=False)
 class KeyIndex:

@@ -15,7 +15,6 @@ from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array, row_offsets
 
 VALUES_AT_ONCE = 4096  # few enough to stay in the cache between two passes
-LARGEST_TABULATED = 1 << 21
 
 
 def number_values(rows: list[Any]) -> tuple[Batch, list[Any]]:
@@ -50,8 +49,10 @@ def _as_bytes(values: list[Any], numbers: dict[Hashable, int], known: Array, out
 
 def number_array(values: Array) -> tuple[Array, Array]:
     """Return a code for each of some integers, and the distinct ones in order."""
-    if values.min(initial=0) >= 0 and values.max(initial=0) < LARGEST_TABULATED:
-        present = np.bincount(values.astype(np.intp)) > 0
+    bound = int(values.max(initial=0)) + 1
+    if values.min(initial=0) >= 0 and bound <= 8 * len(values):  # a table is quicker than a sort
+        present = np.zeros(bound, bool)
+        present[values] = True
         codes = np.cumsum(present, dtype=np.int32) - np.int32(1)
         return codes[values], np.flatnonzero(present)
     distinct, codes = np.unique(values, return_inverse=True)

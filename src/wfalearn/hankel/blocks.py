@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
+from wfalearn.data.numbering import number_array
 from wfalearn.data.sample import share_out
 from wfalearn.data.substrings import SubstringTrie
 from wfalearn.hankel.basis import Basis
@@ -67,7 +68,7 @@ def count_blocks(trie: SubstringTrie, basis: Basis) -> Blocks:
     future = future_at.take(places)
 
     def count_shifted() -> tuple[Array, sparse.csr_array]:
-        pairs, pair = _number(symbols * np.int64(n_pasts) + past, trie.start * n_pasts)
+        pair, pairs = number_array(symbols * np.int64(n_pasts) + past)
         return pairs, _tally(pair, future_at.take(places + 1), weights, (len(pairs), n_futures))
 
     (pairs, shifted), cells = run_jobs(
@@ -148,13 +149,3 @@ def _tally(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) 
     by_row = sparse.csc_array((weights, rows, one_each), shape=(shape[0], len(rows))).tocsr()
     cells = sparse.csr_array((by_row.data, columns.take(by_row.indices), by_row.indptr), shape)
     return cells @ sparse.eye_array(shape[1], format="csr")
-
-
-def _number(keys: Array, bound: int) -> tuple[Array, Array]:
-    """Return the distinct keys in order, and each key's number among them."""
-    if bound > 8 * len(keys):
-        distinct, numbers = np.unique(keys, return_inverse=True)
-        return distinct, numbers.astype(np.int32)
-    present = np.zeros(bound, bool)
-    present[keys] = True
-    return np.flatnonzero(present), np.cumsum(present, dtype=np.int32).take(keys) - np.int32(1)

@@ -33,7 +33,7 @@ class Estimator(BaseEstimator, HasModel):
                 raise NotFittedError(
                     f"This {type(self).__name__} is not fitted yet; call fit first."
                 )
-            if name[:-1] in dir(self.model_):
+            if name[:-1] in vars(self.model_) or hasattr(type(self.model_), name[:-1]):
                 return getattr(self.model_, name[:-1])
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 

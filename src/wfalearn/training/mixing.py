@@ -11,6 +11,7 @@ from wfalearn.data.sample import Sample, share_out
 from wfalearn.predictors.mixture import Blend, Gate, blend, history_size
 from wfalearn.predictors.protocol import TokenScores
 from wfalearn.runtime.arrays import Array
+from wfalearn.training.adam import views
 
 
 class GateSettings(NamedTuple):
@@ -109,13 +110,10 @@ def _train(
     relative = np.maximum(probabilities / probabilities.max(axis=0), 1e-12).astype(np.float32)
     shares = (token_weights / token_weights.sum()).astype(np.float32)
     precision = SETTINGS.prior_precision / token_weights.sum()
-
-    def unpack(vector: Array) -> Gate:
-        parts = np.split(vector, np.cumsum([part.size for part in first[:-1]]))
-        return Gate(*(part.reshape(like.shape) for part, like in zip(parts, first, strict=True)))
+    shapes = [part.shape for part in first]
 
     def objective(vector: Array) -> tuple[float, Array]:
-        gate = unpack(vector.astype(np.float32))
+        gate = Gate(*views(vector.astype(np.float32), shapes))
         activity = np.maximum(gate.hidden @ inputs, 0)
         logits = gate.direct @ inputs + gate.output @ activity
         weights = np.exp(np.maximum(logits - logits.max(axis=0), -40))
@@ -130,5 +128,6 @@ def _train(
         return loss, np.concatenate([part.ravel() for part in gradient]) + precision * shift
 
     options = {"maxiter": SETTINGS.n_steps, "maxfun": 2 * SETTINGS.n_steps, "ftol": 1e-7}
-    fitted = unpack(minimize(objective, centre, jac=True, method="L-BFGS-B", options=options).x)
+    found = minimize(objective, centre, jac=True, method="L-BFGS-B", options=options)
+    fitted = Gate(*views(found.x, shapes))
     return Gate(fitted.direct @ standardise, fitted.hidden @ standardise, fitted.output.copy())

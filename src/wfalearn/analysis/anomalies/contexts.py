@@ -98,10 +98,8 @@ def extend(path: Record, token: int, n_before: int) -> None:
     """Add an event that the path has had `n_before` times."""
     path.fourth_last, path.third_last = path.third_last, path.second_last
     path.second_last, path.last = path.last, token
-    path.repeats, path.recency = (
-        min(n_before, SCAN.most_repeats),
-        moved_to_front(path.recency, token),
-    )
+    path.repeats = min(n_before, SCAN.most_repeats)
+    path.recency = moved_to_front(path.recency, token)
     if token < MOST_TRACKED:
         share = mixed(MEMBER, token) >> 32
         path.set_hash += share * (n_before == 0)

@@ -9,7 +9,7 @@ from wfalearn.analysis.anomalies.scanning import Cases, Profile, scan
 from wfalearn.analysis.anomalies.settings import Weighing
 from wfalearn.data.batch import Batch
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.threads import parallel_map
+from wfalearn.runtime.threads import parallel_do
 
 RUN_TOKENS = 1 << 15
 
@@ -38,7 +38,7 @@ class Detector:
             events = np.zeros(size, np.int64), is_first, window.tokens, rows[start : start + size]
             scan(self.profile, Cases.empty(1, self.profile), *events, findings)
 
-        list(parallel_map(judge_run, batch.runs(RUN_TOKENS, RUN_TOKENS)))
+        parallel_do(judge_run, batch.runs(RUN_TOKENS, RUN_TOKENS))
         return findings
 
     def follower(self) -> "_Follower":

@@ -1,6 +1,5 @@
 """Ranking whole cases by how odd they are."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
@@ -12,7 +11,6 @@ from wfalearn.analysis.anomalies.findings import Fault, Scorer, explain
 from wfalearn.analysis.anomalies.reference import Reference, is_odd
 from wfalearn.analysis.anomalies.surprise import Surprise, held_out_reference
 from wfalearn.data.alphabet import END, UNKNOWN, Alphabet
-from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.runtime.arrays import Array
 from wfalearn.tasks.model import on_model
@@ -136,7 +134,8 @@ class Judgement:
         """Describe some of the cases."""
         used, places = np.unique(self.variants[rows], return_inverse=True)
         findings, alphabet = self.findings[used], self._corpus.alphabet
-        observed = _symbols_at(self._distinct, alphabet, used, findings["position"])
+        closed = self._distinct.followed_by(len(alphabet) + 1)
+        observed = alphabet.decode(closed.tokens[closed.offsets[used] + findings["position"]])
         facts = zip(findings, self._p_values[used].tolist(), observed, strict=True)
         described = [self._judge.describe(None, *each) for each in facts]
         ids = self._corpus.ids
@@ -144,11 +143,6 @@ class Judgement:
             _renamed(described[place], ids[row])
             for row, place in zip(rows.tolist(), places.tolist(), strict=True)
         ]
-
-
-def _symbols_at(batch: Batch, alphabet: Alphabet, rows: Array, positions: Array) -> Sequence[Any]:
-    closed = batch.followed_by(len(alphabet) + 1)
-    return alphabet.decode(closed.tokens[closed.offsets[rows] + positions])
 
 
 def _renamed(anomaly: Anomaly, key: Any) -> Anomaly:

@@ -88,6 +88,7 @@ class Cases(NamedTuple):
         return cls(np.zeros(size, CASE), readings, np.zeros((size, n_tracked), np.uint8))
 
 
+@kernel
 def scan(
     profile: Profile,
     cases: Cases,
@@ -98,20 +99,7 @@ def scan(
     findings: Array,
 ) -> None:
     """Read events into the slots of their cases. Each may improve on its row of `findings`."""
-    _scan(profile, cases, slots, is_first, tokens, rows, findings, np.zeros(N_REPAIRS + 4, READING))
-
-
-@kernel
-def _scan(
-    profile: Profile,
-    cases: Cases,
-    slots: Array,
-    is_first: Array,
-    tokens: Array,
-    rows: Array,
-    findings: Array,
-    repairs: Array,
-) -> None:
+    repairs = np.zeros(N_REPAIRS + 4, READING)  # those kept, and up to four new ones
     table, weighing = profile.counted.table, profile.weighing
     for place in range(len(tokens)):
         slot, token = slots[place], widened(tokens[place])
@@ -139,11 +127,8 @@ def _scan(
         number_bits = -math.log2(share)
         if case.length % profile.stretch == 0:
             case.rare_bits = 0
-        if (
-            weighing.adds_rare_events
-            and fault == Fault.RARE.value
-            and number_bits > SCAN.very_rare_bits
-        ):
+        is_very_rare = fault == Fault.RARE.value and number_bits > SCAN.very_rare_bits
+        if weighing.adds_rare_events and is_very_rare:
             number_bits = case.rare_bits = case.rare_bits + number_bits
 
         by_order = weighing.order * order_bits

@@ -61,7 +61,7 @@ class Watch:
         max_open_cases: int = 1_000_000,
     ) -> None:
         self._open = OpenCases(check_count("max_open_cases", max_open_cases))
-        self._judge, self._rate = _judge_of(model, normal, false_alarm_rate), false_alarm_rate
+        self._judge = _judge_of(model, normal, false_alarm_rate)
         self._follower, self._encoding = self._judge.scorer.follower(), self._judge.model.encoding
         self._least = self._judge.reference.highest_ordinary(false_alarm_rate)
         self._reported: dict[Any, _Report] = {}  # by slot
@@ -164,7 +164,7 @@ class Watch:
             if is_recent:
                 finding["score"] = max(finding["score"], last_score)
         p_value = float(reference.p_values(np.array([finding["score"]]), np.array([position]))[0])
-        if not is_odd(p_value, self._rate):
+        if not is_odd(p_value, self._judge.rate or 0):
             return None
         if position == 0 and self._open.has_lost_track:  # it may be a forgotten case that goes on
             self._reported[slot] = _Report(np.iinfo(np.int64).max, np.inf, np.inf)

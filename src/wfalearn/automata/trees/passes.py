@@ -33,7 +33,7 @@ class Scaled(NamedTuple):
 def inside(tensors: Packed, forest: Forest, n: int, stand_in: Array | None = None) -> Scaled:
     """Return the vector of each node's subtree. A `stand_in` replaces any that is zero."""
     found = Scaled.blank(len(forest.symbols), n)
-    _run(_inside, tensors, forest, forest.heights, found, stand_in)
+    _run(_inside, tensors, forest, forest.links.heights, found, stand_in)
     return found
 
 
@@ -48,7 +48,7 @@ def outside(
     """Return the vector of each node's context. `unread` stands for the subtrees to its right."""
     found = Scaled.blank(len(forest.symbols), len(root))
     found.vectors[forest.roots] = root
-    levels = np.where(forest.arities > 0, forest.depths, -1)
+    levels = np.where(forest.arities > 0, forest.links.depths, -1)
     unread = root[:0].copy() if unread is None else unread
     _run(_outside, tensors, forest, levels, found, stand_in, (below, unread))
     return found
@@ -59,7 +59,7 @@ def _run(
 ) -> None:
     """Walk the nodes in order of level. Those of a negative level are left out."""
     stand_in, *others = inputs
-    n, links = found.vectors.shape[1], (forest.symbols, forest.arities, forest.ends)
+    n, links = found.vectors.shape[1], (forest.symbols, forest.arities, forest.links.ends)
     n_rows = np.diff(tensors.offsets)[tensors.starts < 0].max(initial=0) // max(n, 1) + 1
     group = int(np.clip(CELLS_AT_ONCE // n_rows, 1, LARGEST_GROUP))
     fallback, keys = np.zeros(n) if stand_in is None else stand_in, levels << 32 | forest.symbols

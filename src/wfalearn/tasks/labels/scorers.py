@@ -92,8 +92,8 @@ class OutputAutomaton:
         return WFA(self.initial, self.operators.take(codes), self.finals @ contrast)
 
     def describe(self) -> str:
-        is_dense = isinstance(self.operators, DenseOperators)
-        return f"{'Weighted' if is_dense else 'Deterministic'} automaton, {self.n_states} states"
+        kind = "Deterministic" if self.operators.layout.is_sparse else "Weighted"
+        return f"{kind} automaton, {self.n_states} states"
 
 
 def clipped(batch: Batch, n_codes: int) -> Batch:

@@ -148,8 +148,8 @@ def run_em(bank: Treebank, start: Latent, sizes: Array, n_epochs: int) -> Latent
     state, left = np.divmod(spans(np.zeros_like(rules.heights), n_rows), rules.heights[rule])
     parent, pooled = plain.parents[rule], offsets_of(rules.heights)[rule] + left
     pooled_counts = bank.counts[plain.parents.repeat(rules.heights), None]
-    by_level = Edges.of(bank.edges, forest.heights)
-    by_rule = Edges.of(bank.edges, np.zeros_like(forest.heights))
+    by_level = Edges.of(bank.edges, forest.links.heights)
+    by_rule = Edges.of(bank.edges, np.zeros_like(forest.links.heights))
     for _ in track(range(n_epochs), "Refining by EM", n_epochs):
         stop_if_abandoned()
         inside, outside = np.zeros((2, len(symbols), width))

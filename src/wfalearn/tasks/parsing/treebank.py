@@ -9,7 +9,7 @@ from scipy import sparse
 from wfalearn.data.alphabet import Alphabet
 from wfalearn.data.batch import Batch
 from wfalearn.data.forest import Forest
-from wfalearn.data.keys import KeyIndex, keys_of
+from wfalearn.data.keys import KeyIndex, feature_columns, keys_of
 from wfalearn.data.tree import Joined, Part, Tree
 from wfalearn.runtime.arrays import Array, at, offsets_of, sum_by, sum_rows_by
 from wfalearn.tasks.parsing.chart import PlainRules
@@ -68,11 +68,11 @@ class Treebank:
     def features(self) -> tuple[Array, Array]:
         """Return the keys of each node's context, and of its subtree (after Cohen et al. 2013)."""
         forest, nodes = self.forest, np.arange(len(self.forest.symbols))
-        labels, parents, sides = forest.symbols, forest.parents, forest.places
+        labels, parents, sides = forest.symbols, forest.links.parents, forest.links.places
         left = np.where(forest.arities > 0, nodes + 1, -1)
-        right, before = at(forest.ends, left), offsets_of(forest.arities == 0)
+        right, before = at(forest.links.ends, left), offsets_of(forest.arities == 0)
         rules = keys_of(0, labels, at(labels, left), at(labels, right))
-        first, stop = before[:-1], before[forest.ends]
+        first, stop = before[:-1], before[forest.links.ends]
         tree = np.repeat(np.arange(forest.batch.size), forest.batch.lengths)
         opening, closing = first[forest.roots][tree], stop[forest.roots][tree]
         previous = np.where(first > opening, first - 1, -1)
@@ -103,7 +103,7 @@ class Treebank:
             [above, at(rules, sibling)],
             *([at(values, place)] for values in (tags, words) for place in (previous, following)),
         ]
-        return _columns(outer), _columns(inner)
+        return feature_columns(outer), feature_columns(inner)
 
     def lexicon(self, vectors: Array) -> Lexicon:
         """Build the lexicon from a vector for each word's node. They sum to the word's weight.
@@ -136,12 +136,6 @@ class Treebank:
         entries = picks @ np.vstack([vectors, sum_rows_by(symbols, vectors, n_symbols)])
         offsets = offsets_of(np.bincount(cells // n_symbols, minlength=len(index.keys)))
         return Lexicon(index, offsets, (cells % n_symbols).astype(np.int32), entries)
-
-
-def _columns(features: list[list[Array]]) -> Array:
-    """Give a key to each conjunction of features, after a constant one."""
-    kinds = enumerate([[np.zeros_like(features[0][0])], *features])
-    return np.column_stack([keys_of(kind, *parts) for kind, parts in kinds])
 
 
 def treebank_of(trees: list[Tree]) -> tuple[Treebank, list[tuple], Alphabet]:

@@ -51,14 +51,14 @@ def deeper_order(model: BackoffAutomaton, order: int) -> int:
 def _machine(model: Filter, sample: Sample) -> Machine:
     """Return a predictor's weights for EM, with a faint way on for whatever it never saw."""
     starts = np.array([model.initial, sample.frequencies @ model.restarts])
-    if isinstance(model.operators, HMMOperators):
+    if (moves := model.operators.layout.moves) is not None:
         emissions = model.readout + ESCAPE * sample.frequencies[:, None]
-        return HMMMachine(starts, model.operators._replace(emissions=emissions))
+        return HMMMachine(starts, HMMOperators(emissions, moves))
     is_end = np.arange(sample.n_outcomes) >= sample.n_symbols  # a predictor has no arcs for END
     symbols, sources = np.nonzero((model.readout == 0) | is_end[:, None])
     targets = model.restarts.argmax(axis=1)[symbols]
     added = Arcs(symbols, sources, targets, model.readout[symbols, sources] + ESCAPE)
-    arcs = joined(SparseMachine(starts, model.operators).arcs(), added)
+    arcs = joined(model.operators.arcs(), added)
     return SparseMachine(starts, SparseOperators.from_arcs(arcs, sample.n_outcomes, model.n_states))
 
 
@@ -77,8 +77,8 @@ def recounted(model: Filter, shards: Shards, n_passes: int) -> Filter:
     for _ in range(n_passes):
         weights = counts.normalised().map(lambda table: table.astype(np.float32))
         counts = shards.total(partial(_expected, weights), _add_counts, "Counting by EM")
-    if isinstance(counts, SparseMachine):
-        kept = counts.arcs().take(counts.operators.values > EM.faint)
+    if counts.operators.layout.is_sparse:
+        kept = counts.operators.arcs().take(counts.operators.values > EM.faint)
         operators = SparseOperators.from_arcs(kept, counts.operators.n_symbols, counts.n_states)
         counts = replace(counts, operators=operators)
     share = shards.sample.mass / counts.visits.sum()

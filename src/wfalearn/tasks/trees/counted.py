@@ -58,8 +58,8 @@ def _states(forest: Forest, symbols: RankedSymbols) -> Array:
     part of a wide node remembers its children, so that binarising does not mix up rules.
     """
     labels = symbols.labels[forest.symbols].astype(np.int64)
-    is_leaf, parent_labels = forest.arities == 0, at(labels, forest.parents)
-    is_word = is_leaf & (at(forest.arities, forest.parents) == 1)
+    is_leaf, parent_labels = forest.arities == 0, at(labels, forest.links.parents)
+    is_word = is_leaf & (at(forest.arities, forest.links.parents) == 1)
     plain = np.where(is_word, keys_of(0, parent_labels), keys_of(1, labels, is_leaf.astype(int)))
     parts = np.flatnonzero(symbols.is_part[forest.symbols])
     detailed, (left, right) = plain.copy(), forest.children(parts, 2)

@@ -27,8 +27,8 @@ N_UNKNOWN = 3  # a symbol for the unknown labels of each arity
 
 def surroundings(forest: Forest, n_symbols: int) -> Batch:
     """Return for each node its grandparent, the sibling before it, its parent, and itself."""
-    symbols, parents = np.append(forest.symbols, n_symbols), np.append(forest.parents, -1)
-    elder = np.where(forest.places > 0, symbols[parents[:-1] + 1], n_symbols)
+    symbols, parents = np.append(forest.symbols, n_symbols), np.append(forest.links.parents, -1)
+    elder = np.where(forest.links.places > 0, symbols[parents[:-1] + 1], n_symbols)
     columns = symbols[parents[parents[:-1]]], elder, symbols[parents[:-1]], forest.symbols
     tokens = np.column_stack(columns).astype(np.int32).ravel()
     return Batch(tokens, 4 * np.arange(len(forest.symbols) + 1))

@@ -4,7 +4,7 @@ import numpy as np
 
 from wfalearn.automata.trees.tensors import as_dense, moment
 from wfalearn.data.forest import Forest, grouped
-from wfalearn.data.keys import keys_of
+from wfalearn.data.keys import feature_columns, keys_of
 from wfalearn.hankel.trees import project_nodes
 from wfalearn.predictors.backoff import BackoffAutomaton
 from wfalearn.runtime.arrays import Array, at, sum_rows_by
@@ -19,13 +19,13 @@ def _fragments(forest: Forest) -> tuple[Array, Array]:
     """
     nodes = np.arange(len(forest.symbols))
     first = np.where(forest.arities > 0, nodes + 1, -1)
-    second = np.where(forest.arities > 1, at(forest.ends, first), -1)
-    parents, tops = forest.parents, [forest.symbols.astype(np.int64)]
-    siblings = np.where(forest.places > 0, at(first, parents), at(second, parents))
+    second = np.where(forest.arities > 1, at(forest.links.ends, first), -1)
+    parents, tops = forest.links.parents, [forest.symbols.astype(np.int64)]
+    siblings = np.where(forest.links.places > 0, at(first, parents), at(second, parents))
     for _ in range(SETTINGS.fragment_depth):
         tops.append(keys_of(0, tops[0], at(tops[-1], first), at(tops[-1], second)))
     halves = [keys_of(0, tops[0], at(top, side)) for top in tops[:2] for side in (first, second)]
-    step = keys_of(0, at(tops[0], parents), forest.places)
+    step = keys_of(0, at(tops[0], parents), forest.links.places)
     wide = keys_of(0, step, at(tops[0], siblings))
     paths = [step, wide, keys_of(0, step, at(tops[1], siblings))]
     for near in (step, wide):
@@ -33,13 +33,7 @@ def _fragments(forest: Forest) -> tuple[Array, Array]:
         for _ in range(SETTINGS.fragment_depth):
             path = keys_of(0, near, at(path, parents))
             paths.append(path)
-    return _columns(paths), _columns(tops + halves)
-
-
-def _columns(features: list[Array]) -> Array:
-    """Put a constant feature first, and keep each kind's keys apart from the others'."""
-    kinds = enumerate([np.zeros_like(features[0]), *features])
-    return np.column_stack([keys_of(kind, keys) for kind, keys in kinds])
+    return feature_columns([[x] for x in paths]), feature_columns([[x] for x in tops + halves])
 
 
 def fit_spectral(

@@ -193,10 +193,8 @@ def _tidied(data: TrainingData, counts: Machine, n_merge_rounds: int) -> Machine
 
 def finish(attempt: Attempt, split: Split, rng: np.random.Generator) -> EMFit:
     """Take a few EM steps on all the data, in which the held-out part may add its own arcs."""
-    data, is_large = (
-        TrainingData(Pieces(split.whole), None, rng),
-        split.whole.n_tokens > MOST_TIDIED_TOKENS,
-    )
+    data = TrainingData(Pieces(split.whole), None, rng)
+    is_large = split.whole.n_tokens > MOST_TIDIED_TOKENS
     discount = EM.discount if attempt.is_tidy else 0.0
     counts, _ = batch_em(data, attempt.counts.with_every_arc(), 1 if is_large else 2, discount)
     counts = counts.pruned(split.whole.ends, EM.faint)
