@@ -210,6 +210,18 @@ def test_states_that_cancel_may_diverge(n_states):
     assert growing.distance(growing) < 1e-9
 
 
+@pytest.mark.parametrize("rate", [0.9999, 1, 1.001])
+def test_a_sum_that_barely_fades_is_settled_early(rate, monkeypatch):
+    qr, calls = np.linalg.qr, []
+    monkeypatch.setattr(np.linalg, "qr", lambda *a, **k: calls.append(1) or qr(*a, **k))
+    slow = wl.WFA([1], [[[rate]]], [1])
+    if rate < 1:
+        assert slow.norm() == pytest.approx((1 - rate**2) ** -0.5)
+    else:
+        assert not slow.converges("squares")
+    assert len(calls) < 2000
+
+
 def test_mismatched_alphabets_are_named():
     with pytest.raises(wl.InputError, match="different alphabets: only one has"):
         wl.WFA([1], [[[1]]], [1], "a") + wl.WFA([1], [[[1]]], [1], "b")

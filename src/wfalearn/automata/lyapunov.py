@@ -12,7 +12,7 @@ import scipy
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import DivergenceError
 
-MOST_SUMMED_LENGTHS = 5000
+MOST_SUMMED_LENGTHS, WINDOW = 5000, 100
 MOST_DOUBLE_CELLS = 100 * 100
 TOLERANCE = 1e-13
 DIVERGES = (
@@ -71,8 +71,8 @@ def solved_root(start: Array, transitions: Array) -> Array:
 def summed_root(start: Array, transitions: Array) -> Array:
     """Return R with `R.T @ R` the Gramian, with each state's column accurate at its own scale."""
     root: Any = start[None]
-    layer = root
-    for _ in range(MOST_SUMMED_LENGTHS):
+    layer, sizes = root, []
+    for length in range(1, MOST_SUMMED_LENGTHS + 1):
         if not layer.size or not len(transitions):
             return root
         # QR leaves at most a row per state, with the same `rows.T @ rows`.
@@ -81,6 +81,17 @@ def summed_root(start: Array, transitions: Array) -> Array:
         added = np.abs(layer).max(axis=0)
         if (added <= 1e-9 * np.abs(root).max(axis=0)).all():
             return root
-        if added.max() > 1e100:
+        sizes.append(added.max())
+        if sizes[-1] > 1e100:
             raise DivergenceError(DIVERGES)
+        if length % WINDOW == 0 and length >= 3 * WINDOW and _is_too_slow(sizes):
+            break
     return solved_root(start, transitions)
+
+
+def _is_too_slow(sizes: list[float]) -> bool:
+    """Tell whether the terms keep a steady rate, too near 1 to fade or overflow within the cap."""
+    first, second, third = np.log(np.reshape(sizes[-3 * WINDOW :], (3, WINDOW)).max(axis=1))
+    at_cap = third + (third - second) * (MOST_SUMMED_LENGTHS - len(sizes)) / WINDOW
+    is_steady = abs((third - second) - (second - first)) < 0.05
+    return bool(is_steady and np.log(1e-5 * max(sizes)) < at_cap < np.log(1e90))
