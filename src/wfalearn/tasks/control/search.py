@@ -56,7 +56,7 @@ def fit_pomdp(
             start = fits[0].counts.retied(n_tables).split(min(n + min(n, 12) + 1, most), data)
         trial = _converged(data, _explored(data, start), 5)
         if fits and len(fits[0].counts.emissions) == n_tables:
-            chance_gain = 0.3 * (trial.counts.n_weights - fits[0].counts.n_weights)
+            chance_gain = SEARCH.chance_gain * (trial.counts.n_weights - fits[0].counts.n_weights)
             if trial.log_likelihood < fits[0].log_likelihood + chance_gain:
                 return trial
         return _shrunk(data, trial, fewest)
@@ -108,7 +108,7 @@ def _converged(data: TrainingData, counts: POMDP, n_passes: int) -> _Fit:
 def _shrunk(data: TrainingData, fit: _Fit, fewest: int) -> _Fit:
     """Merge states while the score holds up, several at a time while that goes well."""
     best, stride = fit, max(fit.counts.n_states // 6, 1)
-    margin = 0.003 * data.train.sample.mass + SEARCH.patience
+    margin = SEARCH.near_miss * data.train.sample.mass + SEARCH.patience
     while stride and fit.counts.n_states > fewest and data.work < MOST_WORK / 2:
         counts = fit.counts
         for _ in range(min(stride, counts.n_states - fewest)):

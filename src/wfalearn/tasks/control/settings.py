@@ -20,6 +20,8 @@ class SearchSettings(NamedTuple):
         stretching: How fast over-relaxed EM lengthens its steps.
         nats_per_weight: What the score charges for each weight in use.
         nats_per_state: The same for each state.
+        chance_gain: The nats that each further weight is expected to gain by chance.
+        near_miss: A merge that loses less than `patience` and this much a step gets more passes.
         patience: The nats that a merge may lose, in case the next ones win them back.
         start_blur: The noise added to a spectral start, as a share of its counts.
         split_blur: The same after a split. After a merge it is a tenth of this.
@@ -37,6 +39,8 @@ class SearchSettings(NamedTuple):
     stretching: float = 1.5
     nats_per_weight: float = 2.0
     nats_per_state: float = 10.0
+    chance_gain: float = 0.3
+    near_miss: float = 0.003
     patience: float = 40.0
     start_blur: float = 0.3
     split_blur: float = 0.01

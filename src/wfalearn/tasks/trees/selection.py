@@ -125,7 +125,7 @@ def _ngrams(forest: Forest, n_symbols: int) -> BackoffAutomaton:
     """The order takes in a node and all of its surroundings."""
     batch, copy = surroundings(forest, n_symbols).distinct()
     sample = Sample(batch, np.bincount(copy).astype(float), n_symbols, ends=False, has_starts=True)
-    return kneser_ney(SubstringTrie(sample), 5).predictor
+    return kneser_ney(SubstringTrie(sample), SETTINGS.ngram_order).predictor
 
 
 def _try_ranks(widest: list[TreePredictor], ranks: list[int], folds: list[Fold]) -> list[Trial]:

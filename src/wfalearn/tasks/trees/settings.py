@@ -16,6 +16,7 @@ class Settings(NamedTuple):
         standard_errors: By how many a spectral automaton must beat the grammar.
         total_tolerance: How far from 1 its weights may sum over all trees.
         held_share: The share of the trees in each fold.
+        ngram_order: Of the n-gram model over a node's relatives.
         usual_weight: The n-gram model's weight where nothing can be held out.
         trial_weight: Its weight while automata are compared, which keeps their losses finite.
     """
@@ -30,6 +31,7 @@ class Settings(NamedTuple):
     standard_errors: float = 1.5
     total_tolerance: float = 0.1
     held_share: float = 0.15
+    ngram_order: int = 5
     usual_weight: float = 0.5
     trial_weight: float = 0.02
 
