@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from wfalearn.runtime.errors import require
-from wfalearn.runtime.scratch import temporary
+from wfalearn.runtime.scratch import NO_ROOM, temporary
 
 PathLike = str | os.PathLike[str]
 # Data tools leave such things as _SUCCESS and _temporary/ beside their shards.
@@ -19,24 +19,34 @@ NOT_DATA = re.compile(r"(^|/)(_|README|LICEN[CS]E)|\.(wfa|md)$", re.IGNORECASE)
 
 
 @contextmanager
+def naming(name: PathLike, *aliases: Path) -> Iterator[None]:
+    """Put a name to the system's errors that have none, as a failed write has, or have an alias."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, *map(os.fspath, aliases)):
+            raise
+        remedy = "; free some space, or write elsewhere." if error.errno in NO_ROOM else ""
+        raise OSError(error.errno, f"{error.strerror}{remedy}", os.fspath(name)) from error
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Write to a temporary file that takes the path's place only once it is whole."""
     if Path(path).exists() and not Path(path).is_file():  # a pipe or device cannot be renamed over
-        with open(path, "wb") as stream:
+        with naming(path), open(path, "wb") as stream:
             yield stream
         return
     target = Path(path).resolve()
-    try:
-        with temporary(target.with_name(f".{secrets.token_hex(8)}.partial")) as partial:
-            with open(partial, "xb") as stream:
-                if target.exists():
-                    shutil.copymode(target, partial)
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            os.replace(partial, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    with naming(path, partial), temporary(partial):
+        with open(partial, "xb") as stream:
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(partial, target)
 
 
 def find_files(source: PathLike) -> list[str]:

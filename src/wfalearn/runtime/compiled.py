@@ -34,7 +34,8 @@ class _SharedCache(FunctionCache):
     def save_overload(self, signature: Any, result: Any) -> None:
         from filelock import FileLock
 
-        with FileLock(os.path.join(self.cache_path, "kernels.lock")):
+        # On a full disk the kernel still runs, and is compiled again next time.
+        with suppress(OSError), FileLock(os.path.join(self.cache_path, "kernels.lock")):
             super().save_overload(signature, result)
 
 

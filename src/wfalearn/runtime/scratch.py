@@ -1,5 +1,6 @@
 """Temporary files and folders, listed so that a process that must end at once can remove them."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -9,7 +10,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 _paths: set[Path] = set()
+
+
+@contextmanager
+def scratch_space(purpose: str) -> Iterator[None]:
+    """Name the temporary folder, and a purpose such as "reading log.csv", if it fills up."""
+    try:
+        yield
+    except Exception as error:
+        code = _lack_of_room(error)
+        if code is None:
+            raise
+        problem = (
+            f"{os.strerror(code)}, in a temporary file for {purpose}; free some space, or set "
+            "TMPDIR to another folder."
+        )
+        raise OSError(code, problem, tempfile.gettempdir()) from error
+
+
+def _lack_of_room(error: Exception) -> int | None:
+    """Return the code of a write that found no room, unless its error names a file already."""
+    if isinstance(error, OSError):
+        return error.errno if error.errno in NO_ROOM and error.filename is None else None
+    if "duckdb" in type(error).__module__:  # it passes on only the system's words
+        return next((code for code in NO_ROOM if os.strerror(code) in str(error)), None)
+    return None
 
 
 @contextmanager
