@@ -135,7 +135,7 @@ def test_help_loads_no_numerical_library():
 
 
 def test_an_output_is_what_its_name_says(cli, numbered):
-    assert "cannot write a .xlsx file" in cli("predict", "m.wfa", "train", "-o", "a.xlsx").error
+    assert "cannot write a .ods file" in cli("predict", "m.wfa", "train", "-o", "a.ods").error
     assert "name a .html file" in cli("report", "m.wfa", "train", "-o", "a.pdf").error
     cli("score", "m.wfa", "train", "-o", "a.tsv")
     assert Path("a.tsv").read_text().startswith("id\tlength\t")

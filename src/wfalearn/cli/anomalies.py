@@ -21,7 +21,7 @@ from wfalearn.terminal.options import (
     Output,
     ReadOptions,
     as_flags,
-    check_text_output,
+    check_table_output,
     given,
 )
 from wfalearn.terminal.tables import write_table
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from wfalearn.data.corpus import Corpus
 
 COLUMNS = ["id", "score", "p_value", "position", "observed", "expected", "view", "reason"]
+NUMBER_COLUMNS = {"score": float, "p_value": float, "position": int}
 USUAL_RATE = 0.01
 NOTABLE_SHARE = 0.005
 
@@ -68,7 +69,7 @@ def anomalies(
         not (follow and (output or top)),
         "--follow writes every alarm to standard output as it comes.",
     )
-    check_text_output(output, model, data, normal)
+    check_table_output(output, model, data, normal)
     most = None if top is None else check_count("--top", top)
     with opened_for_sequences(model, jobs) as fitted:
         ordinary = read_for(fitted, normal, reading) if normal else None
@@ -111,7 +112,7 @@ def _write_ranking(
     with merged(map(ranked, parts), lambda row: -row[1]) as rows:
         if judge.rate is not None:
             say(f"{n_odd:,} of {n_cases:,} are odd at a false-alarm rate of {judge.rate:g}.")
-        write_table(COLUMNS, islice(rows, most), output)
+        write_table(COLUMNS, islice(rows, most), output, NUMBER_COLUMNS)
 
 
 def as_row(anomaly: "Anomaly") -> tuple[Any, ...]:

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 import wfalearn as wl
-from wfalearn.data.examples import as_event_log
+from wfalearn.data.examples import EVENT_COLUMNS, as_events
 from wfalearn.terminal.console import say, working
-from wfalearn.terminal.options import OUTPUT, check_text_output
-from wfalearn.terminal.tables import show_table, writing
+from wfalearn.terminal.options import OUTPUT, check_table_output
+from wfalearn.terminal.tables import names_a_table, show_table, suffix_of, write_table, write_text
 
 OPEN_TICKETS = [
     "open",
@@ -23,16 +23,15 @@ def demo(*, output: Annotated[Path | None, OUTPUT] = None) -> None:
 
     Args:
         output: Only write the tickets to this file, to try the other commands on: an event log
-            if it is a .csv file, and otherwise a ticket a line.
+            if it is a .csv, .tsv, .xlsx, .parquet or .jsonl file, and otherwise a ticket a line.
     """
-    check_text_output(output)
+    check_table_output(output)
     tickets = wl.example_tickets()
+    if names_a_table(output) or suffix_of(output) == ".tsv":
+        write_table(EVENT_COLUMNS, as_events(tickets), output)
+        return
     if output:
-        with writing(output) as stream:
-            is_log = output.suffix.lower() == ".csv"
-            stream.writelines(
-                as_event_log(tickets) if is_log else (" ".join(x) + "\n" for x in tickets)
-            )
+        write_text("".join(" ".join(ticket) + "\n" for ticket in tickets), output)
         return
     say(f"Generated {len(tickets):,} support tickets, such as: {' '.join(tickets[0])}")
     from wfalearn.runtime.compiled import compiling_ahead

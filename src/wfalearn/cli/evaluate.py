@@ -13,7 +13,7 @@ from wfalearn.terminal.options import (
     Model,
     Output,
     ReadOptions,
-    check_text_output,
+    check_table_output,
 )
 from wfalearn.terminal.tables import write_table
 
@@ -32,7 +32,7 @@ def evaluate(
     reading: ReadOptions = DEFAULT_READING,
 ) -> None:
     """Measure a model on data that it did not learn from."""
-    check_text_output(output, model, data, *files_among(options))
+    check_table_output(output, model, data, *files_among(options))
     with opened(model, jobs) as fitted:
         task = TASKS[fitted.task]
         given = task.checked("evaluate", options)

@@ -30,8 +30,11 @@ from wfalearn.cli.signals import (
     signals_as_exceptions,
     start_watchdog,
 )
+from wfalearn.formats.files import naming
 from wfalearn.runtime.errors import InputError
+from wfalearn.runtime.scratch import scratch_space
 from wfalearn.terminal.console import say, showing_progress
+from wfalearn.terminal.tables import STANDARD_OUTPUT
 
 app = App(
     name="wfalearn",
@@ -64,10 +67,12 @@ def run(arguments: Sequence[str] | None = None) -> int:
     try:
         with signals_as_exceptions(), showing_progress(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
-            app(arguments, exit_on_error=False, print_error=False)
-            sys.stdout.flush()
+            with scratch_space("this command"):  # every output names itself when it fails
+                app(arguments, exit_on_error=False, print_error=False)
+            with naming(STANDARD_OUTPUT):
+                sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return 0
     except KeyboardInterrupt:
         say("wfalearn: interrupted")
@@ -77,6 +82,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
             say(f"wfalearn: stopped by {stop}")
         return stop.status
     except OSError as error:
+        if error.filename == STANDARD_OUTPUT:
+            _discard_output()
         problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except MemoryError:
         problem = "out of memory; try fewer states or less data."
@@ -86,6 +93,11 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return 0
     say("wfalearn: " + " ".join(problem.splitlines()))
     return 2
+
+
+def _discard_output() -> None:
+    """Keep Python from trying the failed write again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def main() -> None:

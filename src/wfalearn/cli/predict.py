@@ -14,7 +14,7 @@ from wfalearn.terminal.options import (
     Model,
     Output,
     ReadOptions,
-    check_text_output,
+    check_table_output,
 )
 
 PredictOptions: Any = options_of("predict")
@@ -32,7 +32,7 @@ def predict(
     reading: ReadOptions = DEFAULT_READING,
 ) -> None:
     """Give the likeliest next symbols after each sequence, or what the model's task asks for."""
-    check_text_output(output, model, data, *files_among(options))
+    check_table_output(output, model, data, *files_among(options))
     if options.top is not None:
         check_count("--top", options.top)
     with opened(model, jobs) as fitted:

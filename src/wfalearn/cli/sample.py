@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import wfalearn as wl
 from wfalearn.cli.loading import not_of_sequences, opened
 from wfalearn.tasks.registry import TASKS
-from wfalearn.terminal.options import Output, check_text_output
+from wfalearn.terminal.options import Output, check_table_output
 
 
 def sample(
@@ -30,7 +30,7 @@ def sample(
         max_length: The most symbols in a sequence. Needed if the model's sequences never end.
         seed: The same seed gives the same sequences.
     """
-    check_text_output(output, model)
+    check_table_output(output, model)
     is_system = model.suffix.lower() == ".pomdp"
     with nullcontext(wl.read_pomdp(model)) if is_system else opened(model) as fitted:
         task = getattr(fitted, "task", "control")

@@ -10,7 +10,7 @@ from wfalearn.terminal.options import (
     Model,
     Output,
     ReadOptions,
-    check_text_output,
+    check_table_output,
 )
 
 
@@ -24,7 +24,7 @@ def score(
     reading: ReadOptions = DEFAULT_READING,
 ) -> None:
     """Give the natural log of the probability of each sequence, tree or episode."""
-    check_text_output(output, model, data)
+    check_table_output(output, model, data)
     with opened(model, jobs) as fitted:
         write_scores = TASKS[fitted.task].commands().score
         if write_scores is None:

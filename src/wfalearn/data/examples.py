@@ -7,6 +7,7 @@ from typing import Any
 
 from wfalearn.runtime.errors import check_count
 
+EVENT_COLUMNS = ["Ticket", "Activity", "Timestamp"]
 # state: [(probability, event, next state)]. What follows "fix" depends on the triage.
 _TICKETS = {
     "new": [(1.0, "open", "opened")],
@@ -52,15 +53,12 @@ def example_tickets(n: int = 2000, random_state: Any = 0) -> list[list[str]]:
     return tickets
 
 
-def as_event_log(tickets: list[list[str]]) -> list[str]:
-    """Return the lines of a CSV export of tickets, with a row per event, in order of time."""
+def as_events(tickets: list[list[str]]) -> list[tuple[str, str, datetime]]:
+    """Return the rows of an event log of tickets, under `EVENT_COLUMNS`, in order of time."""
     began = datetime(2026, 1, 5, 9)
     events = sorted(
         (began + timedelta(minutes=37 * number + 95 * step), f"T{number:04}", event)
         for number, ticket in enumerate(tickets, 1)
         for step, event in enumerate(ticket)
     )
-    return [
-        "Ticket,Activity,Timestamp\n",
-        *(f"{case},{name},{time}\n" for time, case, name in events),
-    ]
+    return [(case, name, time) for time, case, name in events]

@@ -11,20 +11,16 @@ from cyclopts import Parameter
 
 from wfalearn.formats.files import find_files
 from wfalearn.runtime.errors import InputError, require
+from wfalearn.terminal.tables import TYPED_SUFFIXES, suffix_of
 
 CONNECTING_SECONDS = 5
+# Names that promise a format which is neither text nor one of the tables that are written.
 NOT_WRITTEN = {
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".parquet",
-    ".json",
-    ".jsonl",
-    ".pdf",
-    ".gz",
-    ".zip",
-    ".wfa",
+    *(".xls", ".xlsm", ".xlsb", ".ods", ".docx", ".pdf", ".png", ".svg"),
+    *(".json", ".xml", ".xes", ".feather", ".arrow", ".orc", ".avro", ".sqlite", ".duckdb", ".db"),
+    *(".gz", ".bz2", ".xz", ".zst", ".zip", ".npy", ".npz", ".pkl", ".wfa"),
 }
+PAGE_SUFFIXES = (".html", ".htm")
 
 Data = Annotated[str, Parameter(help="A file, a glob or a folder; or - for standard input.")]
 Model = Annotated[Path, Parameter(help="A model file written by fit.")]
@@ -88,17 +84,30 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
         require(not same, f"{output} is an input of this command; choose another output.")
 
 
-def check_text_output(output: Path | None, *inputs: str | Path | None, usual: str = ".csv") -> None:
-    """Also refuse a name that promises another format."""
-    if output and output.suffix.lower() in NOT_WRITTEN:
-        raise InputError(f"This command cannot write a {output.suffix} file; name a {usual} file.")
+def check_table_output(output: Path | None, *inputs: str | Path | None) -> None:
+    """Also refuse a name that promises a format in which tables are not written."""
+    _check_suffix(output, [*NOT_WRITTEN, *PAGE_SUFFIXES], ".csv, .tsv, .xlsx, .parquet or .jsonl")
     check_output(output, *inputs)
+
+
+def check_text_output(output: Path | None, *inputs: str | Path | None, usual: str) -> None:
+    """Also refuse a name that promises another format, for an output that is no table."""
+    _check_suffix(output, [*NOT_WRITTEN, *TYPED_SUFFIXES], usual)
+    check_output(output, *inputs)
+
+
+def _check_suffix(output: Path | None, refused: list[str], usual: str) -> None:
+    suffix = suffix_of(output)
+    require(
+        suffix not in refused, f"This command cannot write a {suffix} file; name a {usual} file."
+    )
 
 
 def check_model_output(output: Path, *inputs: str | Path | None) -> None:
     """Also refuse to put a model in the place of a file of another kind."""
     from wfalearn.storage.model_file import is_model_file
 
+    _check_suffix(output, list(TYPED_SUFFIXES), ".wfa")
     check_output(output, *inputs)
     if output.is_file() and output.stat().st_size and output.suffix.lower() != ".wfa":
         require(is_model_file(output), f"{output} exists and is not a model; choose another name.")

@@ -8,7 +8,7 @@ from wfalearn.tasks.parsing.files import read_sentences
 from wfalearn.tasks.parsing.model import MOST_WORDS, FittedParser
 from wfalearn.tasks.task import Commands, Job
 from wfalearn.terminal.console import say
-from wfalearn.terminal.tables import write_table, write_text
+from wfalearn.terminal.tables import names_a_table, write_table, write_text
 
 
 def _read(job: Job) -> list[Tree]:
@@ -26,7 +26,7 @@ def prepare(job: Job, method: str = "auto", n_states: int | None = None) -> tupl
 def predict(job: Job, model: FittedParser) -> None:
     options = job.reading_options("label", "encoding")
     trees = model.predict(*read_sentences(job.data, set(map(str, model.tags)), **options))
-    if job.output and job.output.suffix.lower() == ".csv":
+    if names_a_table(job.output):
         write_table(["id", "tree"], enumerate(map(str, trees), 1), job.output)
     else:
         write_text("".join(f"{tree}\n" for tree in trees), job.output)

@@ -21,7 +21,7 @@ from wfalearn.tasks.sequences.streams import MOST_GATHERED
 from wfalearn.tasks.task import Commands, Job
 from wfalearn.terminal.console import say
 from wfalearn.terminal.options import as_flags
-from wfalearn.terminal.tables import write_table, writing
+from wfalearn.terminal.tables import TYPED_SUFFIXES, suffix_of, write_table, writing
 
 METHODS = {
     "auto": "SequenceModel",
@@ -102,6 +102,11 @@ def predict(
     require(
         not ranking or not (continuations or steps_left or occurs),
         "A --ranking file holds only next symbols.",
+    )
+    require(
+        not ranking or suffix_of(job.output) not in TYPED_SUFFIXES,
+        f"A --ranking file is text, so it cannot be {job.output}. Name a .txt file, or leave "
+        "--ranking out for a table.",
     )
     parts = parts_for(fitted, job.data, job.reading)
     if ranking:

@@ -10,7 +10,7 @@ from wfalearn.tasks.tagging.files import FIELDS, Tagged, format_columns, format_
 from wfalearn.tasks.tagging.model import FittedTagger
 from wfalearn.tasks.task import Commands, Job
 from wfalearn.terminal.console import say
-from wfalearn.terminal.tables import write_table, write_text
+from wfalearn.terminal.tables import names_a_table, suffix_of, write_table, write_text
 
 
 def _read(job: Job, fitted: FittedTagger | None, labelled: bool = True) -> tuple[Tagged, Any]:
@@ -39,8 +39,7 @@ def prepare(job: Job, method: str = "auto", n_states: int | None = None) -> tupl
 def predict(job: Job, fitted: FittedTagger) -> None:
     source, label = _read(job, fitted, labelled=False)
     tags = fitted.predict(source.words)
-    suffix = job.output.suffix.lower() if job.output else ""
-    if suffix == ".csv":
+    if names_a_table(job.output):
         rows = (
             (key, position, *pair)
             for key, sentence in enumerate(zip(source.words, tags, strict=True), 1)
@@ -48,6 +47,7 @@ def predict(job: Job, fitted: FittedTagger) -> None:
         )
         write_table(["id", "position", "word", "tag"], rows, job.output)
         return
+    suffix = suffix_of(job.output)
     is_conllu = suffix == ".conllu" or (source.lines and suffix not in (".tsv", ".txt"))
     text = format_conllu(source, tags, label) if is_conllu else format_columns(source.words, tags)
     write_text(text, job.output)
