@@ -41,12 +41,13 @@ def automaton_of(obj: Any) -> WFA:
 def _text(path: PathLike) -> str:
     with open_source(path) as source:
         require(source.head.strip(), f"{source.name} is empty.")
+        openfst.refuse_binary(source.head, source.name)
         return source.read()
 
 
 def _format_of(text: str) -> str:
     opening = text.lstrip()[:2].upper()
-    if opening.startswith("{"):
+    if opening.startswith("{") or text.lstrip().startswith("automaton:"):
         return "splearn"
     return "pautomac" if opening == "I:" else "openfst"
 
@@ -58,6 +59,7 @@ def read_automaton(
     symbols: PathLike | None = None,
     side: str | None = None,
     output_symbols: PathLike | None = None,
+    labels: str | None = None,
 ) -> Any:
     """Read an automaton from another tool's file.
 
@@ -67,6 +69,8 @@ def read_automaton(
         symbols: An OpenFst symbol table. By default `PATH.syms`, if there is one.
         side: `"input"` or `"output"` of an OpenFst transducer, `"both"`, or `"acceptor"`.
         output_symbols: The table of the outputs. By default `PATH.osyms`, or else `symbols`.
+        labels: Whether OpenFst labels are the table's `"names"` or its `"numbers"`. By default
+            they are names if the table has them all.
 
     Returns:
         A `WFA`, or with `side="both"` an `IOWFA`.
@@ -85,6 +89,8 @@ def read_automaton(
         return pautomac.parse_pautomac(text, name)
     if side is not None:
         check_choice("side", side, openfst.SIDES)
+    if labels is not None:
+        check_choice("labels", labels, openfst.LABELS)
 
     def table(given: PathLike | None, suffix: str) -> openfst.Table:
         beside = Path(f"{name}{suffix}")
@@ -94,10 +100,8 @@ def read_automaton(
     inputs = table(symbols, TABLE_SUFFIXES[0])
     if side == "output":  # the one table that was named is that of the side kept
         output_symbols = output_symbols or symbols
-    outputs = table(output_symbols, TABLE_SUFFIXES[1]) or inputs
-    if side == "both":
-        return openfst.parse_transducer(text, name, (inputs, outputs))
-    return openfst.parse_openfst(text, name, outputs if side == "output" else inputs, side)
+    outputs = table(output_symbols, TABLE_SUFFIXES[1])
+    return openfst.parse_openfst(text, name, (inputs, outputs), side, labels)
 
 
 def format_for(path: PathLike, format: str | None) -> str:

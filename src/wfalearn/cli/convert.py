@@ -22,6 +22,7 @@ def convert(
     to: Literal["wfa", "splearn", "pautomac", "openfst", "arpa"] | None = None,
     symbols: Path | None = None,
     side: Literal["acceptor", "input", "output", "both"] | None = None,
+    labels: Literal["names", "numbers"] | None = None,
 ) -> None:
     """Convert an automaton between .wfa and other tools' formats.
 
@@ -32,6 +33,7 @@ def convert(
         to: The target's format, if its name does not say.
         symbols: An OpenFst symbol table for the source.
         side: Which side of an OpenFst transducer to keep, or both, or that it is an acceptor.
+        labels: Whether OpenFst labels made of digits are the symbol table's names or its numbers.
     """
     from wfalearn.analysis.exchange import automaton_of, format_for
     from wfalearn.formats.automata.names import keeps_its_numbers
@@ -41,7 +43,7 @@ def convert(
     obj = (
         wl.load(source)
         if is_ours
-        else wl.read_automaton(source, source_format, symbols=symbols, side=side)
+        else wl.read_automaton(source, source_format, symbols=symbols, side=side, labels=labels)
     )
     if to == "wfa" or (to is None and target.suffix == ".wfa"):
         wl.save(obj, target)

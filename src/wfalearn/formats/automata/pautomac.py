@@ -13,7 +13,7 @@ from wfalearn.runtime.arrays import sum_by
 from wfalearn.runtime.errors import InputError, require
 
 SECTIONS = {"I": "state", "F": "state", "S": "state,symbol", "T": "state,symbol,state"}
-ENTRY = re.compile(r"\(([\d, ]+)\)\s+(\S+)")
+ENTRY = re.compile(r"\(([\d, ]+)\)\s*(\S+)")
 Tables = dict[str, dict[tuple[int, ...], float]]
 
 
@@ -23,13 +23,14 @@ def parse_pautomac(text: str, name: str) -> WFA:
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line[:1].upper() in SECTIONS and line[1:2] == ":":
             section = line[0].upper()
+            require(section not in tables, f"{name}, line {number}: a second section {section}.")
             tables[section] = {}
         elif line:
             try:
-                indices, word = ENTRY.findall(line)[0]
+                ((indices, word),) = ENTRY.findall(line)
                 key, value = tuple(map(int, indices.split(","))), float(word)
                 fits = len(key) == SECTIONS[section].count(",") + 1 and max(key) <= LARGEST_NUMBER
-            except (IndexError, KeyError, ValueError):
+            except (KeyError, ValueError):
                 fits = False
             if not (fits and 0 <= value <= 1 + 1e-6):
                 expected = f"({SECTIONS[section]}) and a probability" if section else "I: (state)"

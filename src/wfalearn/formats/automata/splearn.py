@@ -15,11 +15,19 @@ KINDS = {"classic": "string", "prefix": "prefix", "suffix": "suffix", "factor": 
 
 def parse_splearn(text: str, name: str) -> WFA:
     """Return the automaton for whole strings, whichever sums the file holds."""
+    require(
+        not text.lstrip().startswith("automaton:"),
+        f'{name} is YAML, which is not read. Save it with Automaton.write(..., format="json").',
+    )
     try:
         stored = json.loads(text)["automaton"]
         initial, final, *transitions = (
             array["numpy.ndarray"]["values"]
             for array in (stored["initial"], stored["final"], *stored["transitions"])
+        )
+        require(
+            str(stored.get("nbL", len(transitions))) == str(len(transitions)),
+            f"nbL says {stored.get('nbL')} symbols, but there are {len(transitions)} matrices.",
         )
         kind = KINDS[stored["type"]]
         return convert(WFA(initial, transitions, final), kind, "string")
