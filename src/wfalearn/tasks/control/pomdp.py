@@ -21,11 +21,17 @@ AXES = {
     "r": ("actions", "states", "states", "observations"),
 }
 KEYWORDS = {"discount", "values", "start", *SETS, *AXES}
+START_MODES = ("include", "exclude")
+TOKEN = re.compile(r"[:*]|[^\s:]+")
+# A sign is a token of its own, so it needs no space before it, and may have one after.
+SIGN = re.compile(r"(?<![eE])([-+])\s*")
 SLACK = 1e-3
 
 
 def read_pomdp(path: PathLike) -> System:
     """Read a POMDP. Things that the file only counts are the numbers 0, 1, 2...
+
+    A file that declares no observations is an MDP: each step observes the state that it reaches.
 
     Args:
         path: A file in Cassandra's format.
@@ -46,7 +52,7 @@ def read_pomdp(path: PathLike) -> System:
 
 class _Parser:
     def __init__(self, lines: list[str], name: str) -> None:
-        found = (re.findall(r":|[^\s:]+", line.split("#")[0]) for line in lines)
+        found = (TOKEN.findall(line.split("#")[0]) for line in lines)
         self.tokens = [(word, n) for n, words in enumerate(found, 1) for word in words]
         self.name, self.place = name, 0
         self.sets: dict[str, Alphabet] = {}
@@ -68,17 +74,17 @@ class _Parser:
         return word
 
     def rest(self) -> list[str]:
-        """Take the words up to the next entry."""
+        """Take the words up to the next entry. A misspelled keyword begins one too."""
         words = []
-        while self.peek() and not (
-            self.peek().lower() in KEYWORDS and self.peek(1).lower() in (":", "include", "exclude")
-        ):
+        while self.peek() and self.peek(1) != ":":
+            if self.peek().lower() == "start" and self.peek(1).lower() in START_MODES:
+                break
             words.append(self.take())
         return words
 
     def numbers(self, words: list[str], size: int) -> Array:
         try:
-            values = np.array(words, float)
+            values = np.array(SIGN.sub(r" \1", " ".join(words)).split(), float)
         except ValueError as error:
             raise self.fail(f"expected numbers: {error}.") from None
         if len(values) != size or not (np.abs(values) < 1e100).all():
@@ -104,7 +110,7 @@ class _Parser:
         while self.peek():
             keyword = self.take().lower()
             mode = self.take().lower() if keyword == "start" and self.peek() != ":" else ""
-            if keyword not in KEYWORDS or self.take() != ":":
+            if keyword not in KEYWORDS or mode not in ("", *START_MODES) or self.take() != ":":
                 expected = "expected an entry such as states: or T:"
                 raise self.fail(f"{expected}, and got {keyword!r:.40}.")
             if keyword in AXES:
@@ -127,15 +133,20 @@ class _Parser:
         size = int(words[0]) if is_count else len(words)
         if kind in self.sets or not 0 < size <= 1e6 or len(set(words)) < len(words):
             raise self.fail(f"the {kind} are declared once, by a count or by different names.")
+        if "r" in self.tables:
+            raise self.fail(f"the {kind} must be declared before the rewards.")
         self.sets[kind] = Alphabet(range(size) if is_count else words)
+        self.check_size()
+
+    def check_size(self) -> None:
         n_cells = math.prod(len(self.sets.get(axis, "1")) for axis in AXES["r"])
         check_memory(32.0 * n_cells, self.name, "it is too large to hold densely")
 
     def begin(self, mode: str, words: list[str]) -> None:
         n = len(self.names("states"))
-        if not mode and words == ["uniform"]:
+        if not mode and [word.lower() for word in words] == ["uniform"]:
             self.start = np.full(n, 1 / n)
-        elif not mode and len(words) == n and words[0] not in self.sets["states"]:
+        elif not mode and not self.lists_states(words):
             self.start = self.numbers(words, n)
         else:
             chosen = np.zeros(n, bool)
@@ -144,13 +155,22 @@ class _Parser:
             chosen = ~chosen if mode == "exclude" else chosen
             self.start = chosen / max(chosen.sum(), 1)
 
+    def lists_states(self, words: list[str]) -> bool:
+        """Tell whether the words after `start:` are states, and not a probability for each."""
+        states = self.names("states")
+        if len(words) == 1:
+            return len(states) > 1 or words[0] in (*states, "0", "*")
+        return not all(word[0] in "0123456789.+-" for word in words)
+
     def initial(self) -> Array:
         n = len(self.names("states"))
         return np.full(n, 1 / n) if self.start is None else self.start
 
     def table(self, kind: str) -> Array:
         if kind not in self.tables:
-            self.tables[kind] = np.zeros([len(self.names(axis)) for axis in AXES[kind]])
+            is_mdp_reward = kind == "r" and "observations" not in self.sets
+            axes = AXES[kind][:-1] if is_mdp_reward else AXES[kind]
+            self.tables[kind] = np.zeros([len(self.names(axis)) for axis in axes])
         return self.tables[kind]
 
     def entry(self, kind: str) -> None:
@@ -171,7 +191,17 @@ class _Parser:
             values = self.numbers(words, math.prod(shape)).reshape(shape)
         table[tuple(cell)] = values
 
+    def observe_states(self) -> None:
+        """Make a POMDP of an MDP, whose rewards have no axis for observations."""
+        rewards, states = self.table("r"), self.names("states")
+        self.sets["observations"] = states
+        self.check_size()
+        self.table("o")[:] = np.eye(len(states))
+        self.tables["r"] = np.repeat(rewards[..., None], len(states), axis=-1)
+
     def system(self) -> System:
+        if "observations" not in self.sets:
+            self.observe_states()
         transitions, emissions, rewards = map(self.table, AXES)
         for what, table in (("start", self.initial()), ("T", transitions), ("O", emissions)):
             sums = table.sum(axis=-1, keepdims=True)
