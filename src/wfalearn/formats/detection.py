@@ -63,6 +63,8 @@ def _counted_format(source: Source, layout: Layout) -> str | None:
         return None
     if labelled.looks_like_stamina(rows) and before not in PLAIN_FORMATS:
         return "stamina"
+    if before not in PLAIN_FORMATS and labelled.looks_like_flexfringe(source.opening):
+        return "abbadingo"
     lines = source.opening if header is None else source.lines()
     if header is not None and spice.fitting_share(rows[1:], 1) >= 0.5:
         body = spice.first_rows(lines[header + 1 :])

@@ -8,6 +8,8 @@ from wfalearn.formats.source import open_source
 from wfalearn.runtime.errors import InputError, require
 
 TOKEN = re.compile(r"[()]|[^\s()]+")
+# Stanford's tools write a word such as "8 1/2" with a no-break space.
+TOKEN_WITH_NO_BREAK_SPACES = re.compile(r"[()]|[^\s()]+(?:\u00a0[^\s()]+)*")
 COMMENTS = ("#", "*", "%", ";", "<")
 
 
@@ -65,6 +67,7 @@ def _parse(text: str, labelled: bool, name: str) -> list[Tree]:
     arities: list[int] = []
     stack: list[int] = []
     opened, wants_label = 0, False
+    tokens = TOKEN_WITH_NO_BREAK_SPACES if "\u00a0" in text and " " in text else TOKEN
 
     def unclosed() -> InputError:
         lacking = "1 closing bracket" if len(stack) == 1 else f"{len(stack)} closing brackets"
@@ -73,7 +76,7 @@ def _parse(text: str, labelled: bool, name: str) -> list[Tree]:
     for number, line in enumerate(text.split("\n"), 1):
         if not stack and line.lstrip().startswith(COMMENTS):
             continue
-        for token in TOKEN.findall(line):
+        for token in tokens.findall(line):
             if token == ")":
                 if not stack:
                     raise InputError(f"{name}, line {number}: a closing bracket has no partner.")
