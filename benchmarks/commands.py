@@ -58,7 +58,7 @@ def generated(folder, kind, n_symbols):
     path, (header, lines) = Path(folder, f"{n_symbols}.{kind}"), FILES[kind]
     if not path.exists():
         rows = walks(20, max(n_symbols // LENGTH, 1), np.random.default_rng(0)).tolist()
-        path.write_text(header + "".join(map(lines, range(len(rows)), rows)))
+        path.write_text(header + "".join(map(lines, range(len(rows)), rows, strict=True)))
     return path.name
 
 

@@ -6,12 +6,10 @@ import resource
 import subprocess
 import sys
 import time
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("WFALEARN_DATA", ROOT.parent / "shared" / "data"))
-PEERS = Path(os.environ.get("WFALEARN_PEERS", ROOT / "benchmarks" / ".peers"))
 PROBLEMS = (1, 2, 3, 4, 6, 8, 9, 11, 13)
 
 
@@ -36,18 +34,9 @@ def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
-def isolated(module, function, *arguments, python=sys.executable):
+def isolated(module, function, *arguments):
     """Call a function of this folder in a new process, so that its memory is its own."""
     code = f"import json, {module}; print(json.dumps({module}.{function}(*{arguments!r})))"
-    output = subprocess.check_output([python, "-c", code], cwd=ROOT / "benchmarks", text=True)
+    command = [sys.executable, "-c", code]
+    output = subprocess.check_output(command, cwd=ROOT / "benchmarks", text=True)
     return json.loads(output.splitlines()[-1])
-
-
-def splearn_python():
-    """Return the interpreter of scikit-splearn's own environment, making it on first use."""
-    python = PEERS / "splearn" / "bin" / "python"
-    if not python.exists():
-        venv.create(PEERS / "splearn", with_pip=True)
-        requirements = ["scikit-splearn==1.2.1", "numpy<2", "scipy<1.14"]
-        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
-    return python

@@ -1,8 +1,11 @@
-"""scikit-splearn's side of the comparison. Runs in its own environment."""
+"""scikit-splearn's side of the comparison. It runs in a process of its own."""
 
+import numpy as np
 from harness import peak_megabytes, spice_file, timed
 from splearn import Automaton, Spectral
 from splearn.datasets.base import load_data_sample
+
+vars(np)["float_"] = np.float64  # scikit-splearn still uses this name of NumPy 1
 
 
 def fit(problem, length):

@@ -3,11 +3,11 @@
 from functools import partial
 
 import numpy as np
-from harness import PEERS, isolated, peak_megabytes, timed
+from harness import ROOT, isolated, peak_megabytes, timed
 
 import wfalearn as wl
 
-FOLDER = PEERS / "generated"  # about a gigabyte, kept between runs
+FOLDER = ROOT / "benchmarks" / ".generated"  # about a gigabyte, kept between runs
 LENGTH = 25
 MODELS = {
     "spectral": wl.SpectralModel,

@@ -4,7 +4,7 @@ import copy
 from statistics import geometric_mean
 
 import numpy as np
-from harness import PROBLEMS, isolated, peak_megabytes, spice_file, splearn_python, timed
+from harness import PROBLEMS, isolated, peak_megabytes, spice_file, timed
 
 import wfalearn as wl
 from wfalearn.data.encoding import encode_sample
@@ -39,14 +39,13 @@ def fit_block(problem, length):
 
 
 def against_splearn():
-    python = splearn_python()
     yield [
         "problem / length", "scikit-splearn", "wfalearn", "speed-up",
         "process peak, theirs / ours", "added by `fit`, theirs / ours",
     ]  # fmt: skip
     ratios = []
     for block in BLOCKS:
-        theirs = isolated("peer_splearn", "fit", *block, python=python)
+        theirs = isolated("peer_splearn", "fit", *block)
         ours = isolated("spectral", "fit_block", *block)
         ratios.append(np.divide(theirs, ours))
         memory = [f"{a:,.0f} / {b:,.0f} MB" for a, b in zip(theirs[1:], ours[1:], strict=True)]

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import isolated, peak_megabytes, spice_file, splearn_python, timed
+from harness import isolated, peak_megabytes, spice_file, timed
 from spectral import bits, train_and_test
 
 import wfalearn as wl
@@ -43,7 +43,7 @@ def against_splearn():
     wfa = redundant(100, 10)
     with tempfile.TemporaryDirectory() as folder:
         wl.write_automaton(wfa, path := Path(folder) / "a.json")
-        n_theirs, theirs = isolated("peer_splearn", "minimise", str(path), python=splearn_python())
+        n_theirs, theirs = isolated("peer_splearn", "minimise", str(path))
     smallest, ours = timed(wfa.minimize, repeats=3)
     yield ["scikit-splearn", "wfalearn", "speed-up"]
     yield [

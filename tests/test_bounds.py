@@ -21,7 +21,7 @@ def test_language_perturbation(p):
             signed_machine(2, 2, seed),
             Machine(*(0.01 * x for x in signed_machine(2, 2, seed + 99))),
         )
-        g = Machine(*map(np.add, f, noise))
+        g = Machine(*map(np.add, f, noise, strict=True))
         norm, difference = (
             max(wl.WFA(*m).weight_norm(p) for m in (f, g)),
             wl.WFA(*noise).weight_norm(p),

@@ -304,7 +304,7 @@ def test_a_watch_raises_the_alarms_of_a_batch(name, request):
     cases = [*wl.example_tickets(300, 3), ODD, ["open", "new"], ["open"]]
     steps = sorted((t, n, s) for n, x in enumerate(cases) for t, s in enumerate([*x, wl.END]))
     _, names, symbols = zip(*steps, strict=True)
-    alarms = list(filter(None, map(wl.Watch(model, 0.05).step, names, symbols)))
+    alarms = list(filter(None, map(wl.Watch(model, 0.05).step, names, symbols, strict=True)))
     assert {a.id for a in alarms} == {a.id for a in wl.anomalies(model, cases, 0.05)}
     assert [a[3:] for a in alarms if a.id == 300] == [(3, "close", "review")]
     assert next(a for a in alarms if a.id == 301).observed == "new"

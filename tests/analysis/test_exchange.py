@@ -2,9 +2,8 @@
 
 import json
 import math
-import os
 import subprocess
-from pathlib import Path
+import sys
 
 import numpy as np
 import pytest
@@ -14,10 +13,6 @@ import wfalearn as wl
 
 STRINGS = strings_up_to(3, 4)
 PFA = wl.random_pfa(5, 3, mean_length=4)
-SPLEARN = (
-    Path(os.environ.get("WFALEARN_PEERS", Path(__file__).parents[2] / "benchmarks/.peers"))
-    / "splearn/bin/python"
-)
 
 
 @pytest.fixture
@@ -113,16 +108,18 @@ def test_signed_weights_are_refused_and_never_clipped(tmp_path, name):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.skipif(not SPLEARN.exists(), reason="scikit-splearn's environment has not been made")
 def test_scikit_splearn_reads_our_files_and_we_read_its(tmp_path):
+    pytest.importorskip("splearn")
     wl.write_automaton(PFA, tmp_path / "ours.json")
     wl.write_automaton(PFA, tmp_path / "ours.pautomac")
     script = f"""if True:
+        import numpy
+        numpy.float_ = numpy.float64  # it still uses this name of NumPy 1
         from splearn import Automaton
         loaded = Automaton.read("ours.json"), Automaton.load_Pautomac_Automaton("ours.pautomac")
         print([[float(a.val(list(x))) for x in {STRINGS}] for a in loaded])
         Automaton.write(loaded[0].transformation("classic", "factor"), "theirs.json")"""
-    theirs = json.loads(subprocess.check_output([SPLEARN, "-c", script], cwd=tmp_path))
+    theirs = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
     np.testing.assert_allclose(theirs, [PFA.weights(STRINGS)] * 2, rtol=1e-9)
     assert wl.read_automaton(tmp_path / "theirs.json").equivalent(PFA)
 

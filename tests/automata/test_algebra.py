@@ -79,7 +79,7 @@ def test_the_iterative_solver_agrees_with_the_kronecker_matrix():
     f, g = signed_machine(36, 3, 0, size=0.55), signed_machine(30, 3, 1)
 
     def inner(f, g):
-        total = sum(map(np.kron, f.transitions, g.transitions))
+        total = sum(map(np.kron, f.transitions, g.transitions, strict=True))
         ahead = np.linalg.solve(np.eye(len(total)) - total, np.kron(f.final, g.final))
         return np.kron(f.initial, g.initial) @ ahead
 

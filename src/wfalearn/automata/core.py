@@ -31,7 +31,7 @@ class LogWeights(NamedTuple):
 
     @classmethod
     @np.errstate(divide="ignore")
-    def of(cls, mantissas: Array, log_scales: Array) -> "LogWeights":
+    def of(cls, mantissas: Array, log_scales: Array) -> LogWeights:
         return cls(np.sign(mantissas), np.log(abs(mantissas)) + log_scales)
 
     @np.errstate(over="ignore")
@@ -202,5 +202,5 @@ def derived(wfa: Automaton, *others: Automaton, **changes: Any) -> Automaton:
 def as_floats(name: str, values: ArrayLike) -> Array:
     try:
         return np.asarray(values).astype(np.float64, order="C", casting="same_kind")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be a rectangular array of real numbers.") from None

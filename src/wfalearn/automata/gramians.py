@@ -95,12 +95,12 @@ def singular_value_form(wfa: Automaton) -> tuple[Automaton, Array]:
     is_trusted = False
     if wfa.n_states > MOST_SMALL_STATES:
         with suppress(DivergenceError):
-            forward, backward = map(solved_root, ends, directions)
+            forward, backward = map(solved_root, ends, directions, strict=True)
             # The last row of a solved root is its largest.
             scale = (forward[-1] @ forward[-1]) * (backward[-1] @ backward[-1])
             is_trusted = ((forward @ backward.T) ** 2).sum() > TRUSTED_SHARE * scale
     if not is_trusted:
-        forward, backward = map(summed_root, ends, directions)
+        forward, backward = map(summed_root, ends, directions, strict=True)
     left, values, right = np.linalg.svd(forward @ backward.T, full_matrices=False)
     rank = int((values > LEAST_SINGULAR_SHARE * values.max(initial=0)).sum())
     roots = np.sqrt(values[:rank])

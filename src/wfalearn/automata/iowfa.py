@@ -57,7 +57,7 @@ class IOWFA:
         self.pairs = self.from_pairs(wfa).pairs
 
     @classmethod
-    def from_pairs(cls, wfa: Automaton) -> "IOWFA":
+    def from_pairs(cls, wfa: Automaton) -> IOWFA:
         """Read an automaton over pairs as a transducer.
 
         Args:
@@ -156,7 +156,7 @@ class IOWFA:
     def _encode(self, side: int, sequences: Sequences) -> Batch:
         return recode(*number_symbols(sequences), self._alphabets[side], strict=True)
 
-    def invert(self) -> "IOWFA":
+    def invert(self) -> IOWFA:
         """Exchange inputs and outputs.
 
         Returns:
@@ -189,7 +189,7 @@ class IOWFA:
         which = SIDES.index(side)
         return _relabelled(self.pairs, self.codes[which], self._alphabets[which])
 
-    def compose(self, acceptor: WFA, side: str = "input") -> "IOWFA":
+    def compose(self, acceptor: WFA, side: str = "input") -> IOWFA:
         """Weigh one side by an automaton as well.
 
         Args:

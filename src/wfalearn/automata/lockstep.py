@@ -4,7 +4,6 @@ Kernels take their sequences longest first, so those still running are always th
 """
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from wfalearn.runtime.compiled import kernel
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map, slices
 
-Result = TypeVar("Result")
 Walk = Callable[[int, np.random.Generator], Iterator[Array]]
 
 CHUNK_TOKENS = 1 << 15
@@ -26,7 +24,7 @@ def longest_first(batch: Batch) -> Array:
     return np.argsort(-batch.lengths, kind="stable")
 
 
-def map_chunks(
+def map_chunks[Result](
     function: Callable[[Batch], Result], batch: Batch, most_rows: int = CHUNK_ROWS
 ) -> Iterator[tuple[Array, Result]]:
     """Yield `(rows, function(those sequences))` for chunks of like length, on the threads."""

@@ -33,13 +33,13 @@ class Arcs(NamedTuple):
     targets: Array
     values: Array
 
-    def take(self, which: Array) -> "Arcs":
+    def take(self, which: Array) -> Arcs:
         return Arcs(*(column[which] for column in self))
 
-    def reversed(self) -> "Arcs":
+    def reversed(self) -> Arcs:
         return self._replace(sources=self.targets, targets=self.sources)
 
-    def relabelled(self, codes: Array) -> "Arcs":
+    def relabelled(self, codes: Array) -> Arcs:
         """Return the arcs with each symbol s replaced by `codes[s]`."""
         return self._replace(symbols=codes[self.symbols])
 
@@ -141,13 +141,13 @@ class DenseOperators(NamedTuple):
     def times(self, vector: Array) -> Array:
         return self.matrices @ vector
 
-    def take(self, symbols: Array) -> "DenseOperators":
+    def take(self, symbols: Array) -> DenseOperators:
         return DenseOperators(self.matrices[symbols])
 
-    def with_states(self, states: Array, scales: Array) -> "DenseOperators":
+    def with_states(self, states: Array, scales: Array) -> DenseOperators:
         return DenseOperators(_submatrices(self.matrices, states, scales))
 
-    def leading(self, n_states: int) -> "DenseOperators":
+    def leading(self, n_states: int) -> DenseOperators:
         return DenseOperators(np.ascontiguousarray(self.matrices[:, :n_states, :n_states]))
 
 
@@ -216,7 +216,7 @@ class FactoredOperators(NamedTuple):
         cells = scipy.sparse.csr_array((weights, self.rows, self.offsets), shape)
         return cells @ self.left + np.vstack([self.matrices @ vector, 0 * vector])[self.slots]
 
-    def take(self, symbols: Array) -> "FactoredOperators":
+    def take(self, symbols: Array) -> FactoredOperators:
         lengths = np.append(np.diff(self.offsets), 0)[symbols]
         cells = arrays.spans(self.offsets[symbols], lengths)
         return self._replace(
@@ -227,13 +227,13 @@ class FactoredOperators(NamedTuple):
             slots=np.append(self.slots, np.int32(len(self.matrices)))[symbols],
         )
 
-    def with_states(self, states: Array, scales: Array) -> "FactoredOperators":
+    def with_states(self, states: Array, scales: Array) -> FactoredOperators:
         left = self.left.take(states, axis=1) / scales
         right = self.right.take(states, axis=1) * scales
         matrices = _submatrices(self.matrices, states, scales)
         return self._replace(left=left, right=right, matrices=matrices)
 
-    def leading(self, n_states: int) -> "FactoredOperators":
+    def leading(self, n_states: int) -> FactoredOperators:
         states = np.arange(self.left.shape[1])[:n_states]
         return self.with_states(states, np.ones(len(states), self.left.dtype))
 
@@ -270,10 +270,10 @@ class HMMOperators(NamedTuple):
     def times(self, vector: Array) -> Array:
         return self.emissions * (self.moves @ vector)
 
-    def take(self, symbols: Array) -> "HMMOperators":
+    def take(self, symbols: Array) -> HMMOperators:
         return self._replace(emissions=np.pad(self.emissions, ((0, 1), (0, 0)))[symbols])
 
-    def with_states(self, states: Array, scales: Array) -> "HMMOperators":
+    def with_states(self, states: Array, scales: Array) -> HMMOperators:
         moves = _submatrices(self.moves, states, scales)
         return HMMOperators(self.emissions.take(states, axis=1), moves)
 
@@ -294,7 +294,7 @@ class SparseOperators(NamedTuple):
     n_states: int
 
     @classmethod
-    def from_arcs(cls, arcs: Arcs, n_symbols: int, n_states: int) -> "SparseOperators":
+    def from_arcs(cls, arcs: Arcs, n_symbols: int, n_states: int) -> SparseOperators:
         """Store arcs in any order. The weights of parallel ones add up."""
         keys = (arcs.symbols.astype(np.int64) * n_states + arcs.sources) * n_states + arcs.targets
         keys, arc = np.unique(keys, return_inverse=True)
@@ -345,14 +345,14 @@ class SparseOperators(NamedTuple):
         weights, shape = self.values * vector[self.targets], (self.n_symbols, self.n_states)
         return scipy.sparse.coo_array((weights, self.arcs()[:2]), shape).toarray()
 
-    def take(self, symbols: Array) -> "SparseOperators":
+    def take(self, symbols: Array) -> SparseOperators:
         bounds = self.offsets[self.fans]
         sizes = np.diff(bounds)[symbols]
         arcs = self.arcs().take(arrays.spans(bounds[symbols], sizes))
         renamed = arcs._replace(symbols=np.repeat(np.arange(len(symbols)), sizes))
         return self.from_arcs(renamed, len(symbols), self.n_states)
 
-    def with_states(self, states: Array, scales: Array) -> "SparseOperators":
+    def with_states(self, states: Array, scales: Array) -> SparseOperators:
         numbers = np.full(self.n_states, -1)
         numbers[states] = np.arange(len(states))
         symbols, sources, targets, values = self.arcs()

@@ -48,7 +48,7 @@ class WFA(Automaton):
         transitions: ArrayLike,
         emissions: ArrayLike,
         alphabet: Iterable[Symbol] | None = None,
-    ) -> "WFA":
+    ) -> WFA:
         """Return the automaton for the probability that an HMM's output begins with x.
 
         Args:
@@ -82,7 +82,7 @@ class WFA(Automaton):
         start: Any,
         accepting: Iterable[Any],
         alphabet: Iterable[Symbol] | None = None,
-    ) -> "WFA":
+    ) -> WFA:
         """Build the automaton of a deterministic finite automaton.
 
         Args:
@@ -133,16 +133,16 @@ class WFA(Automaton):
 
     __array_ufunc__ = None  # so that a NumPy number times an automaton comes to __rmul__
 
-    def __add__(self, other: "WFA") -> "WFA":
+    def __add__(self, other: WFA) -> WFA:
         return as_wfa(rational.add(self, other)) if isinstance(other, WFA) else NotImplemented
 
-    def __sub__(self, other: "WFA") -> "WFA":
+    def __sub__(self, other: WFA) -> WFA:
         return self + -other if isinstance(other, WFA) else NotImplemented
 
-    def __neg__(self) -> "WFA":
+    def __neg__(self) -> WFA:
         return self * -1
 
-    def __mul__(self, other: "WFA | float") -> "WFA":
+    def __mul__(self, other: WFA | float) -> WFA:
         """Multiply by a number or, string by string, by another automaton."""
         if isinstance(other, WFA):
             return as_wfa(rational.product(self, other))
@@ -152,10 +152,10 @@ class WFA(Automaton):
 
     __rmul__ = __mul__
 
-    def __truediv__(self, number: float) -> "WFA":
+    def __truediv__(self, number: float) -> WFA:
         return self * (1 / number)
 
-    def concatenate(self, other: "WFA") -> "WFA":
+    def concatenate(self, other: WFA) -> WFA:
         """Concatenate with another automaton (the Cauchy product).
 
         Args:
@@ -171,7 +171,7 @@ class WFA(Automaton):
         """
         return as_wfa(rational.concatenate(self, other))
 
-    def star(self) -> "WFA":
+    def star(self) -> WFA:
         """Take the Kleene star. The empty string's weight must be below 1 in size.
 
         Returns:
@@ -184,7 +184,7 @@ class WFA(Automaton):
         """
         return as_wfa(rational.star(self))
 
-    def reverse(self) -> "WFA":
+    def reverse(self) -> WFA:
         """Turn every path around.
 
         Returns:
@@ -196,7 +196,7 @@ class WFA(Automaton):
         """
         return as_wfa(rational.reverse(self))
 
-    def change_basis(self, matrix: ArrayLike) -> "WFA":
+    def change_basis(self, matrix: ArrayLike) -> WFA:
         """Express the same function in other states.
 
         Args:
@@ -212,7 +212,7 @@ class WFA(Automaton):
         """
         return as_wfa(basis.change_basis(self, matrix))
 
-    def with_alphabet(self, symbols: Iterable[Symbol]) -> "WFA":
+    def with_alphabet(self, symbols: Iterable[Symbol]) -> WFA:
         """Add, drop or reorder symbols.
 
         Args:
@@ -227,7 +227,7 @@ class WFA(Automaton):
         """
         return as_wfa(rational.with_alphabet(self, symbols))
 
-    def trim(self) -> "WFA":
+    def trim(self) -> WFA:
         """Drop the states that lie on no path from an initial state to a final one.
 
         Returns:
@@ -303,7 +303,7 @@ class WFA(Automaton):
         """
         return sum(self.expected_counts().values())
 
-    def probability_of(self, dfa: "WFA") -> float:
+    def probability_of(self, dfa: WFA) -> float:
         """Find the probability of a regular language.
 
         Args:
@@ -320,7 +320,7 @@ class WFA(Automaton):
         require(total := self.total(), "The weights sum to zero, so they have no shares.")
         return (self * dfa.with_alphabet(self._alphabet)).total() / total
 
-    def minimize(self, tolerance: float = 1e-10) -> "WFA":
+    def minimize(self, tolerance: float = 1e-10) -> WFA:
         """Find an automaton for the same function with the fewest states.
 
         A part is kept however small its weights are, since it may grow with length or be all
@@ -342,7 +342,7 @@ class WFA(Automaton):
         """
         return as_wfa(minimize(self, tolerance))
 
-    def counterexample(self, other: "WFA", tolerance: float = 1e-9) -> list[Symbol] | None:
+    def counterexample(self, other: WFA, tolerance: float = 1e-9) -> list[Symbol] | None:
         """Find a string that two automata weigh differently, trying short strings first.
 
         Args:
@@ -359,7 +359,7 @@ class WFA(Automaton):
         """
         return counterexample(self, other, tolerance)
 
-    def equivalent(self, other: "WFA", tolerance: float = 1e-9) -> bool:
+    def equivalent(self, other: WFA, tolerance: float = 1e-9) -> bool:
         """Tell whether two automata compute the same function. Costs O(symbols · states³).
 
         Args:
@@ -376,7 +376,7 @@ class WFA(Automaton):
         """
         return self.counterexample(other, tolerance) is None
 
-    def inner(self, other: "WFA") -> float:
+    def inner(self, other: WFA) -> float:
         """Take the inner product of two functions.
 
         Args:
@@ -395,7 +395,7 @@ class WFA(Automaton):
         """
         return gramians.inner(self, other)
 
-    def distance(self, other: "WFA") -> float:
+    def distance(self, other: WFA) -> float:
         """Measure how far apart two functions are.
 
         Args:
@@ -481,7 +481,7 @@ class WFA(Automaton):
         """
         return gramians.singular_value_form(self)[1]
 
-    def singular_value_automaton(self) -> "WFA":
+    def singular_value_automaton(self) -> WFA:
         """Find the singular value automaton (Balle, Panangaden and Precup 2015).
 
         Returns:
@@ -494,7 +494,7 @@ class WFA(Automaton):
         """
         return as_wfa(gramians.singular_value_form(self)[0])
 
-    def truncate(self, n: int) -> "WFA":
+    def truncate(self, n: int) -> WFA:
         """Approximate the function with fewer states.
 
         Args:

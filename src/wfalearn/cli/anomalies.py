@@ -85,7 +85,7 @@ def anomalies(
             _write_ranking(judge, parts_for(fitted, data, reading), not unfinished, most, output)
 
 
-def _say_how_calibrated(judge: "Judge") -> None:
+def _say_how_calibrated(judge: Judge) -> None:
     if judge.model.history is None:
         say("The model has no history, so cases that it learned from look ordinary to it.")
     elif judge.faulty_share >= NOTABLE_SHARE:
@@ -96,13 +96,13 @@ def _say_how_calibrated(judge: "Judge") -> None:
 
 
 def _write_ranking(
-    judge: "Judge", parts: Iterable["Corpus"], finished: bool, most: int | None, output: Path | None
+    judge: Judge, parts: Iterable[Corpus], finished: bool, most: int | None, output: Path | None
 ) -> None:
     from wfalearn.analysis.anomalies.judgement import Judgement
 
     n_odd = n_cases = 0
 
-    def ranked(part: "Corpus") -> list[tuple[Any, ...]]:
+    def ranked(part: Corpus) -> list[tuple[Any, ...]]:
         nonlocal n_odd, n_cases
         judged = Judgement(judge, part, finished)
         rows = judged.oddest(judge.rate)
@@ -115,7 +115,7 @@ def _write_ranking(
         write_table(COLUMNS, islice(rows, most), output, NUMBER_COLUMNS)
 
 
-def as_row(anomaly: "Anomaly") -> tuple[Any, ...]:
+def as_row(anomaly: Anomaly) -> tuple[Any, ...]:
     """Return an anomaly's cells, one for each of `COLUMNS`."""
     key, score, p_value, position, observed, expected = anomaly
     blame = position + 1, observed, "" if expected is None else expected  # people count from 1

@@ -46,13 +46,13 @@ class Monitor:
 
     def __init__(
         self,
-        model: "FittedSequences",
+        model: FittedSequences,
         data: str,
         reading: ReadOptions,
         following: FollowOptions,
         *,
         rate: float,
-        normal: "wl.Corpus | None",
+        normal: wl.Corpus | None,
         unfinished: bool,
     ) -> None:
         from wfalearn.formats.live import Feed
@@ -64,12 +64,12 @@ class Monitor:
         self._watch = wl.Watch(model, rate, normal=normal, max_open_cases=self._feed.max_open_cases)
         self._unfinished, self._n_alarms = unfinished, 0
 
-    def run(self, columns: Sequence[str], as_row: Callable[["Anomaly"], Sequence[Any]]) -> None:
+    def run(self, columns: Sequence[str], as_row: Callable[[Anomaly], Sequence[Any]]) -> None:
         """Watch until the stream ends or a signal comes, and then sum up."""
         rows = ((*as_row(alarm), time, line) for alarm, time, line in self._alarms())
         _shielded(lambda: stream_table([*columns, "time", "line"], rows), self._feed.stop)
 
-    def _alarms(self) -> Iterator[tuple["Anomaly", str, int]]:
+    def _alarms(self) -> Iterator[tuple[Anomaly, str, int]]:
         has_forgotten = False
         for events in self._feed:
             for row, alarm in self._judge(events):
@@ -84,10 +84,10 @@ class Monitor:
                 )
         say(self._summary())
 
-    def _judge(self, events: "Events") -> Iterator[tuple[int, "Anomaly"]]:
+    def _judge(self, events: Events) -> Iterator[tuple[int, Anomaly]]:
         """Step through the runs of sound events. Between two runs, a case has lost an event."""
         cases, names = events.cases.tolist(), events.symbols.tolist()
-        symbols, start = list(map(self._symbols.get, names, names)), 0
+        symbols, start = list(map(self._symbols.get, names, names, strict=True)), 0
         for stop in [*events.unsound_rows(), len(events)]:
             if start < stop:
                 for offset, alarm in self._watch.step_many(cases[start:stop], symbols[start:stop]):

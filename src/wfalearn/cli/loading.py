@@ -30,7 +30,7 @@ def opened(path: Path, jobs: int = -1) -> Iterator[Any]:
 
 
 @contextmanager
-def opened_for_sequences(path: Path, jobs: int = -1) -> Iterator["FittedSequences"]:
+def opened_for_sequences(path: Path, jobs: int = -1) -> Iterator[FittedSequences]:
     with opened(path, jobs) as model:
         if model.task != "model":
             raise not_of_sequences(model.task, path)

@@ -19,7 +19,7 @@ class Batch(NamedTuple):
     offsets: Array
 
     @classmethod
-    def joined(cls, batches: "list[Batch]") -> "Batch":
+    def joined(cls, batches: list[Batch]) -> Batch:
         lengths = np.concatenate([batch.lengths for batch in batches])
         return cls(np.concatenate([batch.tokens for batch in batches]), offsets_of(lengths))
 
@@ -37,17 +37,17 @@ class Batch(NamedTuple):
         starts = self.offsets[rows]
         return spans(starts, self.offsets[rows + 1] - starts)
 
-    def take(self, rows: Array) -> "Batch":
+    def take(self, rows: Array) -> Batch:
         """Return these sequences, in this order."""
         lengths = self.offsets[rows + 1] - self.offsets[rows]
         return Batch(self.tokens[self.positions(rows)], offsets_of(lengths))
 
-    def window(self, rows: slice) -> "Batch":
+    def window(self, rows: slice) -> Batch:
         """Return a run of consecutive sequences without copying their tokens."""
         offsets = self.offsets[rows.start : rows.stop + 1]
         return Batch(self.tokens[offsets[0] : offsets[-1]], offsets - offsets[0])
 
-    def reversed(self) -> "Batch":
+    def reversed(self) -> Batch:
         """Return each sequence backwards."""
         mirrors = np.repeat(self.offsets[:-1] + self.offsets[1:] - 1, self.lengths)
         return Batch(self.tokens[mirrors - np.arange(len(self.tokens))], self.offsets)
@@ -60,19 +60,19 @@ class Batch(NamedTuple):
         found = np.append(self.tokens, outside).take(places, mode="clip")
         return np.where(is_inside, found, outside)
 
-    def followed_by(self, token: int) -> "Batch":
+    def followed_by(self, token: int) -> Batch:
         """Return the sequences with a token after each."""
         return self._with_token_at(self.offsets[1:], token)
 
-    def preceded_by(self, token: int) -> "Batch":
+    def preceded_by(self, token: int) -> Batch:
         """Return the sequences with a token before each."""
         return self._with_token_at(self.offsets[:-1], token)
 
-    def _with_token_at(self, places: Array, token: int) -> "Batch":
+    def _with_token_at(self, places: Array, token: int) -> Batch:
         offsets = self.offsets + np.arange(len(self.offsets))
         return Batch(np.insert(self.tokens, places, token), offsets)
 
-    def distinct(self) -> tuple["Batch", Array]:
+    def distinct(self) -> tuple[Batch, Array]:
         """Return each distinct sequence once, and where each original is among them."""
         table = np.full(2 << self.size.bit_length(), -1, np.int64)
         first, inverse = np.empty((2, self.size), np.int64)
@@ -80,14 +80,14 @@ class Batch(NamedTuple):
         n_distinct = _find_repeats(tokens, self.offsets, table, first, inverse)
         return self if n_distinct == self.size else self.take(first[:n_distinct]), inverse
 
-    def without_heavy_repeats(self) -> tuple["Batch", Array]:
+    def without_heavy_repeats(self) -> tuple[Batch, Array]:
         """Like `distinct`, but skips the work where a probe shows few repeats."""
         probe = self.take(np.arange(0, self.size, max(1, self.size // 1000)))
         if self.size > 2000 and len(probe.distinct()[0].tokens) > 0.9 * len(probe.tokens):
             return self, np.arange(self.size)
         return self.distinct()
 
-    def cut(self, longest: int | Array) -> tuple["Batch", Array]:
+    def cut(self, longest: int | Array) -> tuple[Batch, Array]:
         """Cut sequences into even pieces of at most `longest`; also return each one's source."""
         lengths = self.lengths
         n_pieces = np.maximum(1, -(-lengths // longest))

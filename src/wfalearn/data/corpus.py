@@ -72,7 +72,7 @@ class Corpus(Sequence[list[Symbol]]):
         ids: Sequence[Any] | None = None,
         labels: Sequence[Any] | None = None,
         reading: Mapping[str, Any] | None = None,
-    ) -> "Corpus":
+    ) -> Corpus:
         """Wrap sequences that are already encoded, without copying or checking the codes.
 
         Args:
@@ -141,7 +141,7 @@ class Corpus(Sequence[list[Symbol]]):
     def __repr__(self) -> str:
         return f"<Corpus of {self.summary()}>"
 
-    def spelled_as(self, alphabet: Alphabet) -> "Corpus":
+    def spelled_as(self, alphabet: Alphabet) -> Corpus:
         """Replace each symbol by the one of an alphabet that is written alike.
 
         A file cannot tell the number 7 from the word "7". Letter case is ignored if no symbol with

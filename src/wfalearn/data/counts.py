@@ -60,7 +60,7 @@ class Substrings:
         places = np.searchsorted(keys, wanted)
         return np.where(at(keys, places) == wanted, places + self._bounds[length], -1)
 
-    def only(self, is_kept: Array, is_pruned: bool = False) -> "Substrings":
+    def only(self, is_kept: Array, is_pruned: bool = False) -> Substrings:
         """Return some of the nodes, which must include their own heads and tails."""
         numbers = np.cumsum(is_kept, dtype=np.int32) - np.int32(1)
         head, tail = numbers[self.head[is_kept]], numbers[self.tail[is_kept]]
@@ -68,14 +68,14 @@ class Substrings:
         bounds = np.unique([0, *(numbers[np.array(self._bounds[1:]) - 1] + 1)]).tolist()
         return Substrings(links, self.counts[is_kept], bounds, self.is_pruned or is_pruned)
 
-    def pruned(self, most_nodes: int) -> "Substrings":
+    def pruned(self, most_nodes: int) -> Substrings:
         """Keep every symbol, and the most frequent longer strings."""
         n_spare = len(self) - most_nodes
         is_kept = self.counts > (np.partition(self.counts, n_spare)[n_spare] if n_spare > 0 else -1)
         is_kept[: self._bounds[min(2, self.depth + 1)]] = True
         return self.only(is_kept, not is_kept.all())
 
-    def united(self, other: "Substrings") -> tuple["Substrings", Array]:
+    def united(self, other: Substrings) -> tuple[Substrings, Array]:
         """Return the strings of both with their counts added, and the new number of each node."""
         tries, bounds = (self, other), [0, 1]
         numbers = [np.zeros(len(trie), np.int64) for trie in tries]

@@ -124,7 +124,7 @@ def checked_weights(sample_weight: ArrayLike | None, n_sequences: int) -> Array:
         return np.ones(n_sequences)
     try:
         weights = np.array(sample_weight, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("sample_weight must be a list of numbers.") from None
     require(
         weights.shape == (n_sequences,),

@@ -53,7 +53,7 @@ class Forest:
     arities: Array
 
     @classmethod
-    def of(cls, trees: Sequence[Tree]) -> tuple["Forest", Sequence[Any]]:
+    def of(cls, trees: Sequence[Tree]) -> tuple[Forest, Sequence[Any]]:
         """Also return the symbol of each code."""
         try:
             labelled, labels = number_values([tree.labels for tree in trees])
@@ -74,10 +74,10 @@ class Forest:
     def roots(self) -> Array:
         return self.batch.offsets[:-1]
 
-    def recoded(self, codes: Array) -> "Forest":
+    def recoded(self, codes: Array) -> Forest:
         return Forest(Batch(codes[self.symbols].astype(np.int32), self.batch.offsets), self.arities)
 
-    def take(self, rows: Array) -> "Forest":
+    def take(self, rows: Array) -> Forest:
         return Forest(self.batch.take(rows), self.arities[self.batch.positions(rows)])
 
     @cached_property

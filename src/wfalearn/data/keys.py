@@ -40,7 +40,7 @@ class KeyIndex:
         check_array("keys", self.keys, np.int64, None)
 
     @classmethod
-    def of(cls, keys: Array) -> tuple["KeyIndex", Array]:
+    def of(cls, keys: Array) -> tuple[KeyIndex, Array]:
         """Also return the number of each key given."""
         distinct, numbers = np.empty(keys.size, np.int64), np.empty(keys.shape, np.int32)
         for room in (min(keys.size, FEW_KEYS), keys.size):  # a small table stays in the cache

@@ -25,7 +25,7 @@ class PrefixTree(NamedTuple):
     ends: Array
 
     @classmethod
-    def of(cls, batch: Batch) -> "PrefixTree":
+    def of(cls, batch: Batch) -> PrefixTree:
         """Costs O(tokens)."""
         n_tokens = len(batch.tokens)
         parents, symbols = np.full((2, n_tokens + 1), -1, np.int32)

@@ -87,19 +87,19 @@ class Sample:
         smoothed = self.counts + 0.5
         return smoothed / smoothed.sum()
 
-    def take(self, rows: Array) -> "Sample":
+    def take(self, rows: Array) -> Sample:
         return replace(self, batch=self.batch.take(rows), weights=self.weights[rows])
 
-    def cut(self, longest: int | Array) -> "Sample":
+    def cut(self, longest: int | Array) -> Sample:
         """Return the same tokens, with long sequences cut into pieces."""
         batch, source = self.batch.cut(longest)
         return replace(self, batch=batch, weights=self.weights[source])
 
-    def reweighted(self, weights: Array) -> "Sample":
+    def reweighted(self, weights: Array) -> Sample:
         """Return the sequences whose new weight is positive."""
         return replace(self, weights=weights).take(np.flatnonzero(weights > 0))
 
-    def thinned(self, most_tokens: int, rng: np.random.Generator) -> "Sample":
+    def thinned(self, most_tokens: int, rng: np.random.Generator) -> Sample:
         """Return a random share of the copies, with about `most_tokens` distinct tokens at most."""
         if self.n_tokens <= most_tokens:
             return self

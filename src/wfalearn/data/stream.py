@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map, threads
 
-Result = TypeVar("Result")
-Work = Callable[[int, Corpus], Result]
+Work = Callable[[int, Corpus], Any]
 
 PART_TOKENS = 1 << 21
 FAN_IN = 8
@@ -28,11 +27,11 @@ class Survey(NamedTuple):
     sizes: list[int]
 
     @classmethod
-    def of(cls, _: int, corpus: Corpus) -> "Survey":
+    def of(cls, _: int, corpus: Corpus) -> Survey:
         counts = np.bincount(corpus.batch.tokens, minlength=len(corpus.alphabet))
         return cls(dict(zip(corpus.alphabet, counts.tolist(), strict=True)), [len(corpus)])
 
-    def plus(self, other: "Survey") -> "Survey":
+    def plus(self, other: Survey) -> Survey:
         added = {symbol: n + self.counts.get(symbol, 0) for symbol, n in other.counts.items()}
         return Survey(self.counts | added, self.sizes + other.sizes)
 
@@ -75,7 +74,7 @@ class Stream:
         self.parts, self.reading, self.on_cluster = list(parts), dict(reading or {}), on_cluster
 
     @classmethod
-    def of(cls, corpus: Corpus) -> "Stream":
+    def of(cls, corpus: Corpus) -> Stream:
         """Cut a corpus into parts that share its memory.
 
         Args:

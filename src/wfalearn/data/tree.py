@@ -72,7 +72,7 @@ class Tree:
         self.labels, self.arities = tuple(labels), tuple(arities)
 
     @classmethod
-    def flat(cls, nodes: Iterable[tuple[Any, int]]) -> "Tree":
+    def flat(cls, nodes: Iterable[tuple[Any, int]]) -> Tree:
         """Build a tree from its nodes in preorder, without checking them.
 
         Args:
@@ -90,7 +90,7 @@ class Tree:
         return tree
 
     @classmethod
-    def of(cls, root: Any, split: Callable[[Any], tuple[Any, Iterable]] | None = None) -> "Tree":
+    def of(cls, root: Any, split: Callable[[Any], tuple[Any, Iterable]] | None = None) -> Tree:
         """Convert another kind of tree.
 
         Args:
@@ -134,7 +134,7 @@ class Tree:
         return self.labels[0]
 
     @property
-    def children(self) -> list["Tree"]:
+    def children(self) -> list[Tree]:
         ends, start, children = self.ends(), 1, []
         for _ in range(self.arities[0]):
             span = slice(start, ends[start])
@@ -203,7 +203,7 @@ class Tree:
 
         return as_svg(self)
 
-    def binarised(self, collapse: bool = True) -> "Tree":
+    def binarised(self, collapse: bool = True) -> Tree:
         """Give every node at most two children, in a way that `unbinarised` undoes exactly.
 
         Args:
@@ -231,7 +231,7 @@ class Tree:
                 nodes.append((label, arity))
         return Tree.flat(nodes)
 
-    def unbinarised(self) -> "Tree":
+    def unbinarised(self) -> Tree:
         """Undo `binarised`.
 
         Returns:
@@ -250,7 +250,7 @@ class Tree:
             nodes += [*((each, 1) for each in above), (last, arity)]
         return Tree.flat(nodes)
 
-    def cleaned(self) -> "Tree | None":
+    def cleaned(self) -> Tree | None:
         """Drop function tags (NP-SBJ), empty elements, and a top node that only wraps the rest.
 
         Returns:

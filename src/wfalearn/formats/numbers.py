@@ -33,7 +33,7 @@ def as_numbers(cells: list[Any]) -> Array:
             cell = re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", ".")
         try:
             return float(cell)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             return np.nan
 
     return np.fromiter(map(number, cells), float, len(cells))

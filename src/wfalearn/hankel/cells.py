@@ -37,7 +37,7 @@ class Cells(NamedTuple):
     strings: Array
 
     @classmethod
-    def of(cls, batch: Batch, size: int, longest: int = LONGEST_STRING) -> "Cells":
+    def of(cls, batch: Batch, size: int, longest: int = LONGEST_STRING) -> Cells:
         """Span the halves of the shortest strings, with up to `size` rows and as many columns."""
         order = np.argsort(batch.lengths, kind="stable")
         order = order[batch.lengths[order] <= longest]

@@ -259,7 +259,7 @@ class Completion:
         on_bound = self._next_multiplier(values.sum())
         squares += ((on_bound - self.bound_multiplier) / self.bound_rho) ** 2
         self.bound_multiplier = on_bound
-        return float(np.sqrt(squares / max(values @ values, 1e-12)))
+        return float(np.sqrt(squares / max(float(values @ values), 1e-12)))
 
 
 @kernel

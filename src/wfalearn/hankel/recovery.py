@@ -34,7 +34,7 @@ class Recovered(NamedTuple):
     readout: Array
     restarts: Array
 
-    def leading(self, rank: int) -> "Recovered":
+    def leading(self, rank: int) -> Recovered:
         """Return what a factorisation of lower rank would have given."""
         if rank >= len(self.initial):
             return self
@@ -58,7 +58,7 @@ class EndSums(NamedTuple):
     counts: Array
 
     @classmethod
-    def of(cls, blocks: Blocks, factors: Factorisation, n_symbols: int) -> "EndSums":
+    def of(cls, blocks: Blocks, factors: Factorisation, n_symbols: int) -> EndSums:
         n_pairs, n_outcomes = len(blocks.pair_symbols), n_symbols + 2
         cells = np.ones(n_pairs), (blocks.pair_symbols, np.arange(n_pairs))
         by_outcome = sparse.csr_array(cells, shape=(n_outcomes, n_pairs))

@@ -48,7 +48,7 @@ class Cursor:
             self._state = self._predictor.start(1)
         return -math.log2(probability)
 
-    def copy(self) -> "Cursor":
+    def copy(self) -> Cursor:
         """Return a cursor at the same place, which moves on its own."""
         twin = copy.copy(self)
         twin._state = tuple(part.copy() for part in self._state)

@@ -39,7 +39,7 @@ class Gate(NamedTuple):
     output: Array
 
     @classmethod
-    def constant(cls, weights: Sequence[float] | Array) -> "Gate":
+    def constant(cls, weights: Sequence[float] | Array) -> Gate:
         n_members = len(weights)
         direct = np.zeros((n_members, feature_size(n_members)))
         direct[:, -1] = np.log(weights)
@@ -117,7 +117,7 @@ class Mixture(Predictor):
 
         def read(tokens: Array, history: Array) -> Blend:
             probabilities = (prediction.distribution[rows, tokens] for prediction in predictions)
-            readings = list(map(TokenScores, probabilities, confidence))
+            readings = list(map(TokenScores, probabilities, confidence, strict=True))
             return blend(self.gate, readings, np.arange(len(rows) + 1), history, keep=True)
 
         def move(tokens: Array) -> None:

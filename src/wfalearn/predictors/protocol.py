@@ -36,7 +36,7 @@ class TokenScores(NamedTuple):
     confidence: Array
 
     @classmethod
-    def blank(cls, n_tokens: int) -> "TokenScores":
+    def blank(cls, n_tokens: int) -> TokenScores:
         return cls(np.empty(n_tokens), np.zeros((n_tokens, N_CONFIDENCE)))
 
 

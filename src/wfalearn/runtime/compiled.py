@@ -5,15 +5,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from subprocess import DEVNULL, Popen
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
 
 from wfalearn.runtime.threads import n_threads
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Serial and without the GIL: prange does not survive a fork or concurrent callers.
 # These fastmath flags vectorise sums and keep NaN and infinity meaningful.
@@ -39,7 +37,7 @@ class _SharedCache(FunctionCache):
             super().save_overload(signature, result)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, and keep the result on disk where a folder is writable."""
     compiled: Any = njit(**OPTIONS)(function)
     with suppress(RuntimeError):

@@ -25,7 +25,7 @@ def as_generator(random_state: Any) -> np.random.Generator:
         return _seeded_by(random_state)
     try:
         rng = np.random.default_rng(random_state)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             "random_state must be a whole number from 0, a NumPy Generator or RandomState, or "
             f"None; got {random_state!r}."

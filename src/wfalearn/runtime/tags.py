@@ -7,9 +7,7 @@ name needs a migration.
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
-
-Class = TypeVar("Class", bound=type)
+from typing import Any, NamedTuple
 
 
 class Kind(NamedTuple):
@@ -31,7 +29,7 @@ def store_as(
     KINDS[tag] = Kind(cls, take_apart, put_together)
 
 
-def stored(tag: str, **stored_names: str) -> Callable[[Class], Class]:
+def stored[Class: type](tag: str, **stored_names: str) -> Callable[[Class], Class]:
     """Let a dataclass or a named tuple be stored field by field. Its constructor checks them.
 
     Args:

@@ -8,16 +8,13 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads the BLAS that kernels call, so that it is limited too)
 from threadpoolctl import ThreadpoolController
 
 from wfalearn.runtime.errors import require
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class _Pool:
@@ -32,7 +29,9 @@ class _Pool:
         _pool.set(self)
         _employer.set(self)
 
-    def submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
+    def submit[Item, Result](
+        self, function: Callable[[Item], Result], item: Item
+    ) -> Future[Result]:
         with self._lock:
             future = self._executor.submit(function, item)
             self._n_unfinished += 1
@@ -43,7 +42,7 @@ class _Pool:
         with self._lock:
             self._n_unfinished -= 1
 
-    def share(
+    def share[Item, Result](
         self, function: Callable[[Item], Result], item: Item, may_hand_over: bool
     ) -> Future[Result]:
         """Hand an item to an idle worker, or do it here. A worker never waits for a queue."""
@@ -114,7 +113,7 @@ def n_threads() -> int:
     return pool.size if pool else 1
 
 
-def parallel_map(
+def parallel_map[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 4
 ) -> Iterator[Result]:
     """Yield `function(item)` in order, with up to `ahead` results a thread waiting.
@@ -142,7 +141,7 @@ def parallel_map(
         yield running.popleft().result()
 
 
-def parallel_do(function: Callable[[Item], object], items: Iterable[Item]) -> None:
+def parallel_do[Item](function: Callable[[Item], object], items: Iterable[Item]) -> None:
     """Call `function` on every item, for its effect."""
     deque(parallel_map(function, items), maxlen=0)
 

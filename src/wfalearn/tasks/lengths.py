@@ -3,16 +3,14 @@
 import warnings
 from collections.abc import Callable, Sized
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from wfalearn.runtime.errors import InputError
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def refusing_lengths(method: Method) -> Method:
+def refusing_lengths[Method: Callable[..., Any]](method: Method) -> Method:
     """Make a method of an estimator refuse `(X, lengths)`, where it would ignore `y` or fail.
 
     A real `y` has a value for each row of `X`, so pipelines and cross-validation pass.

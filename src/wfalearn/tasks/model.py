@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
+from typing import Any, ClassVar, Concatenate
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from wfalearn.data.encoding import Encoding
 from wfalearn.data.stream import Stream
 from wfalearn.runtime.errors import InputError
 from wfalearn.runtime.threads import threads
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 class Model(ABC):
@@ -50,7 +47,7 @@ class HasModel:
     n_jobs: int | None
 
 
-def on_model(
+def on_model[**Arguments, Result](
     function: Callable[Concatenate[Any, Arguments], Result],
 ) -> Callable[Concatenate[Any, Arguments], Result]:
     """Let a function of a model take an estimator in its place, and then use that one's threads.

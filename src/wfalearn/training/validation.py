@@ -68,7 +68,7 @@ class Calibration:
         check_offsets("offsets", self.offsets, len(self.weights), self.bits.shape[1])
 
     @classmethod
-    def of(cls, validation: Validation, final: Predictor) -> "Calibration":
+    def of(cls, validation: Validation, final: Predictor) -> Calibration:
         both = validation.probabilities, read(final, validation.held.batch).probabilities
         bits = -np.log2(both).astype(np.float32)
         is_cut = validation.split.pieces.batch.size > 1.5 * validation.split.whole.batch.size

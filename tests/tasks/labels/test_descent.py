@@ -26,7 +26,7 @@ def test_gradients_match_finite_differences(loss):
     def plain(flat):
         initial, matrices, finals = views(flat, shapes)
         scores = [np.linalg.multi_dot([initial, *matrices[x], finals]) for x in STRINGS]
-        return weights @ list(map(PLAIN[loss], scores, targets))
+        return weights @ list(map(PLAIN[loss], scores, targets, strict=True))
 
     flat, gradients = rng.normal(size=20), np.zeros(20)
     model, into = (Parameters(*views(each, shapes)) for each in (flat, gradients))

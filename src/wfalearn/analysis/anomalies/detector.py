@@ -20,7 +20,7 @@ class Detector:
 
     profile: Profile
 
-    def weighing(self, weighing: Weighing) -> "Detector":
+    def weighing(self, weighing: Weighing) -> Detector:
         return Detector(self.profile._replace(weighing=weighing))
 
     def judge(self, batch: Batch) -> Array:
@@ -41,7 +41,7 @@ class Detector:
         parallel_do(judge_run, batch.runs(RUN_TOKENS, RUN_TOKENS))
         return findings
 
-    def follower(self) -> "_Follower":
+    def follower(self) -> _Follower:
         return _Follower(self.profile)
 
 

@@ -26,7 +26,7 @@ class Reference:
     stretch: float = math.inf
 
     @classmethod
-    def of(cls, scores: Array, copies: Array, stretch: float = math.inf) -> "Reference":
+    def of(cls, scores: Array, copies: Array, stretch: float = math.inf) -> Reference:
         order = np.argsort(scores)
         return cls(scores[order], np.append(np.cumsum(copies[order][::-1])[::-1], 0), stretch)
 
@@ -38,7 +38,7 @@ class Reference:
         """Return the share of the cases that reach each score."""
         return self._reaching(scores) / self.size
 
-    def without(self, faults: "Reference", share: float) -> "Reference":
+    def without(self, faults: Reference, share: float) -> Reference:
         """Take out a share of the cases, whose scores are spread as those of `faults` are."""
         ordinary = self.at_least[:-1] - share * self.size * faults.shares(self.scores)
         at_least = np.minimum.accumulate(np.append(np.maximum(ordinary, 0), 0))

@@ -82,7 +82,7 @@ class Cases(NamedTuple):
     counts: Array
 
     @classmethod
-    def empty(cls, size: int, profile: Profile) -> "Cases":
+    def empty(cls, size: int, profile: Profile) -> Cases:
         n_tracked = len(profile.occurrences.partners)
         readings = np.zeros((size, FIRST_REPAIR + N_REPAIRS), READING)
         return cls(np.zeros(size, CASE), readings, np.zeros((size, n_tracked), np.uint8))

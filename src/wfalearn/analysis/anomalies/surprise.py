@@ -41,7 +41,7 @@ class Surprise:
         chances[:, self.unknown] = -1
         return chances.argmax(axis=1)
 
-    def follower(self) -> "_Follower":
+    def follower(self) -> _Follower:
         return _Follower(self)
 
 

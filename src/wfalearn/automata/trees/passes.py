@@ -22,7 +22,7 @@ class Scaled(NamedTuple):
     logs: Array
 
     @classmethod
-    def blank(cls, n_nodes: int, n_states: int) -> "Scaled":
+    def blank(cls, n_nodes: int, n_states: int) -> Scaled:
         check_memory(8.0 * n_nodes * n_states, "A vector for each node", "give fewer trees")
         return cls(np.zeros((n_nodes, n_states)), np.zeros(n_nodes))
 

@@ -58,7 +58,7 @@ class Packed(NamedTuple):
     starts: Array
 
     @classmethod
-    def of(cls, tensors: Sequence[Tensor]) -> "Packed":
+    def of(cls, tensors: Sequence[Tensor]) -> Packed:
         weights = [t.weights if isinstance(t, Rules) else t.ravel() for t in tensors]
         states = {s: t.states.T.ravel() for s, t in enumerate(tensors) if isinstance(t, Rules)}
         starts = np.full(len(tensors), -1)

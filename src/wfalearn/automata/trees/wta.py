@@ -56,7 +56,7 @@ class WTA:
         return tensor
 
     @classmethod
-    def from_grammar(cls, rules: Any, start: Symbol | None = None) -> "WTA":
+    def from_grammar(cls, rules: Any, start: Symbol | None = None) -> WTA:
         """Build the automaton that weighs a context-free grammar's derivations.
 
         Args:
@@ -256,7 +256,7 @@ class WTA:
         """
         return sums.sample(self, check_count("n", n, 0), as_generator(random_state))
 
-    def inner(self, other: "WTA") -> float:
+    def inner(self, other: WTA) -> float:
         """Take the inner product of two functions.
 
         Args:
@@ -272,7 +272,7 @@ class WTA:
         """
         return float(self.root @ singular.inside_gramian(self, other) @ other.root)
 
-    def distance(self, other: "WTA") -> float:
+    def distance(self, other: WTA) -> float:
         """Measure how far apart two functions are.
 
         Args:
@@ -300,7 +300,7 @@ class WTA:
         """
         return singular.balancing(self)[2]
 
-    def truncate(self, n: int | None = None) -> "WTA":
+    def truncate(self, n: int | None = None) -> WTA:
         """Approximate the function with fewer states.
 
         Args:
@@ -318,7 +318,7 @@ class WTA:
         kept = slice(None if n is None else check_count("The number of states", n))
         return self.projected(into[:, kept], back[:, kept])
 
-    def projected(self, into: Array, back: Array) -> "WTA":
+    def projected(self, into: Array, back: Array) -> WTA:
         """Express the automaton in other states, which may be fewer.
 
         Args:

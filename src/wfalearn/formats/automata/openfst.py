@@ -236,7 +236,7 @@ def _weight(fields: list[str], n_named: int, width: int) -> float:
         weight = math.exp(-cost)
         if 0 < weight < math.inf or cost == math.inf:
             return weight
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise InputError(f"{fields[-1]!r:.40} is not a usable cost.")
 

@@ -30,7 +30,7 @@ def parse_pautomac(text: str, name: str) -> WFA:
                 ((indices, word),) = ENTRY.findall(line)
                 key, value = tuple(map(int, indices.split(","))), float(word)
                 fits = len(key) == SECTIONS[section].count(",") + 1 and max(key) <= LARGEST_NUMBER
-            except (KeyError, ValueError):
+            except KeyError, ValueError:
                 fits = False
             if not (fits and 0 <= value <= 1 + 1e-6):
                 expected = f"({SECTIONS[section]}) and a probability" if section else "I: (state)"

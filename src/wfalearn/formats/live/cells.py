@@ -24,7 +24,7 @@ def events_of(
         symbols = [JOINER.join(filter(None, cells)) if cells[0] else "" for cells in rows]
     times = column(roles.time[0]) if roles.time else None
     if times and len(roles.time) > 1:
-        times = list(map(_with_clock, times, column(roles.time[1])))
+        times = list(map(_with_clock, times, column(roles.time[1]), strict=True))
     events = Events.of(cases, symbols, times, lines)
     if all(cases) and all(symbols) and DAMAGE not in "".join(cases) + "".join(symbols):
         return events

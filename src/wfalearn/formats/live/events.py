@@ -37,7 +37,7 @@ class Events:
         spelled_times: Sequence[str | None] | None = None,
         lines: Sequence[int] | Array = (),
         status: int = SOUND,
-    ) -> "Events":
+    ) -> Events:
         size = len(cases)
 
         def objects(values: Sequence[Any] | None) -> Array:
@@ -53,7 +53,7 @@ class Events:
         )
 
     @classmethod
-    def joined(cls, blocks: Sequence["Events"]) -> "Events":
+    def joined(cls, blocks: Sequence[Events]) -> Events:
         """Return the events of several blocks, in order of arrival."""
         filled = list(filter(len, blocks))
         if len(filled) < 2:
@@ -68,9 +68,9 @@ class Events:
     def unsound_rows(self) -> list[int]:
         return np.flatnonzero(self.statuses != SOUND).tolist()
 
-    def take(self, rows: Array) -> "Events":
+    def take(self, rows: Array) -> Events:
         return Events(*(field[rows] for field in vars(self).values()))
 
-    def sorted_by(self, keys: Array) -> "Events":
+    def sorted_by(self, keys: Array) -> Events:
         is_sorted = np.all(keys[:-1] <= keys[1:])
         return self if is_sorted else self.take(np.argsort(keys, kind="stable"))

@@ -37,7 +37,7 @@ def parse_object(text: str) -> Record | None:
     text = text.strip()
     try:
         value, end = _decode(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return value if end == len(text) and type(value) is dict else None
 

@@ -36,9 +36,7 @@ class Lines(NamedTuple):
     clock: float
 
 
-def arriving_lines(
-    path: PathLike, encoding: str | None, stop: threading.Event
-) -> Generator[Lines, None, None]:
+def arriving_lines(path: PathLike, encoding: str | None, stop: threading.Event) -> Generator[Lines]:
     """Yield a block every tick, empty if the stream is silent, until it ends or `stop` is set."""
     decoder = codecs.getincrementaldecoder(encoding or "utf-8")("wfalearn.damage")
     splitter, inbox = _Splitter(), _Inbox(path)

@@ -103,7 +103,7 @@ class Reorderer:
                 del until[cases[place]]
 
 
-def _case_times(events: Events) -> "zip[tuple[Any, float]]":
+def _case_times(events: Events) -> zip[tuple[Any, float]]:
     is_timed = ~np.isnan(events.times)
     return zip(events.cases[is_timed].tolist(), events.times[is_timed].tolist(), strict=True)
 

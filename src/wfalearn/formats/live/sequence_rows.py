@@ -55,7 +55,7 @@ class SequenceRows:
         if text.startswith('["'):
             try:
                 return list(map(as_text, json.loads(text)))
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 return None
         if self._is_spelled:
             return list(text)

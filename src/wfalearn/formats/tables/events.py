@@ -92,7 +92,7 @@ class _Reader:
         rows = np.flatnonzero(~found["skipped"])
         texts, ids, labels = (found[key][rows].tolist() for key in ("text", "name", "label"))
         if all(cell[:1] + cell[-1:] in ("", "[]") for cell in texts):
-            corpus = Corpus(list(map(self._as_list, texts, rows.tolist())))
+            corpus = Corpus(list(map(self._as_list, texts, rows.tolist(), strict=True)))
         else:
             corpus = text.parse_cells(texts, self.layout.like)
         if roles.case is not None:
@@ -111,7 +111,7 @@ class _Reader:
                 if list in map(type, symbols):
                     return [tuple(s) if type(s) is list else s for s in symbols]
                 return symbols
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
                 continue
         raise self.table.error(row, f"{cell!r:.60} is not a list of symbols.")
 

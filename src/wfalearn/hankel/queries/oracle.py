@@ -1,7 +1,7 @@
 """The membership oracle: the function, a memory of its answers, and a budget."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,6 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, require
 from wfalearn.runtime.threads import slices
 
-Input = TypeVar("Input", bound=Hashable)
 Function = Callable[[list[Any]], ArrayLike]
 Teacher = Callable[[Any], Any]
 """Takes an automaton, and returns an input on which it is wrong, or None."""
@@ -21,7 +20,7 @@ Teacher = Callable[[Any], Any]
 QUERIES_AT_ONCE = 100_000
 
 
-class Oracle(Generic[Input]):
+class Oracle[Input: Hashable]:
     """Asks a function about strings or trees, and never twice about the same one.
 
     Args:

@@ -50,11 +50,11 @@ class WeightedInputs(NamedTuple):
     covers_mass: bool = False
 
     @classmethod
-    def once_each(cls, inputs: Sequence[Any]) -> "WeightedInputs":
+    def once_each(cls, inputs: Sequence[Any]) -> WeightedInputs:
         distinct = list(dict.fromkeys(inputs))
         return cls(distinct, np.zeros(len(distinct)))
 
-    def with_known(self, known: Sequence[Any]) -> "WeightedInputs":
+    def with_known(self, known: Sequence[Any]) -> WeightedInputs:
         """Count known inputs once each, so that the sample stands only for the rest."""
         counts = dict(zip(self.inputs, self.log_counts, strict=True)) | dict.fromkeys(known, 0.0)
         return WeightedInputs(list(counts), np.array(list(counts.values())), self.covers_mass)

@@ -28,7 +28,7 @@ class Spectrum(NamedTuple):
     noise: Precision | None = None
 
     @classmethod
-    def of(cls, values: Array, row_scales: Array, column_scales: Array) -> "Spectrum":
+    def of(cls, values: Array, row_scales: Array, column_scales: Array) -> Spectrum:
         scaled = values * row_scales[:, None] * column_scales
         left, singular, right = linalg.svd(scaled, full_matrices=False, lapack_driver="gesvd")
         rank = int((singular > RANK_TOLERANCE * singular[0]).sum())

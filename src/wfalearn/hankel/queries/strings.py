@@ -38,7 +38,7 @@ class LearnedWFA(WFA, Learned):
     """
 
     @classmethod
-    def of(cls, wfa: WFA, *report: Any, **named: Any) -> "LearnedWFA":
+    def of(cls, wfa: WFA, *report: Any, **named: Any) -> LearnedWFA:
         """Attach a report to an automaton.
 
         Args:

@@ -25,10 +25,10 @@ class Context(NamedTuple):
     def filled(self, subtree: Nodes) -> Nodes:
         return self.before + subtree + self.after
 
-    def around(self, inner: "Context") -> "Context":
+    def around(self, inner: Context) -> Context:
         return Context(self.before + inner.before, inner.after + self.after)
 
-    def repeated(self, times: int) -> "Context":
+    def repeated(self, times: int) -> Context:
         return Context(self.before * times, self.after * times)
 
 

@@ -39,7 +39,7 @@ class LearnedWTA(WTA, Learned):
     """
 
     @classmethod
-    def of(cls, wta: WTA, *report: Any) -> "LearnedWTA":
+    def of(cls, wta: WTA, *report: Any) -> LearnedWTA:
         """Attach a report to a tree automaton.
 
         Args:

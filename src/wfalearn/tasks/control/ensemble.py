@@ -71,13 +71,13 @@ class Ensemble:
             "The ensemble is for a system with other actions or observations.",
         )
 
-    def take(self, members: slice) -> "Ensemble":
+    def take(self, members: slice) -> Ensemble:
         """Return some members of one chain."""
         tables = self.initial, self.transitions, self.emissions, self.rewards
         initial, transitions, emissions, rewards = (table[members] for table in tables)
         return Ensemble(initial, transitions, emissions, rewards, self.endings, 1)
 
-    def chains(self) -> list["Ensemble"]:
+    def chains(self) -> list[Ensemble]:
         length = self.size // self.n_chains
         return [self.take(slice(start, start + length)) for start in range(0, self.size, length)]
 

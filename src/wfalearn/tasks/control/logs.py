@@ -32,7 +32,7 @@ class Logs(NamedTuple):
     n_observations: int
 
     @classmethod
-    def of(cls, actions: Batch, observations: Array, rewards: Array) -> "Logs":
+    def of(cls, actions: Batch, observations: Array, rewards: Array) -> Logs:
         """Every code of an action or an observation must occur."""
         n_actions, n_observations = actions.tokens.max() + 1, observations.max() + 1
         levels = np.empty(len(rewards), np.int64)

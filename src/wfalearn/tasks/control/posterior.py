@@ -33,7 +33,7 @@ class _Rewards(NamedTuple):
     values: Array
 
     @classmethod
-    def of(cls, logs: Logs, label_counts: Array) -> "_Rewards":
+    def of(cls, logs: Logs, label_counts: Array) -> _Rewards:
         rewards = logs.label_rewards
         distinct, codes = np.unique(rewards, return_inverse=True)
         if len(distinct) > MOST_REWARD_VALUES:

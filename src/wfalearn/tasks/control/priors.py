@@ -90,8 +90,8 @@ class SharedPrior:
         tables = draw_tables(counts, self.concentrations * base, rng)
         of_state = rng.binomial(tables, np.minimum(self.state_shares * self.by_state / base, 1))
         of_action = tables - of_state
-        totals = (part.sum(axis=(1, 2), keepdims=True) for part in (of_state, of_action))
-        self.state_shares = rng.beta(*(JEFFREYS + total for total in totals))
+        a, b = (JEFFREYS + part.sum(axis=(1, 2), keepdims=True) for part in (of_state, of_action))
+        self.state_shares = rng.beta(a, b, a.shape)
 
         parents, overall = (of_state.sum(axis=0), of_action.sum(axis=1)), self.overall
         strengths = [draw_concentrations(n[None], overall, CONCENTRATIONS, rng)[0] for n in parents]

@@ -44,7 +44,7 @@ class NGramTrie:
         check_indices("parents", self.parents, len(self.symbols), self.n_roots + self.size)
 
     @classmethod
-    def of(cls, batch: Batch, anchor: str, depth: int, keeps_all: Array) -> "NGramTrie":
+    def of(cls, batch: Batch, anchor: str, depth: int, keeps_all: Array) -> NGramTrie:
         """Collect every symbol, the n-grams that recur, and those of the rows in `keeps_all`."""
         text = _text(batch, anchor)
         places = np.arange(len(text.tokens))
@@ -81,7 +81,7 @@ class NGramTrie:
         _find(text, self._children, self.symbols, self.n_roots, self.anchor != "none", found)
         return text, found
 
-    def counts(self, batch: Batch) -> "scipy.sparse.csr_array":
+    def counts(self, batch: Batch) -> scipy.sparse.csr_array:
         """Return how often each n-gram occurs in each sequence. A cell may be listed twice."""
         text, found = self.find(batch)
         is_found = found >= 0

@@ -38,7 +38,7 @@ class Labelled:
     @classmethod
     def of(
         cls, batch: Batch, labels: Array, weights: Array, n_symbols: int, n_classes: int
-    ) -> "Labelled":
+    ) -> Labelled:
         """Merge repeated pairs, drop those of no weight, and scale the weights to a mean of 1."""
         rows = np.flatnonzero(weights)
         labels, weights = labels[rows], weights[rows]
@@ -53,7 +53,7 @@ class Labelled:
         return cls(pairs, labels[first], copies, totals, n_symbols, n_classes)
 
     @classmethod
-    def joined(cls, parts: "list[Labelled]") -> "Labelled":
+    def joined(cls, parts: list[Labelled]) -> Labelled:
         """Put several parts one after another."""
         columns = zip(*((part.labels, part.copies, part.weights) for part in parts), strict=True)
         labels, copies, weights = map(np.concatenate, columns)
@@ -96,11 +96,11 @@ class Labelled:
         """Turn the classes' log-probabilities, along the last axis, into `n_outputs` scores."""
         return logs - logs.mean(axis=-1, keepdims=True) if self.n_classes > 2 else np.diff(logs)
 
-    def take(self, rows: Array) -> "Labelled":
+    def take(self, rows: Array) -> Labelled:
         arrays = {name: getattr(self, name)[rows] for name in ("labels", "copies", "weights")}
         return replace(self, batch=self.batch.take(rows), **arrays)
 
-    def with_copies(self, copies: Array) -> "Labelled":
+    def with_copies(self, copies: Array) -> Labelled:
         weights = self.weights * copies / self.copies
         return replace(self, copies=copies, weights=weights).take(np.flatnonzero(copies))
 
@@ -115,7 +115,7 @@ class Fold(NamedTuple):
     def has_validation(self) -> bool:
         return self.train is not self.held
 
-    def map(self, function: Callable[[Labelled], Labelled]) -> "Fold":
+    def map(self, function: Callable[[Labelled], Labelled]) -> Fold:
         train = function(self.train)
         return Fold(train, function(self.held) if self.has_validation else train)
 
@@ -129,7 +129,7 @@ class Learned(NamedTuple):
     shares: Array = np.ones(1)
 
     @classmethod
-    def of(cls, scorer: Scorer, fold: Fold, held_scores: Array) -> "Learned":
+    def of(cls, scorer: Scorer, fold: Fold, held_scores: Array) -> Learned:
         if not isinstance(scorer, ScorerSum):
             scorer = ScorerSum((scorer,), np.ones(1), np.zeros(fold.held.n_outputs))
         return cls(scorer, fold.held if fold.has_validation else None, held_scores)

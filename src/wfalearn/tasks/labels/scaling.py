@@ -21,7 +21,7 @@ class TargetScale(NamedTuple):
     growth: float = 1.0
 
     @classmethod
-    def of(cls, data: Labelled) -> "TargetScale":
+    def of(cls, data: Labelled) -> TargetScale:
         """Regress the log of the values' root mean square on the length."""
         if data.n_classes or not data.labels.any():
             return cls()
@@ -49,5 +49,5 @@ class TargetScale(NamedTuple):
         operators = DenseOperators(model.operators.dense() * self.growth)
         return OutputAutomaton(model.initial, operators, model.finals * self.unit)
 
-    def inverse(self) -> "TargetScale":
+    def inverse(self) -> TargetScale:
         return TargetScale(1 / self.unit, 1 / self.growth)

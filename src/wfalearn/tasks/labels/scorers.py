@@ -54,7 +54,7 @@ class OutputAutomaton:
         require(self.operators.n_symbols, "There is no operator for unknown symbols.")
 
     @classmethod
-    def of(cls, initial: Array, matrices: Array, finals: Array, shares: Array) -> "OutputAutomaton":
+    def of(cls, initial: Array, matrices: Array, finals: Array, shares: Array) -> OutputAutomaton:
         """Add the typical operator, which is the mean of the others."""
         typical = np.tensordot(shares / (shares.sum() or 1), matrices, 1)
         typical = typical if shares.any() else np.eye(len(initial))
@@ -190,7 +190,7 @@ class ScorerSum:
     weights: Array
     bias: Array
     max_length: int = 0
-    fallback: "ScorerSum | None" = None
+    fallback: ScorerSum | None = None
 
     def __post_init__(self) -> None:
         check_array("weights", self.weights, np.float64, len(self.parts))

@@ -45,7 +45,7 @@ class Edges(NamedTuple):
     blocks: Array
 
     @classmethod
-    def of(cls, rows: Array, levels: Array) -> "Edges":
+    def of(cls, rows: Array, levels: Array) -> Edges:
         """`levels` has one for each item. In a pass, a head's must be above its children's."""
         keys = rows[:, 1] - (levels[rows[:, 0]].astype(np.int64) << 32)
         order = np.argsort(keys, kind="stable")

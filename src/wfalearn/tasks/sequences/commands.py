@@ -120,7 +120,7 @@ def predict(
         """Give, for each prefix, its pairs of a guess and a probability."""
         if not continuations:
             symbols, probabilities = fitted.rank(prefixes, top)
-            return map(zip, symbols, probabilities.tolist())
+            return map(zip, symbols, probabilities.tolist(), strict=True)
         ending = [END] if fitted.ends else []
         found = forecasts.continuations(fitted, prefixes, top, horizon=horizon)
         return ([(spelling.write(rest + ending), p) for rest, p in each] for each in found)

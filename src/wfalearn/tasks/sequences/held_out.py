@@ -1,7 +1,7 @@
 """What a model of sequences keeps of how it did on held-out data."""
 
 from dataclasses import replace
-from typing import TypedDict, TypeVar
+from typing import TypedDict
 
 from wfalearn.data.sample import Split
 from wfalearn.predictors.protocol import Predictor
@@ -10,8 +10,6 @@ from wfalearn.runtime.units import in_bits
 from wfalearn.tasks.sequences.model import FittedSequences
 from wfalearn.training.shards import Shards
 from wfalearn.training.validation import Calibration, Validation
-
-Fitted = TypeVar("Fitted", bound=FittedSequences)
 
 
 class HeldOut(TypedDict):
@@ -29,7 +27,9 @@ def held_out(predictor: Predictor, validation: Validation | None) -> HeldOut:
     return {"held_out_loss": in_bits(validation.loss), "calibration": calibration}
 
 
-def validated_on(model: Fitted, shards: Shards, probabilities: Array) -> Fitted:
+def validated_on[Fitted: FittedSequences](
+    model: Fitted, shards: Shards, probabilities: Array
+) -> Fitted:
     """Judge a model by the probabilities that it gives a stream's held-out part."""
     held = shards.held
     validation = Validation(Split(held, held, held.weights), held, probabilities)

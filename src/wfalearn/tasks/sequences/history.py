@@ -43,7 +43,7 @@ class History:
     @classmethod
     def of_sample(
         cls, sample: Sample, encoding: Encoding, share: float, rng: np.random.Generator
-    ) -> "History":
+    ) -> History:
         """Keep encoded training data, which is `share` of all that the model learned from."""
         tokens, offsets = sample.batch
         if sample.ends:
@@ -53,7 +53,7 @@ class History:
         return cls(encoding.alphabet, batch, sample.weights, share).bounded(MOST_TOKENS, rng)
 
     @classmethod
-    def of(cls, X: Any, declared: Any, sample_weight: Any, rng: np.random.Generator) -> "History":
+    def of(cls, X: Any, declared: Any, sample_weight: Any, rng: np.random.Generator) -> History:
         """Keep sequences as `fit` is given them, with the symbols of a `declared` alphabet."""
         if isinstance(X, Stream):
             require(sample_weight is None, "A stream's sequences cannot have weights.")
@@ -67,11 +67,11 @@ class History:
         alphabet = Alphabet(dict.fromkeys([*known, *in_natural_order(symbols)]))
         return cls(alphabet, recode(batch, symbols, alphabet), weights, 1.0)._merged(rng)
 
-    def spelled_as(self, alphabet: Alphabet) -> "History":
+    def spelled_as(self, alphabet: Alphabet) -> History:
         corpus = Corpus.from_codes(self.batch, self.alphabet).spelled_as(alphabet)
         return History(corpus.alphabet, corpus.batch, self.weights, self.share)
 
-    def joined(self, other: "History", rng: np.random.Generator) -> "History":
+    def joined(self, other: History, rng: np.random.Generator) -> History:
         """Return both, with the fuller one thinned so that every copy had the same chance."""
         alphabet = Alphabet(in_natural_order(dict.fromkeys([*self.alphabet, *other.alphabet])))
         parts = [each._thinned(min(self.share, other.share), rng) for each in (self, other)]
@@ -79,7 +79,7 @@ class History:
         weights = np.concatenate([part.weights for part in parts])
         return History(alphabet, batch, weights, parts[0].share)._merged(rng)
 
-    def _thinned(self, share: float, rng: np.random.Generator) -> "History":
+    def _thinned(self, share: float, rng: np.random.Generator) -> History:
         if share == self.share:
             return self
         pieces, source = in_drawable_pieces(self.batch)
@@ -87,12 +87,12 @@ class History:
         drawn = np.flatnonzero(weights)
         return History(self.alphabet, pieces.take(drawn), weights[drawn], share)
 
-    def _merged(self, rng: np.random.Generator) -> "History":
+    def _merged(self, rng: np.random.Generator) -> History:
         batch, copy = self.batch.distinct()
         weights = arrays.sum_by(copy, self.weights, batch.size)
         return History(self.alphabet, batch, weights, self.share).bounded(MOST_TOKENS, rng)
 
-    def bounded(self, most_tokens: int, rng: np.random.Generator) -> "History":
+    def bounded(self, most_tokens: int, rng: np.random.Generator) -> History:
         """Return an even sample whose distinct sequences have at most this many symbols."""
         history = self
         while (size := len(history.batch.tokens)) > most_tokens:

@@ -137,7 +137,7 @@ class FittedGiven(FittedAutomaton):
     """An automaton that was not learned here."""
 
     @classmethod
-    def of(cls, wfa: WFA, ends: bool | None = None) -> "FittedGiven":
+    def of(cls, wfa: WFA, ends: bool | None = None) -> FittedGiven:
         """Read an automaton as a model, as `as_model` describes."""
         # These load SciPy's solvers, which a command that only opens a model does not need.
         from wfalearn.automata.sums import is_endless

@@ -12,7 +12,8 @@ from wfalearn.data.substrings import SubstringTrie
 from wfalearn.predictors.backoff import BackoffAutomaton
 from wfalearn.predictors.filtering import Filter
 from wfalearn.predictors.protocol import TokenScores, read
-from wfalearn.tasks.sequences.held_out import Fitted, validated_on
+from wfalearn.tasks.sequences.held_out import validated_on
+from wfalearn.tasks.sequences.model import FittedSequences
 from wfalearn.training.em.families import HMMMachine, SparseMachine, as_filter
 from wfalearn.training.em.machine import Machine
 from wfalearn.training.em.parameterisation import TrainingData
@@ -85,7 +86,9 @@ def recounted(model: Filter, shards: Shards, n_passes: int) -> Filter:
     return replace(as_filter(counts, shards.sample, model.floor * share**0.5), doubt=model.doubt)
 
 
-def recount(model: Fitted, shards: Shards, n_passes: int) -> tuple[Fitted, TokenScores]:
+def recount[Fitted: FittedSequences](
+    model: Fitted, shards: Shards, n_passes: int
+) -> tuple[Fitted, TokenScores]:
     """Let EM see a whole stream, if the model is EM's. Also return how it reads the held part."""
     if isinstance(model.predictor, Filter):
         model = replace(model, predictor=recounted(model.predictor, shards, n_passes))

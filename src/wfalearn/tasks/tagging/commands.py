@@ -59,8 +59,8 @@ def evaluate(job: Job, fitted: FittedTagger) -> dict[str, float]:
     has_tags = set(map(str, fitted.tags)) & set(chain.from_iterable(truth))
     require(has_tags, f"{job.data} has none of the model's tags; name their column with --label.")
     guesses = [list(map(str, tags)) for tags in fitted.predict(words)]
-    n_right = sum(map(eq, chain.from_iterable(guesses), chain.from_iterable(truth)))
-    sentence_accuracy = sum(map(eq, guesses, truth)) / len(truth)
+    n_right = sum(map(eq, chain.from_iterable(guesses), chain.from_iterable(truth), strict=True))
+    sentence_accuracy = sum(map(eq, guesses, truth, strict=True)) / len(truth)
     return {"accuracy": n_right / sum(map(len, truth)), "sentence_accuracy": sentence_accuracy}
 
 

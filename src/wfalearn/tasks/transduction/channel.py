@@ -90,7 +90,7 @@ class Channel:
         check_indices("copies", self.copies, None, self.costs.shape[1] - 1)
         check_array("weights", self.weights, np.float64, len(self.features.keys))
 
-    def widened(self, copies: Array, n_outputs: int, is_copying: bool) -> "Channel":
+    def widened(self, copies: Array, n_outputs: int, is_copying: bool) -> Channel:
         """Add symbols on both sides, which cost what an unknown one does unless they are copied."""
         check_memory(24.0 * len(copies) * n_outputs, "The table of edits", "use fewer symbols")
         unknown_input, unknown_output = np.subtract(self.costs.shape, 2)

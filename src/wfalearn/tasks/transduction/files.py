@@ -85,7 +85,7 @@ def read_pairs(
             counts = f"expected {len(first)} cells, and got {len(cells)}"
             raise InputError(f"{name}, line {number}: {counts}.")
     texts = [[cells[column] for _, cells in body] for column in columns]
-    sides = list(map(_split, texts, side_likes))
+    sides = list(map(_split, texts, side_likes, strict=True))
     names = [first[i] if has_header else str(i + 1) for i in columns]
     return _paired(sides, {"delimiter": separator, **dict(zip(OPTIONS, names, strict=False))})
 

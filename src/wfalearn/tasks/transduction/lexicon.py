@@ -27,7 +27,7 @@ class Lexicon(NamedTuple):
     bags: Array
 
     @classmethod
-    def of(cls, words: Batch) -> "Lexicon":
+    def of(cls, words: Batch) -> Lexicon:
         """The words must be distinct."""
         # Big-endian bytes compare as the codes do.
         spelled = Batch(words.tokens, 4 * words.offsets).split(words.tokens.astype(">u4").tobytes())

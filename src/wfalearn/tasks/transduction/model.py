@@ -170,7 +170,7 @@ class FittedTransducer(SequenceReader):
 def _log_frequencies(values: list[Any]) -> Array:
     try:
         counts = np.array(values, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         counts = np.array(np.nan)
     are_positive = counts.ndim == 1 and (np.isfinite(counts) & (counts > 0)).all()
     require(are_positive, "A lexicon's frequencies must be positive numbers.")

@@ -25,7 +25,7 @@ class RankedSymbols(NamedTuple):
     is_part: Array
 
     @classmethod
-    def of(cls, symbols: list[tuple[Any, int]]) -> "RankedSymbols":
+    def of(cls, symbols: list[tuple[Any, int]]) -> RankedSymbols:
         """Describe pairs of a label and an arity, and then an unknown label of each arity."""
         codes: dict[Any, int] = {}
         rows = [(n, codes.setdefault(x, len(codes)), isinstance(x, Part)) for x, n in symbols]

@@ -52,7 +52,7 @@ class Trial(NamedTuple):
     mixed_loss: float
 
     @classmethod
-    def of(cls, predictors: list[TreePredictor], folds: list[Fold]) -> "Trial":
+    def of(cls, predictors: list[TreePredictor], folds: list[Fold]) -> Trial:
         parts = [each.probabilities(f.held) for each, f in zip(predictors, folds, strict=True)]
         nearly_alone = [1 - SETTINGS.trial_weight, SETTINGS.trial_weight]
         pairs = zip(parts, folds, strict=True)
@@ -67,7 +67,7 @@ class Trial(NamedTuple):
     def cost(self) -> float:
         return float(self.own_losses.mean() * (1 + SETTINGS.state_cost * self.n_states))
 
-    def beats(self, other: "Trial") -> bool:
+    def beats(self, other: Trial) -> bool:
         """Tell whether the gain over another automaton is more than chance."""
         gains = other.own_losses - self.own_losses
         return bool(gains.mean() > SETTINGS.standard_errors * gains.std() / np.sqrt(len(gains)))

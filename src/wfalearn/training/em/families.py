@@ -19,7 +19,7 @@ class DenseMachine(Machine):
     early_cost = 0.5  # beliefs soon grow sparse
 
     @classmethod
-    def of_counts(cls, starts: Array, matrices: Array, ends: bool) -> "DenseMachine":
+    def of_counts(cls, starts: Array, matrices: Array, ends: bool) -> DenseMachine:
         """Return weights. `matrices` is overwritten."""
         if ends:  # where END leads means nothing, so each state has one weight for it
             matrices[-1, :, 0], matrices[-1, :, 1:] = matrices[-1].sum(axis=1), 0
@@ -43,7 +43,7 @@ class DenseMachine(Machine):
         cells = np.nonzero(self.operators.matrices > EM.faint / 100)
         return Arcs._make([*cells, self.operators.matrices[cells]])
 
-    def pruned(self, ends: bool, least: float) -> "SparseMachine":
+    def pruned(self, ends: bool, least: float) -> SparseMachine:
         arcs = self.arcs()
         arcs = arcs.take(arcs.values >= min(least, arcs.values.max() / 1000))
         is_end = ends & (arcs.symbols == self.operators.n_symbols - 1)
@@ -54,7 +54,7 @@ class DenseMachine(Machine):
         arcs = arcs._replace(targets=np.where(used[targets], targets, busiest))
         return self._renumbered(arcs, np.where(used, np.cumsum(used) - 1, -1))
 
-    def _renumbered(self, arcs: Arcs, numbers: Array) -> "SparseMachine":
+    def _renumbered(self, arcs: Arcs, numbers: Array) -> SparseMachine:
         """Give each state a new number, or -1 to drop it. States that share a number merge."""
         n_states, kept = int(numbers.max()) + 1, numbers >= 0
         starts = [sum_by(numbers[kept], start[kept], n_states) for start in self.starts]
@@ -98,7 +98,7 @@ class SparseMachine(DenseMachine):
     def with_every_arc(self) -> Machine:
         return DenseMachine(self.starts, DenseOperators(self.operators.dense()))
 
-    def merge(self, data: TrainingData) -> "SparseMachine":
+    def merge(self, data: TrainingData) -> SparseMachine:
         """Merge disjoint pairs of states that lose less likelihood than their arcs are worth."""
         arcs = self.arcs()
         n_arcs = sum_by(arcs.sources, arcs.values / (arcs.values + 1), self.n_states)

@@ -45,18 +45,18 @@ class Machine(Parameterisation):
         """The cost of a token, as the flops that a matrix product does in the same time."""
 
     @abstractmethod
-    def pruned(self, ends: bool, least: float) -> "Machine":
+    def pruned(self, ends: bool, least: float) -> Machine:
         """Drop unused states, and arcs used less than `least` times."""
 
     @abstractmethod
-    def with_twins(self, origin: Array, shares: Array, rng: np.random.Generator) -> "Machine":
+    def with_twins(self, origin: Array, shares: Array, rng: np.random.Generator) -> Machine:
         """Give new state i about `shares[i]` of the counts of `origin[i]`."""
 
     @abstractmethod
-    def blurred(self, blur: float, sample: Sample, rng: np.random.Generator) -> "Machine":
+    def blurred(self, blur: float, sample: Sample, rng: np.random.Generator) -> Machine:
         """From counts, return weights that give every arc some: EM cannot grow one from nothing."""
 
-    def with_every_arc(self) -> "Machine":
+    def with_every_arc(self) -> Machine:
         return self
 
     @property
@@ -83,7 +83,7 @@ class Machine(Parameterisation):
         tables = (table * (1 / np.maximum(total, 1e-30)) for table, total in pairs)
         return self.with_tables(*(np.maximum(table, least, out=table) for table in tables))
 
-    def split(self, n_states: int, data: TrainingData) -> "Machine":
+    def split(self, n_states: int, data: TrainingData) -> Machine:
         """Copy the busiest states, and share the arcs unevenly among twins."""
         origin = np.resize(np.argsort(-self.visits, kind="stable"), n_states)
         shares = 1 / np.bincount(origin).astype(np.float32)[origin]

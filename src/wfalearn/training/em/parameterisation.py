@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from wfalearn.runtime.arrays import Array
 from wfalearn.training.em.pieces import Chunk, Pieces
-
-P = TypeVar("P", bound="Parameterisation")
 
 
 @dataclass
@@ -27,7 +25,7 @@ class TrainingData:
     is_alone: bool = False
     work: float = 0.0
 
-    def expect(self, weights: P, chunks: list[Chunk] | None = None) -> P:
+    def expect[P: Parameterisation](self, weights: P, chunks: list[Chunk] | None = None) -> P:
         """Return the expected counts of some chunks, or of all the training data."""
         return weights.expect(self, chunks or self.train.chunks)[0]
 
@@ -70,7 +68,7 @@ class Parameterisation(ABC):
         """The M-step: from counts, return weights. See `discounted`."""
 
     @abstractmethod
-    def split(self, n_states: int, data: TrainingData) -> "Parameterisation":
+    def split(self, n_states: int, data: TrainingData) -> Parameterisation:
         """From counts, return a start with `n_states`, in which states have unlike twins."""
 
     def merge(self, data: TrainingData) -> Self:
@@ -90,7 +88,9 @@ class Parameterisation(ABC):
 
     def map(self, function: Callable[..., Array], *others: Any) -> Self:
         """Apply a function to each table, and to the same table of others."""
-        return self.with_tables(*map(function, self.tables, *(other.tables for other in others)))
+        return self.with_tables(
+            *map(function, self.tables, *(other.tables for other in others), strict=True)
+        )
 
     def discounted(self, discount: float) -> Self:
         """Return c² / (c + discount) for each count c, which is about `discount` less.

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.progress import track
-from wfalearn.training.em.parameterisation import P, TrainingData
+from wfalearn.training.em.parameterisation import Parameterisation, TrainingData
 from wfalearn.training.em.pieces import Chunk
 from wfalearn.training.em.settings import EM
 
@@ -24,7 +24,7 @@ class History(NamedTuple):
 
 
 @dataclass
-class Stepwise(Generic[P]):
+class Stepwise[P: Parameterisation]:
     """Keeps a running mean of minibatches' counts, and maximises it (Liang and Klein 2009).
 
     Attributes:
@@ -51,7 +51,7 @@ class Stepwise(Generic[P]):
         self.weights = self.counts.smoothed(step / share).maximise()
 
 
-def stepwise_em(
+def stepwise_em[P: Parameterisation](
     run: Stepwise[P], max_epochs: float, most_work: float = math.inf
 ) -> tuple[P, P, History]:
     """Update after each minibatch, slowing over the last epochs. Return weights, counts, history.
@@ -98,7 +98,7 @@ def _has_stalled(losses: list[float]) -> bool:
     return len(losses) >= 2 * EM.patience and min(losses[-recent:]) > min(losses[:-recent]) - 1e-5
 
 
-def batch_em(
+def batch_em[P: Parameterisation](
     data: TrainingData, counts: P, n_passes: int, discount: float = 0.0, stretching: float = 1.0
 ) -> tuple[P, float]:
     """Run EM on all the data. Return the counts, and the log-likelihood that gave them.
@@ -122,7 +122,9 @@ def batch_em(
     return safe, reached
 
 
-def sparse_em(data: TrainingData, counts: P, n_epochs: int, n_chunks: int = 1) -> P:
+def sparse_em[P: Parameterisation](
+    data: TrainingData, counts: P, n_epochs: int, n_chunks: int = 1
+) -> P:
     """Run discounted EM towards its fixed point, and return the counts there.
 
     Each minibatch's last counts are remembered, which cancels its noise (as in Chen et al. 2018):

@@ -76,9 +76,7 @@ def smooth_counts(counts: Substrings, held: Sample, order: int | None, is_fitted
     return _fit(trie, [_held_part(trie, split)], split, order)
 
 
-def _fit(
-    trie: SubstringTrie, parts: list["_HeldPart"], split: Split, order: int | None
-) -> NGramFit:
+def _fit(trie: SubstringTrie, parts: list[_HeldPart], split: Split, order: int | None) -> NGramFit:
     smoothing, losses = _fit_smoothing(trie, parts, trie.depth)
     penalised = losses + SETTINGS.nats_per_order * np.arange(len(losses)) / parts[0].weights.sum()
     best = int(np.argmax(penalised <= penalised.min() * (1 + SETTINGS.negligible_gain))) + 1

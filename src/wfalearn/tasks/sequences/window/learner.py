@@ -85,7 +85,8 @@ class WindowNetwork(FeedForward):
         n_frequent = np.count_nonzero(sample.counts[: sample.n_symbols] >= SETTINGS.least_count)
         self.inputs = np.arange(sample.n_outcomes, dtype=np.int32) + FIRST_SYMBOL
         self.inputs[min(n_frequent, SETTINGS.most_embeddings) :] = 1  # codes go by frequency
-        super().__init__(shape, self.inputs.max() + 1, frequency_classes(sample.frequencies), rng)
+        n_inputs = int(self.inputs.max()) + 1
+        super().__init__(shape, n_inputs, frequency_classes(sample.frequencies), rng)
         shares = np.add.reduceat(sample.frequencies, self.bounds[:-1])
         self.layers.classes[-1] = np.log(shares)
         if len(self.layers.within):
