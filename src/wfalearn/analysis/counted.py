@@ -34,10 +34,12 @@ def count_arcs(wfa: WFA, corpus: Corpus, with_ends: bool) -> CountedArcs:
     alphabet, tokens = _named_symbols(corpus)
     targets, first = _targets(wfa, alphabet), int(wfa.initial.argmax())
     n_states = targets.shape[1]
-    counts, stops = count_uses(Batch(tokens, corpus.batch.offsets), targets, first, with_ends)
+    weights = np.ones(len(corpus)) if corpus.weights is None else corpus.weights
+    batch = Batch(tokens, corpus.batch.offsets)
+    counts, stops = count_uses(batch, weights, targets, first, with_ends)
     symbols, sources = np.nonzero(counts)
     last = np.flatnonzero(stops)
-    uses = np.concatenate([counts[symbols, sources], [len(corpus)], stops[last]])
+    uses = np.concatenate([counts[symbols, sources], [weights.sum()], stops[last]])
     all_sources = np.concatenate([sources, [n_states], last])
     arcs = Arcs(
         np.concatenate([symbols, np.full(1 + len(last), -1)]),
@@ -45,7 +47,7 @@ def count_arcs(wfa: WFA, corpus: Corpus, with_ends: bool) -> CountedArcs:
         np.concatenate([targets[symbols, sources], [first], np.full(len(last), n_states + 1)]),
         uses / sum_by(all_sources, uses, n_states + 1)[all_sources],
     )
-    return CountedArcs(arcs, uses / len(corpus), alphabet, n_states)
+    return CountedArcs(arcs, uses / weights.sum(), alphabet, n_states)
 
 
 def _named_symbols(corpus: Corpus) -> tuple[Alphabet, Array]:
@@ -77,14 +79,16 @@ def _targets(wfa: WFA, alphabet: Alphabet) -> Array:
 
 
 @kernel
-def count_uses(batch: Batch, targets: Array, first: int, with_ends: bool) -> tuple[Array, Array]:
+def count_uses(
+    batch: Batch, weights: Array, targets: Array, first: int, with_ends: bool
+) -> tuple[Array, Array]:
     """Follow `targets[symbol, state]`, and count each arc's uses and each state's ends."""
     counts, stops = np.zeros(targets.shape), np.zeros(targets.shape[1])
     for row in range(len(batch.offsets) - 1):
         state = first
         for token in batch.tokens[batch.offsets[row] : batch.offsets[row + 1]]:
-            counts[token, state] += 1
+            counts[token, state] += weights[row]
             state = targets[token, state]
         if with_ends:
-            stops[state] += 1
+            stops[state] += weights[row]
     return counts, stops

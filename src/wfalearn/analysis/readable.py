@@ -71,7 +71,7 @@ def _deterministic(wfa: WFA, sequences: list[list[Any]], ends: bool) -> WFA:
     targets = (weights + 1e-6 * weights.sum(axis=1, keepdims=True)).argmax(axis=2)
     start = int(wfa.initial.argmax())
     batch = wfa.encode(sequences)
-    uses, stops = count_uses(batch, targets, start, ends)
+    uses, stops = count_uses(batch, np.ones(batch.size), targets, start, ends)
     counts = uses[:, :, None] * np.eye(wfa.n_states)[targets]
     unused = np.flatnonzero(counts.sum(axis=(0, 2)) + stops == 0)
     counts[:1, unused, start] = 1  # so that the weights out of every state sum to one

@@ -72,7 +72,7 @@ def anomalies(
     check_table_output(output, model, data, normal)
     most = None if top is None else check_count("--top", top)
     with opened_for_sequences(model, jobs) as fitted:
-        ordinary = read_for(fitted, normal, reading) if normal else None
+        ordinary = read_for(fitted, normal, reading.for_all_cases()) if normal else None
         if follow:
             rate = USUAL_RATE if rate is None else rate
             monitor = Monitor(

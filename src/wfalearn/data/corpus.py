@@ -1,7 +1,9 @@
 """A collection of sequences, and the encoding of Python's sequences as one."""
 
+import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from copy import copy
 from operator import attrgetter
 from os import PathLike
 from typing import Any
@@ -10,7 +12,9 @@ import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, Symbol, in_natural_order, is_missing
 from wfalearn.data.batch import Batch
+from wfalearn.data.details import NO_DETAILS, EventDetails
 from wfalearn.data.numbering import number_array, number_values
+from wfalearn.data.reading import Reading
 from wfalearn.runtime.arrays import Array, row_offsets
 from wfalearn.runtime.errors import InputError, require
 
@@ -33,7 +37,8 @@ class Corpus(Sequence[list[Symbol]]):
         alphabet: The symbols that occur, or those declared.
         ids: A name for each sequence; 1, 2, 3... by default.
         labels: A label for each sequence, or None.
-        reading: The arguments of `read_sequences` that read a file laid out like this one's.
+        weights: How often each sequence occurred, or None. `fit` takes them as `sample_weight`.
+        reading: How the file was read: the arguments of `read_sequences` that read one like it.
         is_alphabet_declared: If so, `fit` takes the symbols even if they look like identifiers.
 
     Examples:
@@ -46,7 +51,9 @@ class Corpus(Sequence[list[Symbol]]):
     alphabet: Alphabet
     ids: list[Any]
     labels: list[Any] | None
-    reading: dict[str, Any]
+    weights: Array | None = None
+    details: EventDetails = NO_DETAILS
+    reading: Reading
     is_alphabet_declared = False
 
     def __init__(
@@ -96,7 +103,7 @@ class Corpus(Sequence[list[Symbol]]):
         corpus.batch, corpus.alphabet = batch, alphabet
         corpus.ids = list(range(1, batch.size + 1) if ids is None else ids)
         corpus.labels = None if labels is None else list(labels)
-        corpus.reading = dict(reading or {})
+        corpus.reading = Reading.of(reading)
         return corpus
 
     def __len__(self) -> int:
@@ -106,6 +113,25 @@ class Corpus(Sequence[list[Symbol]]):
     def shape(self) -> tuple[int]:
         """The number of sequences. With it, scikit-learn's splitters cut a corpus as an array."""
         return (len(self),)
+
+    @property
+    def times(self) -> Array | None:
+        """The time of each event, one sequence after another; None if the source has none.
+
+        They are `datetime64` in UTC, or the log's own numbers.
+        """
+        if self.details.doubt:
+            warnings.warn(self.details.doubt, stacklevel=2)
+        return self.details.times
+
+    @property
+    def attributes(self) -> dict[str, Array]:
+        """The source's other columns, each with a value for each event, as `times` has.
+
+        Numbers are floats, dates `datetime64`, and categories objects. A missing value is NaN, NaT
+        or None. The columns are read when they are first asked for.
+        """
+        return self.details.decoded
 
     def __iter__(self) -> Iterator[list[Symbol]]:
         for rows in self.batch.runs(1 << 20, 1 << 16):
@@ -122,9 +148,7 @@ class Corpus(Sequence[list[Symbol]]):
         alphabet = Alphabet(in_natural_order(self.alphabet.decode(used)))
         alphabet.is_from_text = self.alphabet.is_from_text
         batch = recode(batch, self.alphabet, alphabet)
-        ids = [self.ids[row] for row in rows]
-        labels = None if self.labels is None else [self.labels[row] for row in rows]
-        return Corpus.from_codes(batch, alphabet, ids, labels, self.reading)
+        return part_of(self, rows, batch, alphabet)
 
     def summary(self) -> str:
         """Describe the corpus in a line.
@@ -144,8 +168,8 @@ class Corpus(Sequence[list[Symbol]]):
     def spelled_as(self, alphabet: Alphabet) -> Corpus:
         """Replace each symbol by the one of an alphabet that is written alike.
 
-        A file cannot tell the number 7 from the word "7". Letter case is ignored if no symbol with
-        letters is known as it stands.
+        A file cannot tell the number 7 from the word "7", nor the eye a composed accent from one
+        that is not. Letter case is ignored if no symbol with letters is known as it stands.
 
         Args:
             alphabet: The symbols to match, such as a model's.
@@ -158,24 +182,50 @@ class Corpus(Sequence[list[Symbol]]):
             [[7, 'x']]
         """
         by_name = {str(symbol): symbol for symbol in alphabet}
+        by_name = {_composed(name): symbol for name, symbol in by_name.items()} | by_name
         lettered = [s for s in self.alphabet if isinstance(s, str) and s != s.swapcase()]
         if lettered and by_name.keys().isdisjoint(lettered):
             folded = {name.casefold(): symbol for name, symbol in by_name.items()}
-            if len(folded) == len(by_name):
+            if len(set(folded.values())) == len(set(by_name.values())):
                 by_name |= {s: folded.get(s.casefold(), s) for s in lettered}
-        symbols = [s if s in alphabet else by_name.get(str(s), s) for s in self.alphabet]
+        symbols = [s if s in alphabet else by_name.get(_composed(s), s) for s in self.alphabet]
         merged = Alphabet(dict.fromkeys(symbols))
         merged.is_from_text = self.alphabet.is_from_text
-        batch = recode(self.batch, symbols, merged)
-        return Corpus.from_codes(batch, merged, self.ids, self.labels, self.reading)
+        respelled = copy(self)
+        respelled.batch, respelled.alphabet = recode(self.batch, symbols, merged), merged
+        return respelled
 
 
-def describe_reading(reading: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key} {value!r}" for key, value in reading.items() if value)
+def _composed(symbol: Symbol) -> str:
+    return unicodedata.normalize("NFC", str(symbol))
+
+
+def part_of(corpus: Corpus, rows: Array | slice, batch: Batch, alphabet: Alphabet) -> Corpus:
+    """Give the codes of some of a corpus's sequences their ids, labels, weights and details."""
+
+    def chosen(values: list[Any]) -> list[Any]:
+        return values[rows] if isinstance(rows, slice) else [values[row] for row in rows.tolist()]
+
+    labels = None if corpus.labels is None else chosen(corpus.labels)
+    part = Corpus.from_codes(batch, alphabet, chosen(corpus.ids), labels, corpus.reading)
+    part.weights = None if corpus.weights is None else corpus.weights[rows]
+    if corpus.details is NO_DETAILS:
+        return part
+    if isinstance(rows, slice):
+        part.details = corpus.details.take(slice(*corpus.batch.offsets[[rows.start, rows.stop]]))
+    else:
+        part.details = corpus.details.take(corpus.batch.positions(rows))
+    return part
+
+
+def weights_for(sequences: Any, sample_weight: Any) -> Any:
+    """Return the weights that were given, or else those of a corpus."""
+    is_own = sample_weight is None and isinstance(sequences, Corpus)
+    return sequences.weights if is_own else sample_weight
 
 
 def describe(n_sequences: int, n_tokens: int, n_symbols: int, reading: Mapping[str, Any]) -> str:
-    how = describe_reading(reading)
+    how = str(Reading.of(reading))
     if "symbol" in reading and "time" not in reading:
         how += ", no column of times: in the file's order"
     size = f"{n_sequences:,} sequences: {n_tokens:,} symbols from an alphabet of {n_symbols:,}"

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from wfalearn.data.alphabet import END, UNKNOWN, Alphabet, Symbol, in_natural_order
 from wfalearn.data.batch import Batch
-from wfalearn.data.corpus import Sequences, number_symbols, recode
+from wfalearn.data.corpus import Sequences, number_symbols, recode, weights_for
 from wfalearn.data.sample import FEWEST_STARTS, Sample
 from wfalearn.data.strings import StringCheck
 from wfalearn.runtime.arrays import Array, check_indices, sum_by
@@ -106,7 +106,7 @@ def encode_sample(
     """Encode training data, with each distinct sequence once."""
     batch, symbols = number_symbols(sequences)
     require(batch.size, "There are no sequences to learn from.")
-    weights = checked_weights(sample_weight, batch.size)
+    weights = checked_weights(weights_for(sequences, sample_weight), batch.size)
     encoding, batch = find_encoding(batch, symbols, alphabet, ends, weights)
     if not weights.all():
         batch, weights = batch.take(np.flatnonzero(weights)), weights[weights > 0]

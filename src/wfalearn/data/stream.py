@@ -1,6 +1,7 @@
 """Sequences that are read a part at a time, here or on a Dask cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial, reduce
 from itertools import islice
 from typing import Any, NamedTuple
@@ -9,7 +10,9 @@ import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, in_natural_order
 from wfalearn.data.batch import Batch
-from wfalearn.data.corpus import Corpus, recode
+from wfalearn.data.corpus import Corpus, part_of, recode
+from wfalearn.data.details import EventDetails
+from wfalearn.data.reading import NONE, Reading
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map, threads
@@ -67,11 +70,12 @@ class Stream:
 
     is_in_order = True
     _survey: Survey | None = None
+    _whole: Corpus | None = None
 
     def __init__(
         self, parts: Sequence[Any], reading: Mapping | None = None, on_cluster: bool = False
     ) -> None:
-        self.parts, self.reading, self.on_cluster = list(parts), dict(reading or {}), on_cluster
+        self.parts, self.reading, self.on_cluster = list(parts), Reading.of(reading), on_cluster
 
     @classmethod
     def of(cls, corpus: Corpus) -> Stream:
@@ -87,13 +91,17 @@ class Stream:
             >>> list(wl.Stream.of(wl.Corpus(["ab"])))
             [['a', 'b']]
         """
-
-        def part(rows: slice) -> Callable[[], Corpus]:
-            window = corpus.batch.window(rows), corpus.alphabet, corpus.ids[rows]
-            return partial(Corpus.from_codes, *window, None, corpus.reading)
-
         runs = corpus.batch.runs(PART_TOKENS, PART_TOKENS // 8)
-        return cls([part(rows) for rows in runs], corpus.reading)
+        parts = (part_of(corpus, rows, corpus.batch.window(rows), corpus.alphabet) for rows in runs)
+        stream = cls([partial(copy, part) for part in parts], corpus.reading)
+        stream._whole = corpus
+        return stream
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether its sequences have weights. Only a fit in memory can use those."""
+        has_own = self._whole is not None and self._whole.weights is not None
+        return has_own or self.reading.weight not in (None, NONE)
 
     def __repr__(self) -> str:
         return f"<Stream of {len(self.parts):,} parts>"
@@ -188,14 +196,25 @@ class Stream:
             >>> stream.gathered()
             <Corpus of 3 sequences: 4 symbols from an alphabet of 3>
         """
+        if self._whole is not None:
+            return copy(self._whole)
         parts = self.each(_itself, "Reading")
         alphabet = Alphabet(in_natural_order(dict.fromkeys(s for p in parts for s in p.alphabet)))
         alphabet.is_from_text = any(part.alphabet.is_from_text for part in parts)
         batch = Batch.joined([recode(part.batch, part.alphabet, alphabet) for part in parts])
         ids = [name for part in self._numbered(parts) for name in part.ids]
+        filled = [part for part in parts if len(part)]
+        has_labels = filled and all(part.labels is not None for part in filled)
+        labels = [label for part in filled for label in part.labels or ()] if has_labels else None
+        whole = Corpus.from_codes(batch, alphabet, ids, labels, self.reading)
+        if weights := [part.weights for part in filled if part.weights is not None]:
+            whole.weights = np.concatenate(weights)
+        whole.details = EventDetails.joined([part.details for part in filled])
         if not self.is_in_order:
-            batch, ids = batch.take(np.argsort(ids)), list(range(1, len(ids) + 1))
-        return Corpus.from_codes(batch, alphabet, ids, None, self.reading)
+            rows = np.argsort(ids, kind="stable")
+            whole = part_of(whole, rows, batch.take(rows), alphabet)
+            whole.ids = list(range(1, len(ids) + 1))
+        return whole
 
     def in_order(self, ids: Sequence[list[Any]], values: Sequence[Array]) -> Array:
         """Join a value for each sequence of each part.

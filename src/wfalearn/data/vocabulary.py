@@ -48,7 +48,7 @@ def check_vocabulary(
     weights: Array,
     *,
     what: str = "symbols",
-    column: str | None = None,
+    column: object = None,
     override: str = DECLARE_OPTION,
     allow_identifiers: bool = False,
 ) -> None:
@@ -76,7 +76,7 @@ def check_counts(
     counts: Array,
     is_unique: Array,
     what: str = "symbols",
-    column: str | None = None,
+    column: object = None,
     override: str = DECLARE_OPTION,
     allow_identifiers: bool = False,
     is_running_count: bool = False,

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from wfalearn.data.corpus import Corpus
+from wfalearn.data.reading import NONE, names_in
 from wfalearn.data.stream import Stream
+from wfalearn.formats.lists import are_lists, parse_lists
 from wfalearn.formats.sequences import read_sequences
-from wfalearn.formats.tables.columns import names_in
 from wfalearn.runtime.errors import require
 
 ROW = "row of wfalearn"
@@ -19,26 +20,40 @@ def stream_collection(collection: Any, **options: Any) -> Stream:
     from dask import delayed
 
     if not hasattr(collection, "columns") or collection.ndim == 1:
-        parts = [delayed(Corpus)(part) for part in collection.to_delayed()]
-        return Stream(parts, on_cluster=True)
+        read_part = _read_column if hasattr(collection, "ndim") else Corpus
+        return Stream([delayed(read_part)(x) for x in collection.to_delayed()], on_cluster=True)
+    index = collection._meta.index
+    if index.name is not None or index.dtype.kind == "M":
+        collection = collection.reset_index(drop=index.name in collection.columns)
     heads = (part.head(500) for part in collection.partitions)
     head = next((each for each in heads if len(each)), None)
     require(head is not None, "The data frame has no rows.")
-    reading = read_sequences(head, **options).reading
-    case = reading.get("case") if "symbol" in reading else None
     require(
-        case != "none",
+        all(options.get(name) is None for name in ("where", "since", "until")),
+        "where, since and until are not for a Dask data frame; filter it first.",
+    )
+    reading = read_sequences(head, **options).reading
+    case = reading.case if reading.symbol else None
+    require(
+        case != NONE,
         "A data frame that is one sequence cannot be read in parts; compute it first.",
     )
     read = partial(_read, options={**options, "like": reading}, case=case)
     if case:  # a case's rows may lie anywhere, and must meet in their first order
-        used = [case, *names_in(reading["symbol"]), *names_in(reading.get("time"))]
-        collection = collection[[name for name in dict.fromkeys(used) if name != "none"]]
+        used = [case, *names_in(reading.symbol), *names_in(reading.time), *names_in(reading.weight)]
+        collection = collection[[name for name in dict.fromkeys(used) if name != NONE]]
         meta = collection._meta.assign(**{ROW: np.int64(0)})
         collection = collection.map_partitions(_numbered, meta=meta).shuffle(on=case)
     stream = Stream([delayed(read)(part) for part in collection.to_delayed()], reading, True)
     stream.is_in_order = not case
     return stream
+
+
+def _read_column(column: Any) -> Corpus:
+    """Dask turns a column of lists into text, unless it is told not to."""
+    cells = column.tolist()
+    is_text = all(isinstance(cell, str) for cell in cells)
+    return Corpus(parse_lists(cells) if is_text and are_lists(cells) else cells)
 
 
 def _numbered(frame: Any, partition_info: Any = None) -> Any:

@@ -2,8 +2,9 @@
 
 import re
 
-from wfalearn.formats import fasta, labelled, spice, text
+from wfalearn.formats import fasta, labelled, spice, splitting, text
 from wfalearn.formats.layout import Layout
+from wfalearn.formats.lists import are_lists
 from wfalearn.formats.source import Source
 from wfalearn.formats.tables.delimited import find_grid
 from wfalearn.runtime.errors import InputError, require
@@ -16,6 +17,11 @@ NOT_READ = {
     "Clustal": r"CLUSTAL.* alignment",
     "Stockholm": r"# STOCKHOLM \d",
 }
+RAW_LOG = (
+    "holds raw log lines, whose messages are not yet events. Turn them into events with a template "
+    'miner: see the recipe "From raw log lines to alarms" in docs/logs.md. To read the lines as '
+    "words, use --format words."
+)
 PLAIN_FORMATS = ("words", "characters", "text")
 
 
@@ -57,9 +63,9 @@ def find_format(source: Source, layout: Layout) -> str:
 
 def _counted_format(source: Source, layout: Layout) -> str | None:
     """Recognise the competitions' formats. Where the first rows fit two, the whole file decides."""
-    before, header = layout.like.get("format"), spice.find_header(source.opening)
+    before, header = layout.like.format, spice.find_header(source.opening)
     rows = spice.first_rows(source.opening)
-    if layout.names_columns:
+    if layout.needs_table:
         return None
     if labelled.looks_like_stamina(rows) and before not in PLAIN_FORMATS:
         return "stamina"
@@ -84,21 +90,39 @@ def _counted_format(source: Source, layout: Layout) -> str | None:
 
 
 def _line_format(source: Source, layout: Layout) -> str:
-    before, lines = layout.like.get("format"), source.opening
+    like, lines = layout.like, source.opening
     grid = find_grid(lines, layout)
     is_named_table = bool({".csv", ".tsv", ".tab"} & source.suffixes)
-    if layout.names_columns or (grid and grid.is_known and grid.looks_like_table(is_named_table)):
+    is_table = bool(grid and grid.looks_like_table(is_named_table))
+    if grid and grid.is_known and is_table:
         return "csv"
-    if layout.labelled and grid and len(grid.rows[grid.header]) > 1:
+    if not (like.format or layout.split or layout.separator) and text.looks_like_log(lines):
+        has_columns = grid and grid.regularity[1] == 1 and len(grid.rows[grid.header]) > 2
+        require(has_columns and (is_named_table or is_table), f"{source.name} {RAW_LOG}")
+    if layout.needs_table or (layout.labelled and grid and len(grid.rows[grid.header]) > 1):
         return "csv"
-    if before in PLAIN_FORMATS:
-        return before
-    if layout.separator is None and grid and grid.looks_like_table(is_named_table):
-        return "csv"
-    if not layout.like and not layout.separator and text.looks_like_one_text(lines):
-        return "text"
-    if layout.like.get("split") == "characters" and not layout.separator:
+    if layout.case == text.FIRST_FIELD:
+        return "words"
+    if like.format not in PLAIN_FORMATS and not layout.separator:
+        if not layout.case and text.find_ids(lines):
+            return "words"
+        if is_table:
+            return "csv"
+    return _plain_format(lines, layout)
+
+
+def _plain_format(lines: list[str], layout: Layout) -> str:
+    like = layout.like
+    if layout.split:
+        return "characters" if layout.split == "characters" else "words"
+    if like.format in PLAIN_FORMATS:
+        return str(like.format)
+    if layout.separator:
+        return "words"
+    if like.split == "characters":
         return "characters"
-    was_split = before and before not in ("fasta", "fastq")
-    has_words = was_split or layout.separator or text.looks_like_words(lines)
-    return "words" if has_words else "characters"
+    if like.format not in (None, "fasta", "fastq") or are_lists(splitting.inspected(lines)):
+        return "words"
+    if not like and text.looks_like_one_text(lines):
+        return "text"
+    return "characters" if splitting.find_split(lines) == "characters" else "words"

@@ -1,57 +1,39 @@
-"""Plain text: a sequence a line, of words or of characters. Blank lines are skipped."""
+"""Plain text: a sequence a line, maybe after its id. Blank lines are skipped."""
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
-from itertools import islice
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterable
 
 from wfalearn.data.alphabet import Alphabet, Symbol, are_characters
-from wfalearn.data.corpus import Corpus, recode
+from wfalearn.data.corpus import Corpus
+from wfalearn.data.reading import Reading
+from wfalearn.formats import splitting
+from wfalearn.formats.layout import Layout
+from wfalearn.formats.lists import NotAList, are_lists
+from wfalearn.formats.splitting import find_mark, inspected
 from wfalearn.formats.words import number_words
 from wfalearn.runtime.errors import InputError
 
-LINES_INSPECTED = 2000
-SEPARATORS = "\t;,|"
-ARROWS = ("->", "→", " > ")
+FIRST_FIELD = "1"
+"""The `case` of lines that begin with their id."""
+ID_MARKS = ("\t", ",", ";", "|", ":", None)
+FEWEST_NAMED_LINES = 8
+# A clock as most programs write it, as HDFS does, and as Blue Gene does.
+LOG_CLOCK = re.compile(r"\d:\d\d?:\d|^\d{6} \d{6} |\d-\d\d\.\d\d\.\d\d")
 
 
-def _inspected(lines: list[str]) -> list[str]:
-    return list(islice(filter(None, map(str.strip, lines)), LINES_INSPECTED))
-
-
-def find_separator(lines: list[str]) -> str | None:
-    """Return what stands between symbols, as in `open ticket,close`, or None for white space."""
-    seen = _inspected(lines)
-    for separator in SEPARATORS:
-        marked = [line for line in seen if separator in line]
-        if not marked or 2 * len(marked) < sum(separator in line or " " in line for line in seen):
-            continue
-        if separator != "\t" and any(f" {separator}" in line for line in marked):
-            continue  # with a space before it, it is a word of its own
-        cells = [cell.strip() for line in marked for cell in line.split(separator)]
-        n_words = sum(len(cell.split()) for cell in cells)
-        # Prose has commas too, but what lies between them is long and does not recur.
-        is_list = n_words <= len(cells) or 2 * len(set(cells)) <= len(cells)
-        if is_list and 5 * len(marked) >= len(seen):
-            return separator
-    return None
-
-
-def looks_like_words(lines: list[str]) -> bool:
-    """Tell lines of words from lines that are one word each, such as names or DNA."""
-    separator = find_separator(lines)
-    rows = [line.split(separator) for line in _inspected(lines)]
-    n_spaced = sum(len(row) > 1 for row in rows)
-    words = [word for row in rows for word in row]
-    return n_spaced > 0 and (5 * n_spaced >= len(rows) or 4 * len(set(words)) < len(words))
+def looks_like_log(lines: list[str]) -> bool:
+    """Recognise what programs log: a time, and then a message. Stack traces have no time."""
+    seen = [line for line in inspected(lines[:400]) if not re.match(r"at |\.\.\. |Caused by", line)]
+    stamped = [line for line in seen if LOG_CLOCK.search(line[:120])]
+    n_words = sum(len(line.split()) for line in stamped)
+    n_stamps = sum(len(LOG_CLOCK.findall(line)) for line in stamped)
+    return 3 * len(stamped) >= 2 * len(seen) and n_words >= 4 * n_stamps > 0
 
 
 def looks_like_one_text(lines: list[str]) -> bool:
     """Recognise prose that was wrapped at a margin, and one long line without spaces."""
-    seen = _inspected(lines)
+    seen = inspected(lines)
     if len(seen) < 50:
         is_one_line = len(seen) == 1 and len(seen[0]) > 1000
         return is_one_line and len(set(seen[0].split())) * 5 > seen[0].count(" ")
@@ -59,7 +41,7 @@ def looks_like_one_text(lines: list[str]) -> bool:
     full = [line for line in seen if 0.8 * margin <= len(line) <= margin and line.count(" ") > 5]
     n_punctuated = sum(", " in line or ". " in line for line in full)
     is_wrapped = 5 * len(full) > 2 * len(seen)
-    return is_wrapped and 3 * n_punctuated > len(full) and not find_separator(seen)
+    return is_wrapped and 3 * n_punctuated > len(full) and not find_mark(seen)
 
 
 def tab_cells(line: str) -> list[str]:
@@ -69,42 +51,93 @@ def tab_cells(line: str) -> list[str]:
     return list(map(str.strip, line.split("\t")))
 
 
-def parse_words(
-    lines: list[str] | bytes, separator: str | None, keep_empty: bool = False
-) -> Corpus:
-    batch, words = number_words(lines, separator)
-    if not keep_empty and not batch.lengths.all():
-        batch = batch.take(np.flatnonzero(batch.lengths))
-    alphabet = Alphabet(sorted(words))
-    batch = recode(batch, words, alphabet)
-    return Corpus.from_codes(batch, alphabet, reading={"separator": separator})
+def find_ids(lines: list[str], is_asked: bool = False) -> Reading | None:
+    """Recognise lines whose first field names the sequence: it is like none of the symbols."""
+    seen = inspected(lines)
+    for mark in ID_MARKS if is_asked or len(seen) >= FEWEST_NAMED_LINES else ():
+        if 10 * sum((mark or " ") in line for line in seen) < (5 if is_asked else 9) * len(seen):
+            continue
+        ids, rests = _ids_and_rests(seen, mark)
+        if not is_asked and 2 * len(set(ids)) <= len(ids):
+            continue
+        split = _split_of(rests, mark)
+        if is_asked or _are_ids(ids, rests, split):
+            return Reading(case=FIRST_FIELD, separator=mark, split=split)
+    return None
 
 
-def parse_cells(cells: list[str], like: Mapping[str, Any]) -> Corpus:
-    """Read a table's column of sequences: as words or characters, like lines of a file."""
-    first = cells[:200]
-    arrow = next((mark for mark in ARROWS if 3 * sum(mark in c for c in first) > len(first)), None)
-    split = like.get("split") or like.get("format")
-    if split == "characters" or not (split == "words" or arrow or looks_like_words(cells)):
-        corpus = Corpus(cells)
-        corpus.reading["split"] = "characters"
-        return corpus
-    separator = like["separator"] if "split" in like else arrow or find_separator(cells)
-    corpus = parse_words(cells, separator, keep_empty=True)
-    corpus.reading["split"] = "words"
+def _are_ids(ids: list[str], rests: list[str], split: str) -> bool:
+    if split == "characters" or any(re.search(r"[,;|>]| .* .* ", each) for each in ids):
+        return False
+    try:
+        corpus = splitting.split_cells(rests, split)
+    except NotAList:
+        return False
+    symbols, n_tokens = set(map(str, corpus.alphabet)), len(corpus.batch.tokens)
+    recur = 3 * len(symbols) < n_tokens and 2 * n_tokens > 3 * len(ids)
+    is_header = not set(corpus[0]) & set(corpus[1:].alphabet)
+    names = {*ids, *map(str.lower, ids), *" ".join(ids).split()}
+    return recur and not is_header and symbols.isdisjoint(names)
+
+
+def _split_of(rests: list[str], mark: str | None) -> str:
+    if are_lists(rests):
+        return "list"
+    is_marked_alike = mark and 3 * sum(mark in rest for rest in rests) > len(rests)
+    return mark if mark and is_marked_alike else splitting.find_split(rests)
+
+
+def _ids_and_rests(lines: list[str], mark: str | None) -> tuple[list[str], list[str]]:
+    fields = [[*line.split(mark, 1), ""] for line in lines]
+    return [each[0].strip(' "') for each in fields], [each[1].strip() for each in fields]
+
+
+def line_reading(opening: list[str], format: str, layout: Layout) -> Reading:
+    """Settle how lines of `"words"` or `"characters"` are read."""
+    like, is_own = layout.like, layout.like.format == "words"
+    if layout.case == FIRST_FIELD:
+        named = find_ids(opening, is_asked=True) or Reading(case=FIRST_FIELD, split="words")
+        split = layout.split or ("characters" if format == "characters" else named.split)
+        return named.but(format="words", separator=layout.separator or named.separator, split=split)
+    if format == "characters":
+        return Reading(format=format)
+    if layout.split in splitting.LIST_SPLITS:
+        return Reading(format=format, split=layout.split)
+    if layout.split or layout.separator or layout.format:
+        mark = None if layout.split == "words" else layout.split or layout.separator
+        return Reading(format=format, separator=mark)
+    if is_own and not (like.case and layout.case):
+        return Reading(format=format, case=like.case, separator=like.separator, split=like.split)
+    if not layout.case and (found := find_ids(opening)):
+        return found.but(format=format)
+    if are_lists(inspected(opening)):
+        return Reading(format=format, split="list")
+    return Reading(format=format, separator=find_mark(opening))
+
+
+def parse_lines(lines: list[str] | bytes, reading: Reading, name: str, n_above: int = 0) -> Corpus:
+    """Read lines, or UTF-8 text, as `line_reading` has settled."""
+    if reading.format == "words" and not reading.split:
+        return splitting.parse_words(lines, reading.separator)
+    lines = lines.decode().split("\n") if isinstance(lines, bytes) else lines
+    cells, ids = list(filter(None, map(str.strip, lines))), None
+    if reading.case:
+        ids, cells = _ids_and_rests(cells, reading.separator)
+    try:
+        corpus = splitting.split_cells(cells, reading.split or "characters")
+    except NotAList as error:
+        line = [n for n, text in enumerate(lines, n_above + 1) if text.strip()][error.index]
+        raise InputError(f"{name}, line {line}: {error.problem}") from None
+    corpus.ids = ids or corpus.ids
     return corpus
-
-
-def parse_characters(lines: list[str]) -> Corpus:
-    return Corpus(filter(None, map(str.strip, lines)))
 
 
 class Spelling:
     """Writes a sequence over an alphabet on one line, and reads such a line."""
 
-    def __init__(self, alphabet: Alphabet, reading: Mapping[str, Any]) -> None:
+    def __init__(self, alphabet: Alphabet, reading: Reading) -> None:
         self._symbols = {str(symbol): symbol for symbol in alphabet}
-        if are_characters(alphabet) and reading.get("format") != "words":
+        if are_characters(alphabet) and reading.format != "words":
             self._separator = ""
         else:
             unused = (mark for mark in " ;|,\t" if not any(mark in name for name in self._symbols))

@@ -7,7 +7,7 @@ import numpy as np
 
 from wfalearn.analysis.anomalies.judgement import Judge, Judgement, as_corpus
 from wfalearn.data.alphabet import END
-from wfalearn.data.corpus import Corpus, Sequences, describe_reading
+from wfalearn.data.corpus import Corpus, Sequences
 from wfalearn.formats.files import PathLike, replacing
 from wfalearn.predictors.protocol import log_probabilities
 from wfalearn.report.diagram import draw, percent
@@ -74,16 +74,17 @@ def html_report(
 def _data(corpus: Corpus) -> dict[str, Any]:
     batch = corpus.batch
     distinct, inverse = batch.distinct()
-    copies, counts = np.bincount(inverse), np.bincount(batch.tokens, minlength=1)
+    copies = np.bincount(inverse, corpus.weights)
+    counts = np.bincount(distinct.tokens, np.repeat(copies, distinct.lengths), minlength=1)
     commonest = np.argsort(-counts, kind="stable")[: min(N_SYMBOLS, np.count_nonzero(counts))]
-    variants, shares = Corpus.from_codes(distinct, corpus.alphabet), copies / len(corpus)
+    variants, shares = Corpus.from_codes(distinct, corpus.alphabet), copies / copies.sum()
     return {
-        "n_cases": len(corpus),
-        "n_events": len(batch.tokens),
+        "n_cases": copies.sum(),
+        "n_events": counts.sum(),
         "n_symbols": np.count_nonzero(counts),
         "n_variants": distinct.size,
         "lengths": np.quantile(batch.lengths, [0, 0.5, 1]),
-        "reading": describe_reading(corpus.reading),
+        "reading": str(corpus.reading),
         "symbols": [(corpus.alphabet[i], counts[i], counts[i] / counts.max()) for i in commonest],
         "variants": [
             (variants[i][:EVENTS_SHOWN], distinct.lengths[i] - EVENTS_SHOWN, shares[i])
@@ -99,7 +100,7 @@ def _bits_per_event(model: FittedSequences, corpus: Corpus, finished: bool) -> f
     batch = model.encoding.closed(distinct) if finished else distinct
     if not len(batch.tokens):
         return None
-    logs, copies = log_probabilities(model.predictor, batch), np.bincount(inverse)
+    logs, copies = log_probabilities(model.predictor, batch), np.bincount(inverse, corpus.weights)
     return in_bits(float(-(copies @ logs) / (copies @ batch.lengths)))
 
 

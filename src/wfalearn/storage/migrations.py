@@ -30,8 +30,28 @@ def _estimator_of_format_1(tag: str, content: dict[str, Any], build: Build) -> A
         _complete_sequence_model(fields, parameters)
     elif tag == "PSR":
         fields["ensemble"] = None
+    if "reading" in fields:
+        fields["reading"] = _reading_of_format_1(fields["reading"], build)
     model = build(f"Fitted{tag}", fields)
     return build("Estimator", {"tag": tag, "parameters": parameters, "model": model})
+
+
+def _reading_of_format_1(old: dict[str, Any], build: Build) -> Any:
+    """Format 1 has a dictionary. It is completed so that files are still read as they were then."""
+    new = {name: value for name, value in old.items() if value is not None}
+    if "split" in new:  # a cell's mark was the separator, and that between cells the delimiter
+        new["split"] = new.pop("separator", None) or new["split"]
+    elif "sequence" in new:
+        new["split"] = "literals"
+    elif new.get("format") == "abbadingo":
+        new["split"] = "words"
+    if "delimiter" in new:
+        new["separator"] = new.pop("delimiter")
+    if "outputs" in new:
+        new["outputs"] = _reading_of_format_1(new["outputs"], build)
+    elif "sequence" in new:
+        new["weight"] = "none"
+    return build("Reading", new | {"unicode": "verbatim"} if new else {})
 
 
 def _complete_sequence_model(fields: dict[str, Any], parameters: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from wfalearn.data.corpus import Corpus
+from wfalearn.formats.source import COMPRESSED_SUFFIXES
 from wfalearn.tasks.model import SequenceReader
 from wfalearn.terminal.console import say
 from wfalearn.terminal.options import ReadOptions
@@ -37,7 +38,9 @@ def parts_for(model: SequenceReader, data: str, options: ReadOptions) -> Iterato
 def is_small_file(data: str) -> bool:
     """Such a file is read whole. A missing one is too, which reports it."""
     if os.path.isfile(data):
-        return os.path.getsize(data) < SMALL_BYTES / (1 + 9 * data.lower().endswith(".gz"))
+        return os.path.getsize(data) < SMALL_BYTES / (
+            1 + 9 * data.lower().endswith(COMPRESSED_SUFFIXES)
+        )
     return data != "-" and not os.path.exists(data) and not glob.has_magic(data)
 
 

@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ClassVar, Concatenate
 
@@ -13,6 +13,7 @@ import numpy as np
 from wfalearn.data.alphabet import Symbol, are_characters
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.encoding import Encoding
+from wfalearn.data.reading import UNREAD, Reading
 from wfalearn.data.stream import Stream
 from wfalearn.runtime.errors import InputError
 from wfalearn.runtime.threads import threads
@@ -84,13 +85,13 @@ class SequenceReader(Model):
     """A model whose input is sequences over the alphabet that it learned from."""
 
     encoding: Encoding
-    reading: dict[str, Any] = field(default_factory=dict)
+    reading: Reading = UNREAD
 
     @property
-    def layout(self) -> dict[str, Any]:
+    def layout(self) -> Reading:
         """How to read a file for this model, where the file leaves it open."""
         is_text = are_characters(self.encoding.alphabet)
-        return self.reading or ({} if is_text else {"format": "symbols"})
+        return self.reading or (UNREAD if is_text else Reading(format="symbols"))
 
     def read(self, source: Any, **options: Any) -> Corpus:
         """Read a file as the training data was read.

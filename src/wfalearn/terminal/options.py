@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -42,7 +42,15 @@ class ReadOptions:
         case: The column that names each event's case, or none if all the rows are one sequence.
         symbol: The column of activities, or several as A,B.
         time: The column to sort each case by, or DATE,CLOCK, or none to keep the file's order.
-        sequence: The column that holds a whole sequence in each row.
+        sequence: The column that holds a whole sequence in each row, or FIRST:LAST if each position
+            has a column.
+        split: How a cell or a line is divided: characters, words, list, or at a mark such as ">".
+        weight: The column that says how often each sequence occurred, or none.
+        gap: Start a new case after a longer silence than this, such as 30min.
+        window: Start a new case at each multiple of this time on the clock, such as 5min.
+        where: Keep the cases with COLUMN=VALUE; or !=, <, <=, >, >=. May be repeated.
+        since: Keep the cases that begin at or after this date or time, such as 2024-03-01.
+        until: Keep the cases that begin by this time, or by the end of this day, month or year.
         label: The column of labels, of tags, or of a pair's outputs.
         action: The column of actions, in the logs of a controlled system.
         reward: Their column of rewards, or none. --symbol names that of observations.
@@ -57,6 +65,13 @@ class ReadOptions:
     symbol: str | None = None
     time: str | None = None
     sequence: str | None = None
+    split: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    weight: str | None = None
+    gap: str | None = None
+    window: str | None = None
+    where: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    since: str | None = None
+    until: str | None = None
     label: str | None = None
     action: str | None = None
     reward: str | None = None
@@ -68,6 +83,9 @@ class ReadOptions:
     def for_sequences(self) -> dict[str, Any]:
         require(not (self.action or self.reward), "--action and --reward are for --task control.")
         return given(**asdict(self))
+
+    def for_all_cases(self) -> ReadOptions:
+        return replace(self, where=(), since=None, until=None)
 
 
 DEFAULT_READING = ReadOptions()

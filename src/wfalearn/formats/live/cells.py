@@ -7,8 +7,8 @@ import numpy as np
 from wfalearn.formats.live.events import SKIPPED, Events
 from wfalearn.formats.live.lines import DAMAGE, DAMAGED
 from wfalearn.formats.live.problems import Problems
-from wfalearn.formats.tables.columns import Roles
-from wfalearn.formats.tables.events import JOINER
+from wfalearn.formats.tables.cells import JOINER
+from wfalearn.formats.tables.roles import Roles
 
 ONLY_CASE = "1"
 

@@ -10,7 +10,8 @@ from wfalearn.formats.live.cells import events_of, lost_events
 from wfalearn.formats.live.events import Events
 from wfalearn.formats.live.lines import DAMAGE, DAMAGED, LONGEST_LINE, TOO_LONG
 from wfalearn.formats.live.problems import Problems
-from wfalearn.formats.tables.columns import choose_roles
+from wfalearn.formats.tables.columns import Finder
+from wfalearn.formats.tables.roles import choose_roles
 from wfalearn.runtime.errors import InputError, require
 
 MOST_LINES_IN_ROW = 200
@@ -73,7 +74,7 @@ class CsvRows:
         return [cell.strip(' \t"') for cell in cells[column : column + 1]]
 
     def _set_header(self, header: list[str]) -> None:
-        roles = choose_roles(self._problems.name, header, [], self._layout)
+        roles = choose_roles(Finder(self._problems.name, header, [], self._layout))
         require(roles.symbol, f"{self._problems.name} must have a row per event to be followed.")
         self._end_run()
         self.roles, self.columns = roles, header

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from wfalearn.formats.layout import Layout
-from wfalearn.formats.tables import times
+from wfalearn.formats.tables import spelling
 from wfalearn.formats.tables.table import Database
 from wfalearn.runtime.arrays import Array
 
@@ -26,7 +26,7 @@ class Dates:
 
     def __init__(self, database: Database, layout: Layout) -> None:
         order = layout.date_order or layout.like.get("date_order")
-        self._database, self._orders = database, [order] if order else list(times.ORDERS)
+        self._database, self._orders = database, [order] if order else list(spelling.ORDERS)
         self._pieces: dict[str, Sequence[float]] = {}
         self._travel = np.zeros(len(self._orders))
         self._latest = np.full(len(self._orders), np.nan)
@@ -35,17 +35,17 @@ class Dates:
 
     def seconds(self, texts: Array) -> Array:
         """Return NaN for what cannot be read, or is not spelled like most of the stream's times."""
-        is_number = f"""regexp_full_match(time, '{times.NUMBER}')
-            AND NOT regexp_full_match(time, '{times.YEAR_LAST}|{times.YEAR_FIRST}')"""
+        is_number = f"""regexp_full_match(time, '{spelling.NUMBER}')
+            AND NOT regexp_full_match(time, '{spelling.YEAR_LAST}|{spelling.YEAR_FIRST}')"""
         found = self._query(
             texts,
             f"""SELECT coalesce(iso / 1e6, 'nan') AS iso, coalesce(number, 'nan') AS number,
                 spelled[:cut - 1] AS day, spelled[cut:] AS clock
-            FROM (SELECT {times.iso_sql("time")} AS iso,
+            FROM (SELECT {spelling.iso_sql("time")} AS iso,
                 if(iso IS NULL AND {is_number}, TRY_CAST(replace(time, ',', '.') AS DOUBLE), NULL)
                     AS number,
-                if(iso IS NULL, {times.year_before_clock_sql("time")}, NULL) AS spelled,
-                if(iso IS NULL, {times.cut_sql("spelled")}, NULL) AS cut FROM given)""",
+                if(iso IS NULL, {spelling.year_before_clock_sql("time")}, NULL) AS spelled,
+                if(iso IS NULL, {spelling.cut_sql("spelled")}, NULL) AS cut FROM given)""",
         )
         dates, numbers = np.array(found["iso"]), np.array(found["number"])
         rows = np.flatnonzero(np.isnan(dates) & np.isnan(numbers))
@@ -73,7 +73,7 @@ class Dates:
         self._pieces[""] = [0.0] * len(self._orders)
         if new := [piece for piece in {*days, *clocks} if piece not in self._pieces]:
             # Beside its partner a zone has one meaning, whatever else is in the block.
-            self._read_pieces([*new, *(f"0:00 {zone}" for zone in times.PARTNERS.values())])
+            self._read_pieces([*new, *(f"0:00 {zone}" for zone in spelling.PARTNERS.values())])
             # A zone that is not known is read only where it is the only one.
             if unread := [piece for piece in new if np.isnan(self._pieces[piece][0])]:
                 self._read_pieces(unread)
@@ -87,7 +87,9 @@ class Dates:
 
     def _read_pieces(self, pieces: list[str]) -> None:
         seconds = ", ".join(f"coalesce({o} / 1e6, 'nan') AS {o}" for o in self._orders)
-        read = times.pieces_sql("SELECT time AS piece FROM given", self._orders, has_others=False)
+        read = spelling.pieces_sql(
+            "SELECT time AS piece FROM given", self._orders, has_others=False
+        )
         found = self._query(np.array(pieces, object), f"SELECT piece, {seconds} FROM ({read})")
         readings = zip(*(found[order].tolist() for order in self._orders), strict=True)
         self._pieces.update(zip(found["piece"].tolist(), readings, strict=True))

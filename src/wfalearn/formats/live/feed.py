@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
+from wfalearn.data.reading import Reading, names_in
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.live.closing import Closer
@@ -19,7 +20,6 @@ from wfalearn.formats.live.parsing import Parser
 from wfalearn.formats.live.problems import Problems
 from wfalearn.formats.live.timing import Timer
 from wfalearn.formats.source import check_encoding
-from wfalearn.formats.tables.columns import names_in
 from wfalearn.runtime.errors import InputError, check_choice, check_count, require
 
 USUAL_WAIT = 1.0
@@ -72,7 +72,9 @@ class Feed:
         require(idle != 0, "The idle time must be more than 0.")
         self.max_open_cases = check_count("The limit of open cases", max_open_cases)
         self._path, self._encoding, self._stop = path, encoding, threading.Event()
-        self._layout = Layout(**options, like={**like, "format": format or like.get("format")})
+        self._layout = Layout(
+            **options, like=Reading.of({**like, "format": format or like.get("format")})
+        )
         name = "standard input" if os.fspath(path) == "-" else os.fspath(path)
         self.problems, self.n_lines = Problems(name, report), 0
         self._parser = Parser(self._layout, format, alphabet, self.problems)

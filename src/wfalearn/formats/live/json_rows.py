@@ -11,12 +11,15 @@ from itertools import count
 from operator import itemgetter
 from typing import Any
 
-from wfalearn.formats.layout import NONE, Layout
+from wfalearn.data.reading import NONE, names_in
+from wfalearn.formats.layout import Layout
 from wfalearn.formats.live.cells import events_of, lost_events
 from wfalearn.formats.live.events import Events
 from wfalearn.formats.live.lines import LONGEST_LINE, TOO_LONG
 from wfalearn.formats.live.problems import Problems
-from wfalearn.formats.tables.columns import Finder, Roles, choose_roles, names_in, plain
+from wfalearn.formats.tables.columns import Finder
+from wfalearn.formats.tables.header import plain
+from wfalearn.formats.tables.roles import Roles, choose_roles
 from wfalearn.formats.tables.sources import parse_objects_at_once
 from wfalearn.formats.tables.table import as_text
 from wfalearn.runtime.errors import InputError
@@ -111,14 +114,14 @@ class JsonRows:
     def _find_roles(self, keys: tuple[str, ...]) -> tuple[list[str], Roles] | None:
         """A writer leaves out keys that have no value, so the time and details are optional."""
         layout = self._layout
-        details = layout.symbol
+        details: Any = layout.symbol
         if isinstance(details, str):
             details = re.split("[,+]", details)
         optional = names_in(details or layout.like.get("symbol"))[1:]
         columns = list(dict.fromkeys([*keys, *optional]))
         for each in layout, replace(layout, time=NONE):
             with suppress(InputError):
-                roles = choose_roles(self._problems.name, columns, [], each)
+                roles = choose_roles(Finder(self._problems.name, columns, [], each))
                 return (columns, roles) if roles.symbol else None
         return None
 

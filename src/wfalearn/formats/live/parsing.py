@@ -10,8 +10,9 @@ from wfalearn.formats.live.json_rows import JsonRows, parse_object
 from wfalearn.formats.live.lines import DAMAGE, DAMAGED, LONGEST_LINE
 from wfalearn.formats.live.problems import Problems
 from wfalearn.formats.live.sequence_rows import SequenceRows
-from wfalearn.formats.tables.columns import MOST_TITLE_ROWS, POSITION_NAMES, plain
 from wfalearn.formats.tables.delimited import Grid, find_grid
+from wfalearn.formats.tables.header import MOST_TITLE_ROWS, plain
+from wfalearn.formats.tables.time_columns import POSITION_NAMES
 from wfalearn.runtime.errors import InputError
 
 MOST_LINES_BEFORE_HEADER = 1000

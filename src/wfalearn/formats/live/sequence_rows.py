@@ -10,8 +10,8 @@ from wfalearn.formats.layout import Layout
 from wfalearn.formats.live.events import Events
 from wfalearn.formats.live.lines import DAMAGE, DAMAGED, LONGEST_LINE, TOO_LONG
 from wfalearn.formats.live.problems import Problems
+from wfalearn.formats.splitting import find_mark
 from wfalearn.formats.tables.table import as_text
-from wfalearn.formats.text import find_separator
 from wfalearn.runtime.errors import require
 
 
@@ -59,7 +59,7 @@ class SequenceRows:
                 return None
         if self._is_spelled:
             return list(text)
-        separator = find_separator([text]) if self._is_separator_open else self._separator
+        separator = find_mark([text]) if self._is_separator_open else self._separator
         if not separator:
             return text.split()
         return list(filter(None, map(str.strip, text.split(separator))))

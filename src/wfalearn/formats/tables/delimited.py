@@ -8,18 +8,20 @@ from itertools import islice
 from typing import NamedTuple
 
 import duckdb
+import numpy as np
 
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.source import Source
-from wfalearn.formats.tables.columns import known_header, likely_header
+from wfalearn.formats.tables.header import SEQUENCES, Schema, find_header
+from wfalearn.formats.tables.spelling import looks_cut_short
 from wfalearn.formats.tables.table import PREVIEW_ROWS, Database, Table, quoted
-from wfalearn.formats.tables.times import looks_cut_short
 from wfalearn.runtime.errors import InputError
 
 SEPARATORS = ",;\t|"
 LONGEST_ROW = 1 << 24
-BLANK_LINE = re.compile(r"\n[ \t,;|]+(?=\n)")
-OPEN_QUOTE = re.compile(r'"(?<=[\t\n]")[^"\n]*+\n([^\n]*)')
+LONGEST_CHECKED = 100_000
+BLANK_LINE = re.compile(rb"\n[ \t,;|]+(?=\n)")
+NOT_QUOTE_OR_END = bytes(set(range(256)) - set(b'"\n'))
 
 
 class Grid(NamedTuple):
@@ -49,7 +51,10 @@ class Grid(NamedTuple):
         has_names = len(header) > 1 and not cells.intersection(filter(None, header))
         is_ragged = len({sum(map(bool, row)) for row in self.rows}) > 1
         if is_named_so:
-            return len(header) > 1 and (has_names or not is_ragged)
+            # Rows of equal length are symbols too, if the same ones turn up in any column.
+            inner = {cell for row in self.body for cell in row[1:]}
+            are_symbols = len(header) > 2 and cells.issuperset(header) and header[0] in inner
+            return len(header) > 1 and (has_names or not (is_ragged or are_symbols))
         return has_names and len(self.body) > 2 and {len(row) for row in self.body} == {len(header)}
 
 
@@ -61,10 +66,11 @@ def records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[st
             yield reader.line_num, cells
 
 
-def find_grid(opening: list[str], layout: Layout) -> Grid | None:
+def find_grid(opening: list[str], layout: Layout, schema: Schema = SEQUENCES) -> Grid | None:
     """Find the separator and the header from a file's first lines."""
     grids = []
-    for separator in layout.separator or SEPARATORS + layout.like.get("delimiter", ""):
+    earlier = layout.like.separator if layout.like.format == "csv" else None
+    for separator in layout.separator or SEPARATORS + (earlier or ""):
         clipped = (line[: csv.field_size_limit() // 2] for line in opening)
         try:
             found = list(islice(records(clipped, separator), PREVIEW_ROWS))
@@ -72,10 +78,17 @@ def find_grid(opening: list[str], layout: Layout) -> Grid | None:
             continue
         if found:
             lines, rows = map(list, zip(*found, strict=True))
-            header = known_header(rows, layout)
-            row = likely_header(rows) if header is None else header
-            grids.append(Grid(separator, rows, lines, row, header is not None))
+            grids.append(Grid(separator, rows, lines, *find_header(rows, layout, schema)))
     return max(grids, key=lambda grid: grid.regularity, default=None)
+
+
+def _without_padding(lines: bytes) -> bytes:
+    """Empty the lines that hold only separators. Most blocks have no line that begins with one."""
+    data = np.frombuffer(lines, np.uint8)
+    firsts = lines[:1] + data[np.flatnonzero(data[:-1] == ord("\n")) + 1].tobytes()
+    if len(firsts.translate(None, b" \t,;|")) == len(firsts):
+        return lines
+    return BLANK_LINE.sub(b"\n", b"\n" + lines)[1:]
 
 
 class DelimitedTable(Table):
@@ -93,35 +106,63 @@ class DelimitedTable(Table):
 
     def relation(self, database: Database, wanted: Sequence[int]) -> str:
         """Copy the body as UTF-8 with LF, since DuckDB reads only one encoding and line end."""
-        path, separator, text = database.folder / "table.csv", self._grid.separator, ""
-        with self._source.text() as reader, path.open("w", encoding="utf-8", newline="") as copy:
-            for _ in range(self._n_above):
-                reader.readline()
-            n_above = self._n_above
-            while block := reader.read(1 << 22):
-                text = "\n" + (block + reader.readline()).removesuffix("\x1a")
-                if separator == "\t":
-                    self._check_quotes(text, n_above)
-                    n_above += text.count("\n") - 1
-                copy.write(BLANK_LINE.sub("\n", text.removesuffix("\n") + "\n")[1:])
+        path, separator = database.folder / "table.csv", self._grid.separator
+        block, n_bytes = b"", 0
+        with path.open("wb") as copy:
+            for block in self._source.utf8_blocks(self._n_above, LONGEST_ROW):
+                block = block.removesuffix(b"\x1a")
+                if b'"' in block and (place := self._stray_quote(block)) is not None:
+                    raise self._swallowing_rows(n_bytes + place)
+                n_bytes += len(block)
+                copy.write(_without_padding(block if block.endswith(b"\n") else block + b"\n"))
         if self._width - 1 in wanted:
-            self._check_last_cell(text[text.rfind("\n") + 1 :].rpartition(separator)[2].strip())
+            last_line = block[block.rfind(b"\n") + 1 :].decode(errors="replace")
+            self._check_last_cell(last_line.rpartition(separator)[2].strip())
         # Every cell is text, and nothing is left to DuckDB's sniffer, which misreads silently.
         types = {f"c{i}": "VARCHAR" for i in range(self._width)}
         return f"""read_csv({quoted(path)}, auto_detect = false, header = false, columns = {types},
             delim = {quoted(separator)}, quote = '"', escape = '"', new_line = '\\n',
             max_line_size = {LONGEST_ROW}, buffer_size = {2 * LONGEST_ROW})"""
 
-    def _check_quotes(self, text: str, n_above: int) -> None:
-        """Many programs write tabs without quoting. A stray quote then swallows the rows below."""
-        for match in OPEN_QUOTE.finditer(text):
-            own = text[text.rfind("\n", 0, match.start()) : match.start(1)]
-            if own.count("\t") == match[1].count("\t") == self._width - 1 > 0:
-                line = n_above + text.count("\n", 0, match.start())
-                raise InputError(
-                    f"{self.name}, line {line}: a cell begins with a quotation mark that is not "
-                    "closed, so the rows below would be read as part of it."
-                )
+    def _stray_quote(self, block: bytes) -> int | None:
+        """Find a quoted cell that runs on into a line which is a row by itself.
+
+        Many programs write cells without quoting them. One that begins with a quotation mark then
+        swallows the rows below, up to the next such mark.
+        """
+        if b'"' not in block.translate(None, NOT_QUOTE_OR_END).replace(b'""', b""):
+            return None
+        mark, text = self._grid.separator, b"\n" + block
+        opening = rb'"(?<=[%b\n]")(?:[^"\n]|"")*+\n([^\n]*)' % re.escape(mark.encode()[-1:])
+        for match in re.finditer(opening, text):
+            before = text[text.rfind(b"\n", 0, match.start()) + 1 : match.start()]
+            own = (before + text[match.start() + 1 : match.start(1) - 1]).decode(errors="replace")
+            row = next(csv.reader([own[:LONGEST_CHECKED]], delimiter=mark), [])
+            below = match[1].decode(errors="replace").split(mark)
+            are_rows = not before.count(b'"') % 2 and len(row) == len(below) == self._width > 1
+            if are_rows and (mark == "\t" or self._is_like_a_row(below, row)):
+                return match.start() - 1
+        return None
+
+    def _is_like_a_row(self, cells: list[str], row: list[str]) -> bool:
+        """A comment of several lines may have the right number of commas by chance."""
+
+        def is_usual(column: int) -> bool:
+            cell = cells[column].strip(' "')
+            shape, own_shape = (re.sub(r"\d+", "0", x) for x in (cell, row[column].strip()))
+            is_seen = any(each[column : column + 1] == [cell] for each in self.preview)
+            return is_seen or ("0" in shape and shape == own_shape)
+
+        return 2 * sum(map(is_usual, range(self._width))) >= self._width
+
+    def _swallowing_rows(self, place: int) -> InputError:
+        line = self._n_above + 1
+        for block in self._source.utf8_blocks(self._n_above, LONGEST_ROW):
+            line, place = line + block.count(b"\n", 0, max(place, 0)), place - len(block)
+        return InputError(
+            f"{self.name}, line {line}: a cell begins with a quotation mark that is not closed, so "
+            "the rows below would be read as part of it."
+        )
 
     def _check_last_cell(self, cell: str) -> None:
         """What is left of a time in a truncated file may well read as another time."""

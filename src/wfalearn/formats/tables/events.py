@@ -1,7 +1,5 @@
-"""From the rows of a table to a corpus."""
+"""From a table with a row for each event to a corpus."""
 
-import ast
-import json
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -10,177 +8,212 @@ import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, in_natural_order
 from wfalearn.data.batch import Batch
-from wfalearn.data.corpus import Corpus, recode
-from wfalearn.formats import text
-from wfalearn.formats.layout import NONE, Layout
-from wfalearn.formats.tables import times
-from wfalearn.formats.tables.columns import Roles, choose_roles
-from wfalearn.formats.tables.ordering import Sorter
-from wfalearn.formats.tables.table import Database, Table, quoted
-from wfalearn.runtime.arrays import offsets_of
-from wfalearn.runtime.errors import InputError, require
+from wfalearn.data.corpus import Corpus
+from wfalearn.data.details import EventDetails
+from wfalearn.data.reading import NONE, Reading
+from wfalearn.formats.tables import cases as grouping
+from wfalearn.formats.tables.attributes import lazy_attributes
+from wfalearn.formats.tables.cases import Cases
+from wfalearn.formats.tables.cells import Cells, Coded
+from wfalearn.formats.tables.choosing import Chooser
+from wfalearn.formats.tables.columns import Finder
+from wfalearn.formats.tables.header import plain
+from wfalearn.formats.tables.instants import MISSING, Times, ambiguity, read_times
+from wfalearn.formats.tables.per_case import labels_of, weights_of
+from wfalearn.formats.tables.roles import Roles, lifecycle_column
+from wfalearn.formats.tables.table import Database, Table
+from wfalearn.formats.tables.time_columns import POSITION_NAMES
+from wfalearn.runtime.arrays import Array
+from wfalearn.runtime.errors import InputError
 
-JOINER = "+"
-Columns = Sequence[int]
-
-
-def read_table(table: Table, database: Database, layout: Layout) -> Corpus:
-    require(table.preview, f"{table.name} has no rows below its header.")
-    roles = choose_roles(table.name, table.columns, table.preview, layout)
-    if roles.sequence is None:
-        (corpus,) = read_events(table, database, layout, roles, {"activity": roles.symbol})
-    else:
-        with table.explaining_errors():
-            corpus = _Reader(table, database, layout, roles, [[roles.sequence]]).sequences()
-    declined = {role: NONE for role in ("case", "time") if layout.declines(role)}
-    corpus.reading = {**declined, **roles.named(table.columns), **corpus.reading}
-    return corpus
+PART_MARK = "#"
+KEEP_ORDER = "To keep the file's order, use --time none."
 
 
 def read_events(
-    table: Table, database: Database, layout: Layout, roles: Roles, kinds: Mapping[str, Columns]
+    table: Table,
+    database: Database,
+    finder: Finder,
+    roles: Roles,
+    kinds: Mapping[str, Sequence[int]] | None = None,
 ) -> list[Corpus]:
-    """Return a corpus for each kind of symbol that every event has, from that kind's columns."""
-    with table.explaining_errors():
-        return _Reader(table, database, layout, roles, list(kinds.values())).events(kinds)
+    """Return a corpus for each kind of symbol that every event has, from that kind's columns.
+
+    By default there is one kind, the activity. The first corpus has the times and the attributes.
+    """
+    return _EventReader(table, database, finder, roles, kinds).read()
 
 
-def _cell(column: int | None) -> str:
-    """SQL for a cell without the space around it, or NULL. Few cells pay for the trimming."""
-    if column is None:
-        return "NULL::VARCHAR"
-    name = f"c{column}"
-    is_bare = f"""{name} >= '!' AND NOT suffix({name}, ' ') AND NOT suffix({name}, '\t')
-        AND NOT contains({name}, '\u00a0')"""
-    return f"if({is_bare}, {name}, nullif(trim(replace({name}, '\u00a0', ' '), ' \t'), ''))"
-
-
-def _symbol(columns: Columns) -> str:
-    first, *others = map(_cell, columns)
-    joined = f"concat_ws('{JOINER}', {first}, {', '.join(others)})"
-    return f"CASE WHEN {first} IS NOT NULL THEN {joined} END" if others else first
-
-
-class _Reader:
+class _EventReader:
     def __init__(
-        self, table: Table, database: Database, layout: Layout, roles: Roles, kinds: list[Columns]
+        self,
+        table: Table,
+        database: Database,
+        finder: Finder,
+        roles: Roles,
+        kinds: Mapping[str, Sequence[int]] | None,
     ) -> None:
-        self.table, self.database, self.layout, self.roles = table, database, layout, roles
-        wanted = {roles.case, *chain(*kinds), *roles.time, roles.position, roles.label}
-        self.relation = table.relation(database, sorted(i for i in wanted if i is not None))
-        self.key, self.symbols = kinds[0][0], [f"s{i}" for i in range(len(kinds))]
+        self.table, self.layout, self.roles = table, finder.layout, roles
+        self.lifecycle = None if kinds else lifecycle_column(finder)
+        self.kinds, self.chooser = dict(kinds or {"activity": roles.symbol}), Chooser(finder)
+        key = next(iter(self.kinds.values()))[0]
+        self.keys = [key] if roles.case in (None, key) else [key, roles.case or 0]
+        wanted = [*roles.columns, *chain(*self.kinds.values()), *self.chooser.columns]
+        wanted += [] if self.lifecycle is None else [self.lifecycle]
+        self.cells = Cells(table, database, wanted, self.keys)
+        self.doubt: str | None = None
 
-    def is_skipped(self, key: str) -> str:
-        """Blank rows are skipped, and so is the header where files were joined end to end."""
-        is_header = "false"
-        if self.roles.case is not None:
-            names = self.key, self.roles.case
-            is_header = " AND ".join(f"c{i} = {quoted(self.table.columns[i])}" for i in names)
-        return f"if({key} IS NULL, {self.table.is_blank_sql()}, coalesce({is_header}, false))"
+    def read(self) -> list[Corpus]:
+        cells, layout = self.cells, self.layout
+        if not cells.size:
+            raise InputError(f"{self.table.name} has no rows below its header.")
+        owners = self._owners()
+        symbols = [self._symbols(noun) for noun in self.kinds]
+        cases, times = self._arranged(owners.codes, symbols[0].codes)
+        cases = self.chooser.matching(cells, cases)
+        ids = self._ids(owners, cases, times)
+        labels = labels_of(cells, self.roles.label, cases, ids, layout.labelled)
+        weights = weights_of(cells, self.roles.weight, cases, ids)
+        cells.release()
 
-    def no_label(self, row: int) -> InputError:
-        column = self.table.columns[self.roles.label or 0]
-        return self.table.error(row, f'the label is missing (column "{column}").')
-
-    def sequences(self) -> Corpus:
-        roles, table = self.roles, self.table
-        found = self.database.columns(
-            f"""SELECT coalesce({_cell(self.key)}, '') AS text,
-                coalesce({_cell(roles.case)}, '') AS name, {_cell(roles.label)} AS label,
-                {self.is_skipped(_cell(self.key))} AS skipped FROM {self.relation}"""
-        )
-        rows = np.flatnonzero(~found["skipped"])
-        texts, ids, labels = (found[key][rows].tolist() for key in ("text", "name", "label"))
-        if all(cell[:1] + cell[-1:] in ("", "[]") for cell in texts):
-            corpus = Corpus(list(map(self._as_list, texts, rows.tolist(), strict=True)))
-        else:
-            corpus = text.parse_cells(texts, self.layout.like)
-        if roles.case is not None:
-            corpus.ids = table.restore(roles.case, ids, rows)
-        if self.layout.labelled and None in labels:
-            raise self.no_label(int(rows[labels.index(None)]))
-        if roles.label is not None:
-            corpus.labels = table.restore(roles.label, labels, rows)
-        return corpus
-
-    def _as_list(self, cell: str, row: int) -> list[Any]:
-        """Read JSON, or a list as Python prints one."""
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                symbols = parse(cell or "[]")
-                if list in map(type, symbols):
-                    return [tuple(s) if type(s) is list else s for s in symbols]
-                return symbols
-            except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
-                continue
-        raise self.table.error(row, f"{cell!r:.60} is not a list of symbols.")
-
-    def events(self, kinds: Mapping[str, Columns]) -> list[Corpus]:
-        """Row `n` of the view `events` has a `name`, and the symbols `s0`, `s1`... of the kinds."""
-        roles, database = self.roles, self.database
-        self._load(list(kinds.values()))
-        needed = {"case": [roles.case or 0], **kinds}
-        cells = ", ".join(f"{name} IS NULL" for name in ("name", *self.symbols))
-        if found := self.database.first(cells.replace(",", " OR"), f"[{cells}]"):
-            noun, columns = list(needed.items())[found[1].index(True)]
-            name = self.table.columns[columns[0]]
-            raise self.table.error(found[0], f'the row has no {noun} (column "{name}").')
-        labels = """, min(label) AS label, max(label) AS other_label,
-            coalesce(min(n) FILTER (label IS NOT NULL), start) AS label_row"""
-        database.rows(
-            f"""CREATE TABLE cases AS SELECT name, min(n) AS start, count(*) AS length
-                {labels * (roles.label is not None)} FROM events GROUP BY name"""
-        )
-        for s in self.symbols:
-            database.rows(
-                f"""CREATE TABLE {s}_codes AS SELECT *, (row_number() OVER () - 1)::INT AS {s}_code
-                FROM (SELECT {s}, min(n) AS first_row FROM events GROUP BY {s})"""
-            )
-        sorter = Sorter(self.table, database, self.layout, self.symbols)
-        position = roles.position
-        tokens, reading = sorter.by_time() if position is None else sorter.by_position(position)
-        cases = database.columns("FROM cases ORDER BY start")
-        ids, offsets = cases["name"].tolist(), offsets_of(cases["length"])
-        ids = ids if roles.case is None else self.table.restore(roles.case, ids, cases["start"])
-        corpora = []
-        for s, columns, codes in zip(self.symbols, kinds.values(), tokens, strict=True):
-            coded = database.columns(f"FROM {s}_codes ORDER BY {s}_code")
-            symbols = coded[s].tolist()
-            if len(columns) == 1:
-                symbols = self.table.restore(columns[0], symbols, coded["first_row"])
-            alphabet = Alphabet(in_natural_order(sorted(set(symbols), key=str)))
-            batch = recode(Batch(codes, offsets), symbols, alphabet)
-            corpora.append(Corpus.from_codes(batch, alphabet, ids, self._labels(cases), reading))
+        reading, corpora = self._reading(times), []
+        for coded, columns in zip(symbols, self.kinds.values(), strict=True):
+            batch, alphabet = self._encoded(coded, columns, cases)
+            corpora.append(Corpus.from_codes(batch, alphabet, ids, labels, reading))
+        corpora[0].weights, corpora[0].details = weights, self._details(cases, times, reading)
         return corpora
 
-    def _load(self, kinds: list[Columns]) -> None:
-        """An ISO time is read at once. Any other is kept as a `day` and a `clock`."""
-        roles = self.roles
-        time, *clock = map(_cell, roles.time or [roles.position])
-        if clock:  # a date may carry a midnight of its own
-            time = f"regexp_replace({time}, '[ T]00:00(:00)?$', '') || ' ' || {clock[0]}"
-        cells = dict(zip(self.symbols, map(_symbol, kinds), strict=True))
-        cells["name"] = "'1'" if roles.case is None else _cell(roles.case)
-        cells |= {} if roles.label is None else {"label": _cell(roles.label)}
-        self.database.rows(
-            f"""CREATE TABLE loaded AS
-            SELECT {", ".join(cells)}, {self.is_skipped("s0")} AS skipped, iso,
-                if(iso IS NULL, spelled[:cut - 1], NULL) AS day,
-                if(iso IS NULL, spelled[cut:], NULL) AS clock
-            FROM (SELECT *, {", ".join(f"{sql} AS {name}" for name, sql in cells.items())},
-                {time} AS time, {times.iso_sql("time")} AS iso,
-                if(iso IS NULL, {times.year_before_clock_sql("time")}, NULL) AS spelled,
-                if(iso IS NULL, {times.cut_sql("spelled")}, NULL) AS cut FROM {self.relation});
-            CREATE VIEW events AS
-            SELECT rowid AS n, *, day || clock AS spelled FROM loaded WHERE NOT skipped"""
+    def _owners(self) -> Coded:
+        if self.roles.case is None:
+            return Coded(np.zeros(self.cells.size, np.int32), ["1"], np.zeros(1, np.int64))
+        owners = self.cells.coded(self.roles.case)
+        self.cells.check_filled(owners, "case", self.roles.case)
+        return owners
+
+    def _symbols(self, noun: str) -> Coded:
+        """The step of an activity's lifecycle joins its name, where there is more than one step."""
+        parts = list(map(self.cells.coded, self.kinds[noun]))
+        self.cells.check_filled(parts[0], noun, self.kinds[noun][0])
+        if self.lifecycle is not None and self.lifecycle not in self.kinds[noun]:
+            steps = self.cells.coded(self.lifecycle)
+            if len(set(map(str.casefold, steps.texts))) > 1:
+                parts.append(steps)
+                self.kinds[noun] = (*self.kinds[noun], self.lifecycle)
+                self.roles = self.roles._replace(symbol=tuple(self.kinds[noun]))
+        return self.cells.joined(parts)
+
+    def _arranged(self, owners: Array, symbols: Array) -> tuple[Cases, Times | None]:
+        """Sort, cut and choose by time. Several readings of the dates may do, if they agree."""
+        cells, layout, roles = self.cells, self.layout, self.roles
+        readings = self._steps(owners) if roles.position is not None else self._times(owners)
+        if not readings and (layout.cuts or layout.since is not None or layout.until is not None):
+            raise InputError(
+                f"{self.table.name} has no times, which --gap, --window, --since and --until "
+                "need. Name their column with --time."
+            )
+        if not readings:
+            return grouping.grouped(owners, None), None
+
+        def arranged(times: Times) -> Cases:
+            is_whole = times.keys.min() > MISSING
+            cases = grouping.grouped(owners, times.keys if is_whole else None)
+            if len(self.table.starts) > 1 and times is readings[0]:
+                grouping.warn_if_files_overlap(cells, cases, times.keys, symbols)
+            cases = grouping.cut(cases, times, layout) if layout.cuts else cases
+            return self.chooser.in_period(cases, times)
+
+        times, *others = readings
+        cases = arranged(times)
+        if not all(cases.equals(arranged(other)) for other in others):
+            effect = (
+                "the cases depend"
+                if layout.cuts or layout.selects
+                else "the order of events depends"
+            )
+            raise ambiguity(cells, roles.time, readings, f"{effect} on it")
+        if others:
+            effect = f"was read with --date-order {times.date_order}"
+            self.doubt = str(ambiguity(cells, roles.time, readings, effect))
+            times = times._replace(date_order=None)
+        if not len(cases.owners):
+            raise self.chooser.none_in_period(times)
+        grouping.warn_if_newest_first(cells, owners, times.keys, symbols)
+        return cases, times
+
+    def _times(self, owners: Array) -> list[Times]:
+        if not self.roles.time:
+            return []
+        readings = read_times(self.cells, self.roles.time, self.layout, owners)
+        may_lack = self.table.is_in_order and not self.layout.cuts
+        if readings and readings[0].keys.min() == MISSING and not may_lack:
+            place = int(readings[0].keys.argmin())
+            raise self.cells.error(place, f"the row has no time. {KEEP_ORDER}")
+        return readings
+
+    def _steps(self, owners: Array) -> list[Times]:
+        """A column that repeats a number within a case names a stage, and gives no order."""
+        column = self.roles.position or 0
+        number = f"TRY_CAST(replace(c{column}, ',', '.') AS DOUBLE)"
+        steps = self.cells.fetch(f"coalesce({number}, 'nan')")
+        is_number = np.isfinite(steps)
+        keys = np.unique(steps, return_inverse=True)[1].astype(np.int64)
+        pairs = (owners.astype(np.int64) * len(steps) + keys)[is_number]
+        if len(np.unique(pairs)) < len(pairs) or 2 * len(pairs) <= len(steps):
+            return []
+        if not is_number.all():
+            name = self.table.columns[column]
+            problem = f'the row has no number in the column "{name}", which orders the events.'
+            raise self.cells.error(int(is_number.argmin()), f"{problem} {KEEP_ORDER}")
+        self.roles = self.roles._replace(time=(column,))
+        return [Times(steps, keys)]
+
+    def _ids(self, owners: Coded, cases: Cases, times: Times | None) -> list[Any]:
+        names: list[Any] = owners.texts
+        if self.roles.case is not None:
+            names = self.table.restore(self.roles.case, names, owners.first_rows)
+        if cases.parts is None or times is None:
+            is_all = len(names) == len(cases.owners)
+            return names if is_all else [names[owner] for owner in cases.owners.tolist()]
+        parts = grouping.part_names(cases, times, self.layout)
+        if self.roles.case is None:
+            return parts
+        pairs = zip(cases.owners.tolist(), parts, strict=True)
+        return [f"{names[owner]}{PART_MARK}{part}" for owner, part in pairs]
+
+    def _encoded(
+        self, coded: Coded, columns: Sequence[int], cases: Cases
+    ) -> tuple[Batch, Alphabet]:
+        symbols: list[Any] = coded.texts
+        if len(columns) == 1:
+            symbols = self.table.restore(columns[0], symbols, coded.first_rows)
+        tokens, used = coded.codes.take(cases.rows), symbols
+        if len(tokens) < len(coded.codes):
+            used = [symbols[code] for code in np.flatnonzero(np.bincount(tokens)).tolist()]
+        alphabet = Alphabet(in_natural_order(sorted(set(used), key=str)))
+        return Batch(alphabet.encode(symbols).take(tokens), cases.offsets), alphabet
+
+    def _reading(self, times: Times | None) -> Reading:
+        layout = self.layout
+        reading = self.roles.named(self.table.columns)
+        gap, window = (str(x) if (x := layout.duration(n)) else None for n in ("gap", "window"))
+        return reading.but(
+            case=reading.case or (NONE if layout.cuts or layout.declines("case") else None),
+            time=reading.time or (NONE if layout.declines("time") else None),
+            date_order=times and times.date_order,
+            gap=gap,
+            window=window,
         )
 
-    def _labels(self, cases: dict[str, Any]) -> list[Any] | None:
-        if self.roles.label is None:
-            return None
-        rows = "(SELECT start AS n, * FROM cases)"
-        if found := self.database.first("label <> other_label", "name", rows):
-            raise self.table.error(found[0], f"case {found[1]!r} has more than one label.")
-        if self.layout.labelled and (found := self.database.first("label IS NULL", "name", rows)):
-            raise self.no_label(found[0])
-        return self.table.restore(self.roles.label, cases["label"].tolist(), cases["label_row"])
+    def _details(self, cases: Cases, times: Times | None, reading: Reading) -> EventDetails:
+        roles, layout = self.roles._replace(position=None), self.layout
+        names = [plain(self.table.columns[i]) for i in roles.time]
+        has_times = times is not None and names[0] not in POSITION_NAMES.split()
+        taken = [*roles.columns, *chain(*self.kinds.values())]
+        like = layout.like.but(date_order=reading.date_order or layout.like.date_order)
+        columns = lazy_attributes(self.table, taken, self.keys, layout.but(like=like))
+        return EventDetails(
+            times.values.take(cases.rows) if times and has_times else None,
+            cases.rows if columns else None,
+            columns,
+            self.doubt,
+        )

@@ -1,4 +1,4 @@
-"""Tables that are not delimited text: Excel, Parquet, JSON and data frames."""
+"""Files of tables that are not delimited text: Excel, Parquet and JSON."""
 
 import json
 import re
@@ -12,7 +12,7 @@ import duckdb
 
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.source import Source
-from wfalearn.formats.tables.columns import known_header, likely_header
+from wfalearn.formats.tables.header import Schema, find_header, plain
 from wfalearn.formats.tables.table import (
     PREVIEW_ROWS,
     Database,
@@ -21,11 +21,11 @@ from wfalearn.formats.tables.table import (
     as_text,
     quoted,
 )
-from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, require
 
 MOST_COLUMNS = 2000
 BLOCK_CHARACTERS = 1 << 15
+NOTES = re.compile(r"(readme(first)?|notes?|about|info|instructions|legend|metadata|cover)\d*")
 ONE_A_LINE = "JSON Lines has one whole object on each line."
 
 
@@ -37,7 +37,10 @@ class Records:
         self.values: dict[str, list[Any]] = {}
         self.lines: list[int] = []
 
-    def extend(self, records: Sequence[dict[str, Any]], lines: Iterable[int]) -> None:
+    def extend(
+        self, records: Sequence[dict[str, Any]], lines: Iterable[int], shared: bool = False
+    ) -> None:
+        """Add rows. With `shared`, equal values are held once, and so must be hashable."""
         n_before = len(self.lines)
         self.lines += lines
         for key in dict.fromkeys(chain.from_iterable(records)):
@@ -49,16 +52,13 @@ class Records:
                 )
                 self.values[key] = [None] * n_before
         for key, column in self.values.items():
-            column += map(dict.get, records, repeat(key))
+            values = list(map(dict.get, records, repeat(key)))
+            held: dict[Any, Any] = {}
+            column += map(held.setdefault, values, values, strict=True) if shared else values
 
     def table(self) -> Table:
         columns = list(self.values.values())
-        return MemoryTable(
-            self.name,
-            list(self.values),
-            lambda i, n: columns[i][:n],
-            lambda row: f"{self.unit} {self.lines[row]}",
-        )
+        return MemoryTable(self.name, list(self.values), columns, self.lines, self.unit)
 
 
 def parse_record(line: str, name: str, number: int) -> dict[str, Any]:
@@ -128,7 +128,7 @@ def _lines_table(source: Source) -> Table:
     return records.table()
 
 
-def excel_table(source: Source, layout: Layout) -> Table:
+def excel_table(source: Source, layout: Layout, schema: Schema) -> Table:
     """Take the sheet named, or the one sheet that has the columns needed."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -138,7 +138,7 @@ def excel_table(source: Source, layout: Layout) -> Table:
         listed = f"Its sheets are {', '.join(names)}; name one with --sheet."
         if layout.sheet not in (None, *names):
             raise InputError(f'{source.name} has no sheet "{layout.sheet}". {listed}')
-        wanted = layout.sheet or layout.like.get("sheet")
+        wanted = layout.chosen("sheet")
         sheets = {}
         for name in [wanted] if wanted in names else names:
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
@@ -149,59 +149,22 @@ def excel_table(source: Source, layout: Layout) -> Table:
     for name, rows in sheets.items():
         filled[name] = [(n, row) for n, row in enumerate(rows, 1) if any(map(as_text, row))]
         if filled[name]:
-            tops[name] = [list(map(as_text, row)) for _, row in filled[name][:PREVIEW_ROWS]]
+            top = filled[name][:PREVIEW_ROWS]
+            tops[name] = [[source.composed(as_text(cell)) for cell in row] for _, row in top]
     require(tops, f"{source.name} is empty.")
-    usable = [name for name, top in tops.items() if known_header(top, layout) is not None]
-    usable = usable or list(tops)
+    headers = {name: find_header(top, layout, schema) for name, top in tops.items()}
+    usable = [name for name in tops if not NOTES.fullmatch(plain(name))] or list(tops)
+    usable = [name for name in usable if headers[name].is_known] or usable
+    usable = [name for name in usable if _is_tabular(tops[name][headers[name].row :])] or usable
     require(len(usable) == 1, f"{source.name} has several sheets that could be meant. {listed}")
-    top = tops[usable[0]]
-    known = known_header(top, layout)
-    header = likely_header(top) if known is None else known
-    body = filled[usable[0]][header + 1 :]
-    return MemoryTable(
-        source.name,
-        top[header],
-        lambda i, n: [row[i] for _, row in body[:n]],
-        lambda row: f"row {body[row][0]}",
-    )
+    header = headers[usable[0]].row
+    names, body = tops[usable[0]][header], filled[usable[0]][header + 1 :]
+    values = [[row[i] for _, row in body] for i in range(len(names))]
+    return MemoryTable(source.name, names, values, [number for number, _ in body])
 
 
-def is_frame(source: Any) -> bool:
-    return hasattr(type(source), "columns")
-
-
-class FrameTable(MemoryTable):
-    """A pandas, Polars or other data frame. Its values keep their types."""
-
-    def __init__(self, native: Any) -> None:
-        import narwhals
-
-        index = narwhals.dependencies.is_pandas_dataframe(native) and native.index
-        try:
-            if index is not False and (any(index.names) or index.dtype.kind == "M"):
-                native = native.reset_index(drop=bool(set(index.names) & set(native.columns)))
-            frame = narwhals.from_native(native)
-        except (TypeError, ValueError) as error:
-            cause = " ".join(str(error).split())
-            raise InputError(f"The data frame cannot be read: {cause}") from None
-        eager = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
-        self._series = list(eager.iter_columns())
-        # NumPy has no zones, and would give another zone's date as it is in UTC.
-        zones = (getattr(each.dtype, "time_zone", "") for each in self._series)
-        self._is_time = [zone in (None, "UTC") for zone in zones]
-        super().__init__(
-            "The data frame",
-            list(map(str, eager.columns)),
-            lambda i, n: self._series[i].head(len(eager) if n is None else n).to_list(),
-            lambda row: f"row {row} (counting from 0)",
-        )
-
-    def cells(self, column: int) -> Array:
-        return self._series[column].to_numpy() if self._is_time[column] else super().cells(column)
-
-    def restore(self, column: int, texts: list[Any], rows: Array) -> list[Any]:
-        pairs = zip(texts, self._series[column][rows].to_list(), strict=True)
-        return [value if text and not isinstance(value, str) else text for text, value in pairs]
+def _is_tabular(rows: list[list[str]]) -> bool:
+    return len(rows) > 2 and 2 * sum(sum(map(bool, row)) > 1 for row in rows) > len(rows)
 
 
 class ParquetTable(Table):

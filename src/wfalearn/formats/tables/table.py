@@ -1,10 +1,12 @@
 """What every kind of table offers, and the kind whose columns are already in memory."""
 
 import json
+import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +16,7 @@ import numpy as np
 from wfalearn.data.alphabet import is_missing
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError
-from wfalearn.runtime.scratch import ScratchFolder
+from wfalearn.runtime.scratch import ScratchFolder, scratch_space
 
 PREVIEW_ROWS = 200
 MEMORY = "1200MB"  # past it, DuckDB works on disk
@@ -33,7 +35,7 @@ class Database(NamedTuple):
     def columns(self, query: str) -> dict[str, Any]:
         return self.connection.execute(query).fetchnumpy()
 
-    def first(self, condition: str, value: str = "NULL", rows: str = "events") -> tuple | None:
+    def first(self, condition: str, value: str = "NULL", rows: str = "cells") -> tuple | None:
         """Return the number `n` of the first row that meets a condition, and a value there."""
         query = f"SELECT n, {value} FROM {rows} WHERE {condition} ORDER BY n LIMIT 1"
         return next(iter(self.rows(query)), None)
@@ -58,18 +60,27 @@ def quoted(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+type Opener = Callable[[Database, ExitStack], Table]
+"""Opens a table, whose file the stack closes. It can be pickled, and outlives its database."""
+
+
 class Table(ABC):
     """Named columns of text.
 
     Attributes:
         preview: The first rows below the header.
         starts: The row of the relation at which each file begins.
+        composes_accents: Whether its text is normalised (NFC).
+        is_in_order: Whether the format promises that a case's rows are in order.
+        reopen: Gives the means to open it anew from its files. None if it is held in memory.
     """
 
     name: str
     columns: list[str]
     preview: list[list[str]]
     starts: Sequence[int] = (0,)
+    composes_accents = is_in_order = False
+    reopen: Callable[[], Opener] | None = None
 
     @abstractmethod
     def relation(self, database: Database, wanted: Sequence[int]) -> str:
@@ -97,13 +108,33 @@ class Table(ABC):
     def explaining_errors(self) -> Iterator[None]:
         """Turn DuckDB's failure to read the table into an error that says where it is."""
         try:
-            yield
+            with scratch_space(f"reading {self.name}"):
+                yield
         except UNREADABLE as error:
             raise InputError(self.explain(error)) from None
 
     def restore(self, column: int, texts: list[Any], rows: Array) -> list[Any]:
         """Return the values that stand behind a column's texts at some rows."""
         return texts
+
+    def is_attribute(self, column: int) -> bool:
+        """Tell whether a column that has no role is worth keeping."""
+        return bool(self.columns[column])
+
+    def is_categorical(self, column: int) -> bool:
+        """Tell whether a column's own type says that it holds categories."""
+        return False
+
+    def composed(self, text: str) -> str:
+        return unicodedata.normalize("NFC", text) if self.composes_accents else text
+
+    def opener(self, needed: Collection[int]) -> Opener:
+        """Return the means to read some columns later."""
+        return self.reopen() if self.reopen else partial(_given, self)
+
+
+def _given(table: Table, database: Database, stack: ExitStack) -> Table:
+    return table
 
 
 class MemoryTable(Table):
@@ -113,24 +144,33 @@ class MemoryTable(Table):
         self,
         name: str,
         columns: list[str],
-        values: Callable[[int, int | None], Sequence[Any]],
-        place: Callable[[int], str],
+        values: list[Any],
+        numbers: Sequence[int] = (),
+        unit: str = "row",
     ) -> None:
-        """`values(column, n)` gives the first n values of a column, or all of them for None."""
-        self.name, self.columns, self._values, self._place = name, columns, values, place
-        by_column = (map(as_text, values(i, PREVIEW_ROWS)) for i in range(len(columns)))
+        """`values` has a list for each column, and `numbers` says which `unit` each row is."""
+        self.name, self.columns, self._values = name, columns, values
+        self._numbers, self._unit = numbers, unit
+        by_column = (map(as_text, self.head(i, PREVIEW_ROWS)) for i in range(len(columns)))
         self.preview = [list(row) for row in zip(*by_column, strict=True)]
+
+    def head(self, column: int, n_rows: int) -> Sequence[Any]:
+        return self._values[column][:n_rows]
 
     def cells(self, column: int) -> Array:
         """Return a column as text, or in a type that DuckDB can write as text."""
-        return np.fromiter(map(as_text, self._values(column, None)), object)
+        return np.fromiter(map(as_text, self._values[column]), object)
 
     def relation(self, database: Database, wanted: Sequence[int]) -> str:
         database.connection.register("held", {f"c{i}": self.cells(i) for i in wanted})
         return "(SELECT COLUMNS(*)::VARCHAR FROM held)"
 
     def place(self, row: int) -> str:
-        return self._place(row)
+        return f"{self._unit} {self._numbers[row]}"
+
+    def opener(self, needed: Collection[int]) -> Opener:
+        self._values = [each if i in needed else None for i, each in enumerate(self._values)]
+        return super().opener(needed)
 
 
 def as_text(value: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wfalearn.data.corpus import Corpus, describe_reading
+from wfalearn.data.corpus import Corpus
 from wfalearn.runtime.errors import require
 from wfalearn.tasks.control.comparison import compare_systems
 from wfalearn.tasks.control.episodes import Episodes
@@ -19,6 +19,7 @@ from wfalearn.terminal.console import say
 from wfalearn.terminal.tables import write_table
 
 OPTIONS = ["action", "symbol", "reward", "case", "time", "separator", "sheet", "encoding"]
+OPTIONS += ["where", "since", "until", "date_order"]
 
 
 def prepare(job: Job, n_states: int | None = None) -> tuple:
@@ -30,10 +31,7 @@ def prepare(job: Job, n_states: int | None = None) -> tuple:
     )
     episodes = read_episodes(job.data, **job.reading_options(*OPTIONS))
     actions = episodes.actions
-    say(
-        f"Read {len(actions):,} episodes: {len(actions.batch.tokens):,} steps "
-        f"({describe_reading(actions.reading)})"
-    )
+    say(f"Read {len(actions):,} episodes: {len(actions.batch.tokens):,} steps ({actions.reading})")
     return PSR("auto" if n_states is None else n_states), *episodes
 
 

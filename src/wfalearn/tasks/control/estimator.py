@@ -9,7 +9,8 @@ import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, in_natural_order
 from wfalearn.data.batch import Batch
-from wfalearn.data.corpus import Corpus, Sequences, number_symbols, recode
+from wfalearn.data.corpus import Sequences, number_symbols, recode
+from wfalearn.data.reading import reading_of
 from wfalearn.data.vocabulary import DECLARE_CORPUS, check_vocabulary, has_declared_alphabet
 from wfalearn.runtime.errors import count_or_auto, require
 from wfalearn.runtime.limits import check_memory
@@ -98,7 +99,7 @@ class PSR(Estimator):
             ensemble = sample_ensemble(counts, n_states is None, rng) if has_rewards else None
         system = System(*system_tables(counts), action_names, names)
         tries = np.pad(counts.tries, ((0, 0), (0, system.n_states - counts.n_states)))
-        reading = actions.reading if isinstance(actions, Corpus) else {}
+        reading = reading_of(actions)
         automaton = spectral.automaton(logs, system)
         self.model_ = FittedPSR(system, automaton, ensemble, tries, has_rewards, reading)
         return self

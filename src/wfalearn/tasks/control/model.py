@@ -5,6 +5,7 @@ from typing import Any
 
 from wfalearn.automata.iowfa import IOWFA
 from wfalearn.data.corpus import Sequences
+from wfalearn.data.reading import Reading
 from wfalearn.runtime.arrays import Array, check_array
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.tags import stored
@@ -28,7 +29,7 @@ class FittedPSR(Model):
     ensemble: Ensemble | None
     tries: Array
     has_rewards: bool
-    reading: dict[str, Any]
+    reading: Reading
 
     def __post_init__(self) -> None:
         check_array("tries", self.tries, float, len(self.system.actions), self.n_states)

@@ -11,8 +11,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
 from wfalearn.data.alphabet import Alphabet, Symbol
-from wfalearn.data.corpus import Corpus, Sequences, number_symbols
+from wfalearn.data.corpus import Corpus, Sequences, number_symbols, weights_for
 from wfalearn.data.encoding import checked_weights, find_encoding
+from wfalearn.data.reading import reading_of
 from wfalearn.data.vocabulary import check_vocabulary, has_declared_alphabet
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import (
@@ -120,10 +121,10 @@ class SupervisedEstimator(ReadingEstimator, ABC):
         batch, symbols = number_symbols(X)
         require(batch.size, "There are no sequences to learn from.")
         given = _labels(X, y, batch.size)
-        weights = checked_weights(sample_weight, batch.size)
-        reading = X.reading if isinstance(X, Corpus) else {}
+        weights = checked_weights(weights_for(X, sample_weight), batch.size)
+        reading = reading_of(X)
         if self.alphabet is None and not has_declared_alphabet(X):
-            check_vocabulary(batch, symbols, weights, column=reading.get("symbol"))
+            check_vocabulary(batch, symbols, weights, column=reading.symbol)
         labels, weights, classes = self._encode_labels(given, weights)
         encoding, batch = find_encoding(batch, symbols, self.alphabet, False, weights)
         data = Labelled.of(batch, labels, weights, len(encoding.codes), len(classes or ()))
@@ -226,7 +227,7 @@ class SequenceClassifier(ClassifierMixin, SupervisedEstimator):
         """
         guesses = self.predict_proba(X).argmax(axis=1)
         truth = self.model_.labels.encode(_labels(X, y, len(guesses)))
-        weights = checked_weights(sample_weight, len(guesses))
+        weights = checked_weights(weights_for(X, sample_weight), len(guesses))
         return float(np.average(guesses == truth, weights=weights))
 
     def _encode_labels(self, y: list[Any], weights: Array) -> tuple[Array, Array, Alphabet]:
@@ -283,7 +284,7 @@ class SequenceRegressor(RegressorMixin, SupervisedEstimator):
         """
         guesses = self.predict(X)
         values = targets.as_values(_labels(X, y, len(guesses)))
-        weights = checked_weights(sample_weight, len(guesses))
+        weights = checked_weights(weights_for(X, sample_weight), len(guesses))
         return float(r2_score(values, guesses, sample_weight=weights))
 
     def _encode_labels(self, y: list[Any], weights: Array) -> tuple[Array, Array, None]:

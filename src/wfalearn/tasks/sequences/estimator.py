@@ -12,6 +12,7 @@ from wfalearn.data.alphabet import Alphabet, Symbol
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.encoding import Encoding, encode_sample
+from wfalearn.data.reading import reading_of
 from wfalearn.data.sample import Sample
 from wfalearn.data.stream import Stream
 from wfalearn.data.vocabulary import check_vocabulary, has_declared_alphabet
@@ -69,7 +70,7 @@ class SequenceEstimator(ReadingEstimator):
         Args:
             X: Lists of symbols, strings, a `Corpus`, a `Stream` or a Dask collection.
             y: Ignored.
-            sample_weight: The number of copies of each sequence.
+            sample_weight: The number of copies of each sequence. By default a corpus's `weights`.
 
         Returns:
             The estimator.
@@ -84,7 +85,7 @@ class SequenceEstimator(ReadingEstimator):
         with threads(self.n_jobs):
             if isinstance(X, Stream):
                 require(sample_weight is None, "A stream's sequences cannot have weights.")
-                if X.survey().n_tokens > streams.MOST_GATHERED:
+                if X.survey().n_tokens > streams.MOST_GATHERED and not X.is_weighted:
                     self.model_ = self._fit_stream(X)
                     return self
                 X = X.gathered()
@@ -93,7 +94,7 @@ class SequenceEstimator(ReadingEstimator):
             rng = as_generator(self.random_state)
             model = self._learn(sample, encoding, rng)
         history = History.of_sample(sample, encoding, 1.0, rng)
-        reading = X.reading if isinstance(X, Corpus) else {}
+        reading = reading_of(X)
         self.model_ = replace(model, n_seen=sample.mass, history=history, reading=reading)
         return self
 
@@ -106,7 +107,7 @@ class SequenceEstimator(ReadingEstimator):
         Args:
             X: As for `fit`. They may have new symbols.
             y: Ignored.
-            sample_weight: The number of copies of each sequence.
+            sample_weight: The number of copies of each sequence. By default a corpus's `weights`.
 
         Returns:
             The estimator.
@@ -122,7 +123,7 @@ class SequenceEstimator(ReadingEstimator):
             batch, symbols = number_symbols(X)
             old.encoding.check(symbols)
             X = Corpus.from_codes(batch, Alphabet(symbols))
-        reading = getattr(X, "reading", {})
+        reading = reading_of(X)
         with threads(self.n_jobs):
             history = History.of(X, self.alphabet, sample_weight, rng)
             self._check_symbols(X, history.batch, history.alphabet, history.weights)
@@ -185,7 +186,7 @@ class SequenceEstimator(ReadingEstimator):
 
     def _check_symbols(self, X: Sequences, batch: Batch, symbols: Alphabet, weights: Array) -> None:
         if self.alphabet is None and not has_declared_alphabet(X):
-            column = getattr(X, "reading", {}).get("symbol")
+            column = reading_of(X).symbol
             check_vocabulary(batch, symbols, weights, column=column)
 
 

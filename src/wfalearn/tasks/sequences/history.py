@@ -8,7 +8,7 @@ import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, in_natural_order
 from wfalearn.data.batch import Batch
-from wfalearn.data.corpus import Corpus, number_symbols, recode
+from wfalearn.data.corpus import Corpus, number_symbols, recode, weights_for
 from wfalearn.data.encoding import Encoding, checked_weights, encode_sample
 from wfalearn.data.sample import Sample, share_out
 from wfalearn.data.stream import Stream
@@ -62,7 +62,7 @@ class History:
             return reduce(lambda whole, part: whole.joined(part, rng), parts, first)
         batch, symbols = number_symbols(X)
         require(batch.size, "There are no sequences to learn from.")
-        weights = checked_weights(sample_weight, batch.size)
+        weights = checked_weights(weights_for(X, sample_weight), batch.size)
         known = () if declared is None else Alphabet(declared)
         alphabet = Alphabet(dict.fromkeys([*known, *in_natural_order(symbols)]))
         return cls(alphabet, recode(batch, symbols, alphabet), weights, 1.0)._merged(rng)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wfalearn.data.alphabet import UNKNOWN
-from wfalearn.data.corpus import Sequences
+from wfalearn.data.corpus import Sequences, weights_for
 from wfalearn.formats.spice import Target
 from wfalearn.predictors.protocol import State, at_each_token
 from wfalearn.runtime.arrays import Array
@@ -38,8 +38,9 @@ def evaluate(model: FittedSequences, sequences: Sequences) -> dict[str, float]:
     """
     unknown = model.symbols.index(UNKNOWN)
     encoding = model.encoding
-    distinct, inverse = encoding.prefixes(whole(sequences)).distinct()
-    batch, copies = encoding.closed(distinct), np.bincount(inverse)
+    sequences = whole(sequences)
+    distinct, inverse = encoding.prefixes(sequences).distinct()
+    batch, copies = encoding.closed(distinct), np.bincount(inverse, weights_for(sequences, None))
     require(len(batch.tokens), "There are no symbols to evaluate on.")
     column_of = np.argsort(encoding.columns)
 

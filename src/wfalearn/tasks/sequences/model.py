@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.alphabet import Symbol
-from wfalearn.data.corpus import Corpus, Sequences
+from wfalearn.data.corpus import Corpus, Sequences, weights_for
 from wfalearn.data.encoding import checked_weights
 from wfalearn.predictors import protocol
 from wfalearn.predictors.cursor import Cursor
@@ -175,7 +175,7 @@ class FittedSequences(SequenceReader):
             -0.2
         """
         logs, lengths = self._score(X)
-        weights = checked_weights(sample_weight, len(logs))
+        weights = checked_weights(weights_for(X, sample_weight), len(logs))
         require(weights @ lengths > 0, "There are no symbols to score.")
         return float(weights @ logs / (weights @ lengths))
 

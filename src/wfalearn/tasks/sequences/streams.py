@@ -41,7 +41,7 @@ def as_shards(
     for symbol, count in survey.counts.items():
         require(not count or symbol in alphabet, f"The symbol {symbol!r} is not in the alphabet.")
     counts = np.array([survey.counts.get(symbol, 0) for symbol in alphabet])
-    column = stream.reading.get("symbol")
+    column = stream.reading.symbol
     if symbols is None:
         check_counts(alphabet, counts, counts == 1, column=column)
     codes = np.argsort(np.argsort(-counts, kind="stable"))  # in order of falling frequency

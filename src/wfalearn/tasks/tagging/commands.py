@@ -15,7 +15,7 @@ from wfalearn.terminal.tables import names_a_table, suffix_of, write_table, writ
 
 def _read(job: Job, fitted: FittedTagger | None, labelled: bool = True) -> tuple[Tagged, Any]:
     """Read the job's file as a model's own was read. Also return the name of the column of tags."""
-    like = fitted.reading | {"tags": set(map(str, fitted.tags))} if fitted else {}
+    like = dict(fitted.reading) | {"tags": set(map(str, fitted.tags))} if fitted else {}
     options = job.reading_options("label", "encoding")
     label = options.pop("label", None)
     tagged = read_tagged(job.data, label, labelled=labelled, like=like, **options)
@@ -31,7 +31,7 @@ def prepare(job: Job, method: str = "auto", n_states: int | None = None) -> tupl
     corpus = Corpus(words)
     assert tags is not None
     say(f"Read {corpus.summary()}. Its first word is {words[0][0]!r:.40}: {tags[0][0]!r:.40}")
-    corpus.reading["label"] = label
+    corpus.reading = corpus.reading.but(label=label)
     method = "spectral" if n_states and method == "auto" else method
     return Tagger(method, n_states="auto" if n_states is None else n_states), corpus, tags
 

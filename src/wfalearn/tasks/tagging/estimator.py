@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wfalearn.data.alphabet import Alphabet, are_characters, in_natural_order
-from wfalearn.data.corpus import Corpus, Sequences, number_symbols, recode
+from wfalearn.data.corpus import Sequences, number_symbols, recode
 from wfalearn.data.encoding import checked_weights
+from wfalearn.data.reading import reading_of
 from wfalearn.data.vocabulary import DECLARE_CORPUS, check_vocabulary, has_declared_alphabet
 from wfalearn.runtime.errors import LimitError, check_choice, count_or_auto, require
 from wfalearn.runtime.seeds import as_generator
@@ -96,7 +97,7 @@ class Tagger(Estimator):
             check(tagged, names, what="tags")
         codes = recode(tagged, names, tags).tokens
         sample = TaggedSample(batch, spelling_features(words), codes, len(tags), weights)
-        reading = X.reading if isinstance(X, Corpus) else {}
+        reading = reading_of(X)
         with threads(self.n_jobs):
             fit, size = (fit_spectral, n_states) if is_spectral else (fit_crf, n_epochs)
             machine = fit(sample, size, as_generator(self.random_state))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.source import Source, open_source
-from wfalearn.formats.tables.columns import plain
+from wfalearn.formats.tables.header import plain
 from wfalearn.formats.text import tab_cells
 from wfalearn.runtime.errors import InputError, require
 

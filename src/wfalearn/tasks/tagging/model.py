@@ -10,6 +10,7 @@ from wfalearn.data.alphabet import Alphabet
 from wfalearn.data.batch import Batch
 from wfalearn.data.corpus import Characters, Sequences, number_symbols, recode
 from wfalearn.data.keys import KeyIndex, keys_of
+from wfalearn.data.reading import Reading
 from wfalearn.data.strings import check_strings
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError, require
@@ -68,7 +69,7 @@ class FittedTagger(Model):
     machine: LinearChainCRF | SpectralTagger
     tags: Alphabet
     has_characters: bool
-    reading: dict[str, Any]
+    reading: Reading
 
     def __post_init__(self) -> None:
         require(self._marginals([["a"]])[1].shape == (1, len(self.tags)), "The tags do not fit.")

@@ -31,10 +31,10 @@ def _like(fitted: FittedTransducer) -> dict[str, Any]:
     """A model that was fitted in Python has only its alphabets to say how cells are split."""
 
     def split(alphabet: Any) -> dict[str, Any]:
-        return {"split": "characters" if are_characters(alphabet) else "words", "separator": None}
+        return {"split": "characters" if are_characters(alphabet) else "words"}
 
     guessed = {**split(fitted.encoding.alphabet), "outputs": split(fitted.outputs)}
-    return guessed | fitted.reading
+    return guessed | dict(fitted.reading)
 
 
 def _read(job: Job, fitted: FittedTransducer, lexicon: Path | None, labelled: bool) -> tuple:

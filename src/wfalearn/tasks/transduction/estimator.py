@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfalearn.data.corpus import Corpus, Sequences, number_symbols
+from wfalearn.data.corpus import Sequences, number_symbols
 from wfalearn.data.encoding import checked_weights, find_encoding
+from wfalearn.data.reading import reading_of
 from wfalearn.data.vocabulary import DECLARE_CORPUS, check_vocabulary, has_declared_alphabet
 from wfalearn.runtime.errors import LimitError, check_choice, require
 from wfalearn.runtime.seeds import as_generator
@@ -92,6 +93,6 @@ class Transducer(ReadingEstimator):
         sample = PairSample(inputs, outputs, weights / weights.mean(), copies, len(target.codes))
         with threads(self.n_jobs):
             learned = fit_ensemble(sample, self.effort, as_generator(self.random_state))
-        reading = X.reading if isinstance(X, Corpus) else {}
+        reading = reading_of(X)
         self.model_ = FittedTransducer(target.coded, *learned, encoding=source, reading=reading)
         return self

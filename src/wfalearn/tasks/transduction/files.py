@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wfalearn.data.corpus import Corpus
-from wfalearn.formats import text
+from wfalearn.formats import splitting, text
 from wfalearn.formats.detection import SIGNATURES
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.numbers import as_numbers
 from wfalearn.formats.sequences import read_sequences
 from wfalearn.formats.source import Source, open_source
-from wfalearn.formats.tables.columns import plain
 from wfalearn.formats.tables.delimited import SEPARATORS
+from wfalearn.formats.tables.header import plain
 from wfalearn.runtime.errors import InputError, require
 
 INPUT_NAMES = "input source src word typed typo misspelling grapheme graphemes lemma sequence"
@@ -66,7 +66,7 @@ def read_pairs(
         if source.head[:4] in (*SIGNATURES, b"PK\3\4"):  # a binary table, or a workbook
             tables = zip((sequence or "1", label or "2"), side_likes, strict=False)
             return _paired([read_sequences(path, sequence=n, like=x) for n, x in tables], {})
-        separator = _separator(source, separator, like.get("delimiter"), labelled)
+        separator = _separator(source, separator, like.get("separator"), labelled)
         rows, name = _rows(source.lines(), separator, labelled), source.name
     require(rows, f"{name} is empty.")
     first = rows[0][1]
@@ -87,7 +87,7 @@ def read_pairs(
     texts = [[cells[column] for _, cells in body] for column in columns]
     sides = list(map(_split, texts, side_likes, strict=True))
     names = [first[i] if has_header else str(i + 1) for i in columns]
-    return _paired(sides, {"delimiter": separator, **dict(zip(OPTIONS, names, strict=False))})
+    return _paired(sides, {"separator": separator, **dict(zip(OPTIONS, names, strict=False))})
 
 
 def _columns(
@@ -113,17 +113,17 @@ def _columns(
 
 
 def _paired(sides: list[Corpus], names: dict[str, Any]) -> Pairs:
-    sides[0].reading |= names
-    if len(sides) > 1:
-        sides[0].reading["outputs"] = sides[1].reading
+    outputs = sides[1].reading if len(sides) > 1 else None
+    sides[0].reading = sides[0].reading.but(**names, outputs=outputs)
     return Pairs(sides[0], sides[1] if len(sides) > 1 else None)
 
 
 def _split(cells: list[str], like: Mapping[str, Any]) -> Corpus:
-    if "split" not in like:
-        spaced = sum(" " in cell for cell in cells)
-        like = {"split": "words" if 2 * spaced > len(cells) else "characters", "separator": None}
-    return text.parse_cells(cells, like)
+    spaced = sum(" " in cell for cell in cells)
+    split = like.get("split") or ("words" if 2 * spaced > len(cells) else "characters")
+    corpus = splitting.split_cells(cells, split)
+    corpus.reading = corpus.reading.but(split=split)
+    return corpus
 
 
 def _separator(

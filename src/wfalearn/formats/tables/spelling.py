@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache, lru_cache
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -17,26 +18,72 @@ ZONES = {
 # Other parts of the world use these names too. Beside its partner, each has the meaning above.
 PARTNERS = {"ast": "adt", "bst": "gmt", "cst": "cdt"}
 
+LONGEST_TIME = 100
 NUMBER = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
 # Dates without marks. A spreadsheet drops the first digit of 01022024.
 YEAR_LAST = r"([0-3]?\d)([0-3]\d)((?:19|20)\d\d)"
-YEAR_FIRST = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?"
+YEAR_FIRST = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d[0-5]\d)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _PART = rf"(\d{{1,4}}|(?:{'|'.join(MONTHS)})[a-z]*)(?:st|nd|rd|th)?"
 _DATE = rf"{_WEEKDAY}{_PART}([-/. 年]) *{_PART}[-/., 月]+(\d{{1,4}})日?"
 _CLOCK = r"(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?[ \x{202f}]*(?:([ap])\.?m\.?)?"
 _ZONE = r" *(z|ut|[a-z]{3,4})? *(?:([-+])(\d\d?):?(\d\d)?)?"
-PATTERN = rf"^(?:{_DATE})?(?:(?:t|[ ,:_]+(?:at )?|^){_CLOCK}{_ZONE})?$"
+PATTERN = rf"^(?:{_DATE})?(?:(?:t|[- ,:_]+(?:at )?|^){_CLOCK}{_ZONE})?$"
 FIELDS = [
     "a", "mark", "b", "c", "hour", "minute", "second", "half", "zone", "sign", "ahead", "minutes"
 ]  # fmt: skip
 
-_SPELLING = re.compile(PATTERN.replace(r"\x{202f}", "\u202f"))
+NO_YEAR = "0004"
+"""Stands in for a year that is not written. It is a leap year, and no log's own."""
+_MONTH = f"(?:{'|'.join(MONTHS)})[a-z]*"
+# These bring rarer spellings into the pattern's form. Python and DuckDB read both sides alike.
+REWRITES = [
+    (r"^\[([^\]]*)$|^([^\[]*)\]$|^\[([^\]]*)\]$", r"\1\2\3"),
+    (r"^(\d\d?)\.(\d\d?)\.? $", r"\1/\2"),
+    (r",? (at )?$", ""),
+    (r"(\dz|[-+]\d\d:?\d\d) *[(\[].*", r"\1"),  # a zone's long name
+    (r"^(\d{8})(\d{6})$", r"\1 \2"),
+    (r"^(\d{6,8})[-t _](\d?\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+    (rf"^{YEAR_LAST}\b", r"\1/\2/\3"),
+    (r"^(\d{4})(\d\d)(\d\d)\b", r"\1-\2-\3"),
+    (r"^(\d\d)(\d\d)(\d\d)($| )", r"\1/\2/\3\4"),
+    (rf"^({_WEEKDAY}{_MONTH}\.? +\d\d?|\d\d?[-/](?:\d\d?|{_MONTH})|\d\d? {_MONTH})($| +\d\d?:)",
+        rf"\1 {NO_YEAR}\2"),
+    # After a colon, a fraction is a number of milliseconds, which need not be padded.
+    (r"(\d:\d\d?:\d\d?):(\d)\b", r"\1.00\2"),
+    (r"(\d:\d\d?:\d\d?):(\d\d)\b", r"\1.0\2"),
+    (r"(\d:\d\d?:\d\d?):(\d)", r"\1.\2"),
+    (r"(\d):(\d):", r"\1:0\2:"),
+    (r"(:\d\d):(\d)\b", r"\1:0\2"),
+    (r"([.,]\d{6})\d+", r"\1"),  # nanoseconds are read apart
+]  # fmt: skip
+
+
+@cache
+def _compiled() -> tuple[re.Pattern[str], list[tuple[re.Pattern[str], str]]]:
+    rewrites = [(re.compile(pattern), replacement) for pattern, replacement in REWRITES]
+    return re.compile(PATTERN.replace(r"\x{202f}", "\u202f")), rewrites
+
+
+@lru_cache(1 << 12)
+def _parts(text: str) -> re.Match[str] | None:
+    """Match text that could be a time by itself. Bare digits and `1-5` need a column's name."""
+    if (
+        len(text) > LONGEST_TIME
+        or not re.search(r"\d\D+\d", text)
+        or re.fullmatch(r"\d+[-/.]\d+", text)
+    ):
+        return None
+    spelling, rewrites = _compiled()
+    text = text.lower()
+    for pattern, replacement in rewrites:
+        text = pattern.sub(replacement, text, 1)
+    return spelling.match(text)
 
 
 def looks_like_date(text: str) -> bool:
     """Tell whether text is meant as a date, even in a spelling that cannot be read."""
-    match = _SPELLING.match(text.lower())
+    match = _parts(text)
     if match and match[1] and (match[5] or match[2] != "." or re.search(r"\d{4}", text)):
         return True
     has_year = re.search(r"\b(19|20)\d\d", text)
@@ -44,7 +91,7 @@ def looks_like_date(text: str) -> bool:
 
 
 def looks_like_time_of_day(text: str) -> bool:
-    match = _SPELLING.match(text.lower())
+    match = _parts(text)
     return bool(match and not match[1] and ":" in text and match[9] in (None, *ZONES))
 
 
@@ -76,6 +123,12 @@ def iso_sql(text: str) -> str:
             THEN epoch_us(TRY_CAST({text} AS TIMESTAMPTZ)) END"""
 
 
+def nanos_sql(text: str) -> str:
+    """The nanoseconds past the last whole microsecond, which DuckDB's zoned times drop."""
+    digits = rf"regexp_extract({text}, '\d:\d\d?[.,:]\d{{6}}(\d{{1,3}})', 1)"
+    return f"rpad({digits}, 3, '0')::SMALLINT"
+
+
 def year_before_clock_sql(text: str) -> str:
     """Java, C and `date` write the year last: Tue Mar 03 10:00:00 CET 2020."""
     pattern = r"^(\pL+ +\pL+ +\d\d?) +(\d\d?:\d.*) (\d{4})$"
@@ -94,26 +147,24 @@ def number_sql(text: str) -> str:
 
 
 def _parts_sql(text: str) -> str:
-    text = f"regexp_replace(lower({text}), ',? (at )?$', '')"
-    text = rf"regexp_replace({text}, '(\dz|[-+]\d\d:?\d\d) *[(\[].*', '\1')"  # a zone's long name
-    text = rf"regexp_replace({text}, '^(\d{{7,8}})[t ](\d?\d)(\d\d)(\d\d)', '\1 \2:\3:\4')"
-    text = rf"regexp_replace({text}, '^{YEAR_LAST}\b', '\1/\2/\3')"
-    text = rf"regexp_replace({text}, '^(\d{{4}})(\d\d)(\d\d)\b', '\1-\2-\3')"
+    text = f"lower({text})"
+    for pattern, replacement in REWRITES:
+        text = f"regexp_replace({text}, '{pattern}', '{replacement}')"
     return f"regexp_extract({text}, '{PATTERN}', {FIELDS})"
 
 
 def pieces_sql(pieces: str, orders: Sequence[str], has_others: bool) -> str:
-    """Return each `piece` that a query gives, with its microseconds under each order.
+    """Return each `piece` that a query gives, its microseconds under each order, and `has_date`.
 
     `has_others` says that the column also has times which are not among the pieces.
     """
     readings = ", ".join(f"{_spelled_sql('parts', order)} AS {order}" for order in orders)
     zone = "CASE WHEN parts.hour <> '' THEN parts.zone END"
     beside = ", ".join(f"bool_or({zone} = '{x}') OVER () AS has_{x}" for x in PARTNERS.values())
-    return f"""SELECT piece, {readings} FROM (
+    return f"""SELECT * EXCLUDE (parts), {readings}, parts.a <> '' AS has_date FROM (
         SELECT *, {beside},
             min({zone}) OVER () = max({zone}) OVER () AND {not has_others} AS has_one_zone
-        FROM (SELECT piece, {_parts_sql("piece")} AS parts FROM ({pieces})))"""
+        FROM (SELECT *, {_parts_sql("piece")} AS parts FROM ({pieces})))"""
 
 
 def _spelled_sql(parts: str, order: str) -> str:
@@ -129,7 +180,8 @@ def _spelled_sql(parts: str, order: str) -> str:
         century = f"CASE WHEN length({year}) = 4 THEN 0 WHEN {year} >= '69' THEN 1900 ELSE 2000 END"
         named = f"coalesce(TRY_CAST({month} AS INT), list_position({MONTHS}, left({month}, 3)))"
         made = f"make_date({century} + {year}::INT, {named}, {day_of_month}::INT)"
-        return f"CASE WHEN length({year}) IN (2, 4) THEN TRY(epoch_us({made})) END"
+        is_date = f"length({year}) IN (2, 4) AND length({day_of_month}) <= 2"
+        return f"CASE WHEN {is_date} THEN TRY(epoch_us({made})) END"
 
     readings = {"ymd": day(a, b, c), "dmy": day(c, b, a), "mdy": day(c, a, b)}
     midnight = f"""CASE WHEN {a} = '' THEN CASE WHEN {hour} <> '' THEN 0 END

@@ -1,0 +1,117 @@
+"""The columns that have no role, each typed as a category, a number or a date."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+
+import numpy as np
+
+from wfalearn.data.details import Attribute, LazyColumns
+from wfalearn.formats.layout import Layout
+from wfalearn.formats.numbers import as_numbers
+from wfalearn.formats.tables import spelling
+from wfalearn.formats.tables.cells import Cells
+from wfalearn.formats.tables.instants import read_times
+from wfalearn.formats.tables.table import Opener, Table, open_database, quoted
+from wfalearn.formats.tables.time_columns import is_called_date
+from wfalearn.runtime.errors import InputError
+
+N_INSPECTED = 200
+# Among numbers or dates, these stand for a missing one. Among words they are words.
+MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "?", "-", "\\n")
+# Whole numbers under such a name are names themselves.
+NAMING_WORDS = re.compile(
+    r"id|code|no|nr|key|zip|postcode|phone|resource|user|agent|group|role|pid|tid|port|sku|variant"
+)
+# 007 and long runs of digits are names too, and would not survive as floats.
+NAME_IN_DIGITS = r"^0\d|^\d{16,}$"
+
+
+def lazy_attributes(
+    table: Table, taken: Sequence[int], keys: Sequence[int], layout: Layout
+) -> LazyColumns | None:
+    """Return the means to read the other columns later. `keys` are those of `Cells`."""
+    columns = [i for i in range(len(table.columns)) if i not in taken and table.is_attribute(i)]
+    if not columns:
+        return None
+    opener = table.opener({*columns, *keys})
+    return LazyColumns(partial(_read, opener, columns, keys, layout))
+
+
+def _read(
+    opener: Opener, columns: list[int], keys: Sequence[int], layout: Layout
+) -> dict[str, Attribute]:
+    with open_database() as database, ExitStack() as stack:
+        table = opener(database, stack)
+        cells, copies = Cells(table, database, columns, keys), Counter[str]()
+        attributes = {}
+        for column in columns:
+            name = table.columns[column]
+            copies[name] += 1
+            name += f" ({copies[name]})" if copies[name] > 1 else ""
+            attributes[name] = typed_column(cells, column, layout)
+        return attributes
+
+
+def typed_column(cells: Cells, column: int, layout: Layout) -> Attribute:
+    """Take a column for numbers or dates if all its cells are, and otherwise for categories."""
+    name, raw = cells.table.columns[column], f"c{column}"
+    is_filled = f"lower(trim({raw})) NOT IN ('', {', '.join(map(quoted, MISSING_MARKS))})"
+    found = cells.database.rows(
+        f"SELECT trim({raw}) FROM cells WHERE {is_filled} LIMIT {N_INSPECTED}"
+    )
+    sample = [text for (text,) in found]
+    if sample and not cells.table.is_categorical(column):
+        if _are_dates(sample, name) and (dates := _dates(cells, column, is_filled, layout)):
+            return dates
+        if _are_numbers(sample, name) and (numbers := _numbers(cells, column, is_filled)):
+            return numbers
+    coded = cells.coded(column)
+    return Attribute(coded.codes, cells.table.restore(column, coded.texts, coded.first_rows))
+
+
+def _are_dates(sample: list[str], name: str) -> bool:
+    digits = rf"{spelling.YEAR_FIRST}|{spelling.YEAR_LAST}|\d{{6}}"
+    is_unmarked = is_called_date(name) and all(re.fullmatch(digits, text) for text in sample)
+    return is_unmarked or all(map(spelling.looks_like_date, sample))
+
+
+def _are_numbers(sample: list[str], name: str) -> bool:
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    is_naming = bool(words and NAMING_WORDS.fullmatch(words[-1]))
+    if is_naming and all(re.fullmatch(r"-?\d+(\.0)?", text) for text in sample):
+        return False
+    return not np.isnan(as_numbers(sample)).all()
+
+
+def _dates(cells: Cells, column: int, is_filled: str, layout: Layout) -> Attribute | None:
+    """The column of times settles the order of day and month here too, if it can."""
+    cells.database.rows(f"UPDATE loaded SET c{column} = NULL WHERE NOT {is_filled}")
+    with suppress(InputError):
+        readings = read_times(cells, [column], layout)
+        if readings and readings[0].are_dates:
+            return Attribute(readings[0].values)
+    return None
+
+
+def _numbers(cells: Cells, column: int, is_filled: str) -> Attribute | None:
+    raw = f"c{column}"
+    is_name = (
+        f"({raw} LIKE '0%' OR strlen({raw}) > 15) AND regexp_matches({raw}, '{NAME_IN_DIGITS}')"
+    )
+    if cells.database.first(is_name):
+        return None
+    values = cells.fetch(f"coalesce(TRY_CAST({raw} AS DOUBLE), 'nan')")
+    is_plain = not np.isnan(values).any() or not cells.database.first(
+        f"TRY_CAST({raw} AS DOUBLE) IS NULL AND {is_filled}"
+    )
+    if is_plain:
+        return Attribute(values)
+    coded = cells.coded(column)  # with decimal commas, or marks between the thousands
+    is_missing = np.array([text.lower() in MISSING_MARKS for text in coded.texts])
+    numbers = np.full(len(coded.texts) + 1, np.nan)
+    numbers[:-1][~is_missing] = as_numbers(np.array(coded.texts, object)[~is_missing].tolist())
+    is_read = not np.isnan(numbers[:-1][~is_missing]).any()
+    return Attribute(numbers.take(coded.codes)) if is_read else None
