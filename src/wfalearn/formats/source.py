@@ -25,6 +25,7 @@ from wfalearn.runtime.scratch import ScratchFolder, scratch_space
 
 HEAD_BYTES = 1 << 23
 OPENING_CHARACTERS, BLOCK_CHARACTERS = 1 << 18, 1 << 22
+BLOCK_BYTES = 1 << 18  # small enough to stay in the cache
 LONGEST_LINE = 50_000_000
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
@@ -119,7 +120,7 @@ class Source:
             reader: Any = text.buffer if is_as_wanted else text
             for _ in range(n_skipped):
                 reader.readline(longest)
-            while block := reader.read(1 << 20):
+            while block := reader.read(BLOCK_BYTES):
                 rest = reader.readline(longest)
                 require(len(rest) < longest, f"{self.name} has a row of over {longest:,} bytes.")
                 block = block + rest if is_as_wanted else (block + rest).encode()

@@ -11,8 +11,6 @@ import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
 
-from wfalearn.runtime.threads import n_threads
-
 # Serial and without the GIL: prange does not survive a fork or concurrent callers.
 # These fastmath flags vectorise sums and keep NaN and infinity meaningful.
 OPTIONS: Any = {
@@ -56,6 +54,8 @@ def compiling_ahead(module: str | None) -> Iterator[None]:
 
     Numba compiles under one lock, so another thread would not help.
     """
+    from wfalearn.runtime.threads import n_threads  # loads SciPy, which a reader does not need
+
     sentinel: Any = _sentinel
     if module is None or n_threads() == 1 or getattr(sentinel, "signatures", True):
         yield

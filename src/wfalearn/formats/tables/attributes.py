@@ -64,7 +64,7 @@ def typed_column(cells: Cells, column: int, layout: Layout) -> Attribute:
     )
     sample = [text for (text,) in found]
     if sample and not cells.table.is_categorical(column):
-        if _are_dates(sample, name) and (dates := _dates(cells, column, is_filled, layout)):
+        if _are_dates(sample, name) and (dates := _dates(cells, column, layout)):
             return dates
         if _are_numbers(sample, name) and (numbers := _numbers(cells, column, is_filled)):
             return numbers
@@ -86,11 +86,10 @@ def _are_numbers(sample: list[str], name: str) -> bool:
     return not np.isnan(as_numbers(sample)).all()
 
 
-def _dates(cells: Cells, column: int, is_filled: str, layout: Layout) -> Attribute | None:
+def _dates(cells: Cells, column: int, layout: Layout) -> Attribute | None:
     """The column of times settles the order of day and month here too, if it can."""
-    cells.database.rows(f"UPDATE loaded SET c{column} = NULL WHERE NOT {is_filled}")
     with suppress(InputError):
-        readings = read_times(cells, [column], layout)
+        readings = read_times(cells, [column], layout, blanks=MISSING_MARKS)
         if readings and readings[0].are_dates:
             return Attribute(readings[0].values)
     return None

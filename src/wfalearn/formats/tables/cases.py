@@ -53,28 +53,32 @@ def grouped(owners: Array, keys: Array | None) -> Cases:
     """Group rows by their ids' codes, and sort each group by its keys. Ties keep their order."""
     offsets = offsets_of(np.bincount(owners))
     keys = np.zeros(0, np.int64) if keys is None else keys
-    rows = np.empty(len(owners), np.int32)
-    _group(owners, keys, offsets, offsets[:-1].copy(), rows)
+    rows, moved_keys = np.empty(len(owners), np.int32), np.empty_like(keys)
+    _group(owners, keys, offsets, offsets[:-1].copy(), rows, moved_keys)
     for case in np.flatnonzero(np.diff(offsets) > LONGEST_INSERTION) if len(keys) else ():
-        own = rows[offsets[case] : offsets[case + 1]]
-        own[:] = own[np.argsort(keys[own], kind="stable")]
+        own = slice(offsets[case], offsets[case + 1])
+        rows[own] = rows[own][np.argsort(moved_keys[own], kind="stable")]
     return Cases(rows, offsets, np.arange(len(offsets) - 1))
 
 
 @kernel
-def _group(owners: Array, keys: Array, offsets: Array, ends: Array, rows: Array) -> None:
+def _group(
+    owners: Array, keys: Array, offsets: Array, ends: Array, rows: Array, moved_keys: Array
+) -> None:
     """A counting sort by owner, and then an insertion sort of each short case."""
     for row, owner in enumerate(owners):
         rows[ends[owner]] = row
         ends[owner] += 1
+    for place in range(len(keys)):  # in a loop of its own, where cache misses overlap
+        moved_keys[place] = keys[rows[place]]
     for case in range(len(ends) if len(keys) else 0):
         start, stop = offsets[case], offsets[case + 1]
         for place in range(start + 1, stop if stop - start <= LONGEST_INSERTION else 0):
-            moved = rows[place]
-            while place > start and keys[rows[place - 1]] > keys[moved]:
-                rows[place] = rows[place - 1]
+            row, key = rows[place], moved_keys[place]
+            while place > start and moved_keys[place - 1] > key:
+                rows[place], moved_keys[place] = rows[place - 1], moved_keys[place - 1]
                 place -= 1
-            rows[place] = moved
+            rows[place], moved_keys[place] = row, key
 
 
 def ticks_a_second(times: Times) -> int | None:

@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wfalearn.data.keys import KeyIndex
+from wfalearn.formats.tables import spelling
 from wfalearn.formats.tables.table import Database, Table, quoted
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError
 
 JOINER = "+"
+TIME_PARTS = "micros", "nanos", "day", "clock"
+"""An ISO time is read at once. Any other is cut in two, since days and clocks recur."""
 
 
 class Coded(NamedTuple):
@@ -46,19 +49,33 @@ class Cells:
     """
 
     def __init__(
-        self, table: Table, database: Database, wanted: Iterable[int], keys: Sequence[int]
+        self,
+        table: Table,
+        database: Database,
+        wanted: Iterable[int],
+        keys: Sequence[int],
+        timed: int | None = None,
     ) -> None:
-        """`keys` are one column that a row of data fills, and maybe another that is the case."""
-        self.table, self.database = table, database
+        """Load some columns.
+
+        Args:
+            keys: One column that a row of data fills, and maybe another that is the case.
+            timed: A column that is read as times at once, and whose text need not be held.
+        """
+        self.table, self.database, self._timed = table, database, timed
         wanted = sorted(set(wanted))
         names = (f"c{i} = {quoted(table.columns[i])}" for i in keys)
         is_header = f"coalesce({' AND '.join(names)}, false)" if len(keys) > 1 else "false"
         skipped = f"if(coalesce(c{keys[0]}, '') < '!', {table.is_blank_sql()}, {is_header})"
+        kept = [*(f"c{i}" for i in wanted), f"{skipped} AS skipped"]
         with table.explaining_errors():
-            relation = table.relation(database, sorted({*wanted, *keys}))
+            rows = table.relation(
+                database, sorted({*wanted, *keys, *([] if timed is None else [timed])})
+            )
+            if timed is not None:
+                rows, kept = _with_times(rows, f"c{timed}"), [*kept, *TIME_PARTS]
             ((self._n_rows,),) = database.rows(
-                f"""CREATE OR REPLACE TABLE loaded AS
-                SELECT {"".join(f"c{i}, " for i in wanted)} {skipped} AS skipped FROM {relation}"""
+                f"CREATE OR REPLACE TABLE loaded AS SELECT {', '.join(kept)} FROM {rows}"
             )
         database.rows(
             "CREATE OR REPLACE VIEW cells AS SELECT rowid AS n, * FROM loaded WHERE NOT skipped"
@@ -69,13 +86,19 @@ class Cells:
 
     def release(self) -> None:
         """Give back the memory of the cells, once all that is needed has been fetched."""
-        self.database.rows("DROP TABLE loaded; DROP TABLE IF EXISTS levels")
+        self.database.rows(
+            "DROP TABLE loaded; DROP TABLE IF EXISTS levels; DROP TABLE IF EXISTS timed"
+        )
 
-    def text_sql(self, name: str) -> str:
-        """SQL for a cell without the space around it, or NULL. Few cells pay for the trimming."""
-        is_bare = f"""{name} >= '!' AND NOT suffix({name}, ' ') AND NOT suffix({name}, '\t')
-            AND NOT contains({name}, '\u00a0')"""
-        return f"if({is_bare}, {name}, nullif(trim(replace({name}, '\u00a0', ' '), ' \t'), ''))"
+    def times(self, column: int, blanks: Sequence[str] = ()) -> str:
+        """Return a relation of `n` and the `TIME_PARTS`. Cells among the `blanks` are empty."""
+        if column == self._timed:
+            return "cells"
+        rows = _with_times("cells", f"c{column}", blanks)
+        self.database.rows(
+            f"CREATE OR REPLACE TABLE timed AS SELECT n, {', '.join(TIME_PARTS)} FROM {rows}"
+        )
+        return "timed"
 
     def fetch(self, expression: str, rows: str = "cells") -> Array:
         """Return the value of an expression, which is never NULL, for each row."""
@@ -83,7 +106,7 @@ class Cells:
 
     def coded(self, column: int) -> Coded:
         """Number a column's texts. Only the distinct ones are trimmed, and become Python's."""
-        text = self.text_sql("raw")
+        text = trimmed_sql("raw")
         return self.numbered(
             f"c{column}", f"nfc_normalize({text})" if self.table.composes_accents else text
         )
@@ -137,3 +160,23 @@ class Cells:
         if coded.codes.min(initial=0) < 0:
             name = self.table.columns[column]
             raise self.error(int(coded.codes.argmin()), f'the row has no {noun} (column "{name}").')
+
+
+def trimmed_sql(name: str) -> str:
+    """SQL for a cell without the space around it, or NULL. Few cells pay for the trimming."""
+    is_bare = f"""{name} >= '!' AND NOT suffix({name}, ' ') AND NOT suffix({name}, '\t')
+        AND NOT contains({name}, '\u00a0')"""
+    return f"if({is_bare}, {name}, nullif(trim(replace({name}, '\u00a0', ' '), ' \t'), ''))"
+
+
+def _with_times(rows: str, raw: str, blanks: Sequence[str] = ()) -> str:
+    text = trimmed_sql(raw)
+    if blanks:
+        text = f"if(lower({text}) IN ({', '.join(map(quoted, blanks))}), NULL, {text})"
+    is_fine = f"strlen({raw}) > 26 AND {raw}[strpos({raw}, '.') + 7] BETWEEN '0' AND '9'"
+    return f"""(SELECT *, spelled[:cut - 1] AS day, nullif(spelled[cut:], '') AS clock,
+            CASE WHEN micros IS NOT NULL AND {is_fine} THEN {spelling.nanos_sql(raw)} END AS nanos
+        FROM (SELECT *, {spelling.iso_sql(raw)} AS micros,
+            CASE WHEN micros IS NULL THEN {text} END AS tidy,
+            CASE WHEN micros IS NULL THEN {spelling.year_before_clock_sql("tidy")} END AS spelled,
+            CASE WHEN micros IS NULL THEN {spelling.cut_sql("spelled")} END AS cut FROM {rows}))"""

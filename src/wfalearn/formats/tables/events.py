@@ -58,9 +58,11 @@ class _EventReader:
         self.kinds, self.chooser = dict(kinds or {"activity": roles.symbol}), Chooser(finder)
         key = next(iter(self.kinds.values()))[0]
         self.keys = [key] if roles.case in (None, key) else [key, roles.case or 0]
-        wanted = [*roles.columns, *chain(*self.kinds.values()), *self.chooser.columns]
+        timed = roles.time[0] if len(roles.time) == 1 else None
+        untimed = roles if timed is None else roles._replace(time=())
+        wanted = [*untimed.columns, *chain(*self.kinds.values()), *self.chooser.columns]
         wanted += [] if self.lifecycle is None else [self.lifecycle]
-        self.cells = Cells(table, database, wanted, self.keys)
+        self.cells = Cells(table, database, wanted, self.keys, timed)
         self.doubt: str | None = None
 
     def read(self) -> list[Corpus]:

@@ -51,12 +51,16 @@ class _Pieces(NamedTuple):
 
 
 def read_times(
-    cells: Cells, columns: Sequence[int], layout: Layout, cases: Array | None = None
+    cells: Cells,
+    columns: Sequence[int],
+    layout: Layout,
+    cases: Array | None = None,
+    blanks: Sequence[str] = (),
 ) -> list[Times]:
     """Return each way to read some columns as times, the likeliest first.
 
     There are several where the order of day and month is open, and none if the cells are empty.
-    `cases` helps to follow a clock past midnight.
+    `cases` helps to follow a clock past midnight, and `blanks` are texts that mean no time.
     """
     if len(columns) > 1:
         *parts, last = map(cells.coded, columns)
@@ -67,34 +71,21 @@ def read_times(
         clocks = _with_colons(last) if has_clock else None
         return _from_pieces(cells, days, clocks, None, layout, cases)
 
-    text = cells.text_sql(f"c{columns[0]}")
-    cells.database.rows(f"CREATE OR REPLACE VIEW timed AS SELECT n, {text} AS time FROM cells")
-    # Trimming is left to the slower way, which a time with space around it then takes.
-    micros = cells.fetch(f"coalesce({spelling.iso_sql(f'c{columns[0]}')}, {MISSING})")
-    is_iso = micros != MISSING
-    if is_iso.all() or is_iso.sum() == cells.fetch("count(time)", "timed")[0]:
-        return [_instants(micros, _nanos(cells))] if is_iso.any() else []
-    if not is_iso.any() and (numbers := _numbers(cells, cells.table.columns[columns[0]])):
-        return [numbers]
-    cells.database.rows(
-        f"""CREATE OR REPLACE TABLE cut AS
-        SELECT n, spelled[:cut - 1] AS day, nullif(spelled[cut:], '') AS clock
-        FROM (SELECT n, {spelling.year_before_clock_sql("time")} AS spelled,
-                {spelling.cut_sql("spelled")} AS cut
-            FROM (SELECT n, {text} AS time FROM cells
-                WHERE {spelling.iso_sql(f"c{columns[0]}")} IS NULL))"""
+    rows = cells.times(columns[0], blanks)
+    ((n_iso, n_fine, n_others),) = cells.database.rows(
+        f"SELECT count(micros), count(nanos), count(day) FROM {rows}"
     )
-    days, clocks = (cells.numbered(name, rows="cut") for name in ("day", "clock"))
-    cells.database.rows("DROP TABLE cut")
-    iso = (micros, _nanos(cells)) if is_iso.any() else None
+    iso = None
+    if n_iso:
+        nanos = cells.fetch("coalesce(nanos, 0)", rows) if n_fine else None
+        iso = cells.fetch(f"coalesce(micros, {MISSING})", rows), nanos
+    if not n_others:
+        return [_instants(*iso)] if iso else []
+    whole = f"(SELECT n, concat(day, clock) AS time FROM {rows} WHERE day IS NOT NULL)"
+    if not iso and _are_numbers(cells, whole, cells.table.columns[columns[0]]):
+        return [_numbers(cells, f"(SELECT n, day AS time FROM {rows})")]
+    days, clocks = (cells.numbered(name, rows=rows) for name in ("day", "clock"))
     return _from_pieces(cells, days, clocks, iso, layout, cases)
-
-
-def _nanos(cells: Cells) -> Array | None:
-    is_fine = "contains(time, '.') AND time[strpos(time, '.') + 7] BETWEEN '0' AND '9'"
-    if not cells.database.first(f"strlen(time) > 26 AND {is_fine}", rows="timed"):
-        return None
-    return cells.fetch(f"coalesce({spelling.nanos_sql('time')}, 0)", "timed")
 
 
 def _instants(micros: Array, nanos: Array | None, date_order: str | None = None) -> Times:
@@ -108,27 +99,30 @@ def _instants(micros: Array, nanos: Array | None, date_order: str | None = None)
     return Times(micros.view("datetime64[ns]"), micros, date_order)
 
 
-def _numbers(cells: Cells, name: str) -> Times | None:
-    """Read a column of numbers, unless they are dates without marks."""
+def _are_all(cells: Cells, rows: str, pattern: str) -> bool:
+    query = f"SELECT 1 FROM {rows} WHERE NOT regexp_full_match(time, '{pattern}') LIMIT 1"
+    return not cells.database.rows(query)
 
-    def are_all(pattern: str) -> bool:
-        return not cells.database.first(f"NOT regexp_full_match(time, '{pattern}')", rows="timed")
 
-    six_digits = r"\d?\d([0-2]\d|3[01])\d\d" if is_called_date(name) else spelling.YEAR_LAST
-    if not are_all(spelling.NUMBER) or are_all(f"{spelling.YEAR_LAST}|{six_digits}"):
-        return None
-    if re.search("date|time|dttm", name.lower()) and are_all(spelling.YEAR_FIRST):
-        return None
-    if are_all(r"[-+]?\d{1,18}|[1-8]\d{18}"):
-        whole = cells.fetch(f"coalesce(time::BIGINT, {MISSING})", "timed")
+def _are_numbers(cells: Cells, rows: str, name: str) -> bool:
+    """Dates without marks are not numbers. Where they are short, the column's name must say so."""
+    dates = [spelling.YEAR_LAST]
+    dates += [spelling.YEAR_FIRST] if re.search("date|time|dttm", name.lower()) else []
+    dates += [r"\d?\d([0-2]\d|3[01])\d\d"] if is_called_date(name) else []
+    return _are_all(cells, rows, spelling.NUMBER) and not _are_all(cells, rows, "|".join(dates))
+
+
+def _numbers(cells: Cells, rows: str) -> Times:
+    if _are_all(cells, rows, r"[-+]?\d{1,18}|[1-8]\d{18}"):
+        whole = cells.fetch(f"coalesce(time::BIGINT, {MISSING})", rows)
         return Times(
             whole if whole.min() > MISSING else np.where(whole > MISSING, whole, np.nan), whole
         )
-    values = cells.fetch("coalesce(replace(time, ',', '.')::DOUBLE, 'nan')", "timed") + 0.0
-    is_long = cells.database.first(f"strlen(time) > {LONGEST_EXACT_FLOAT}", rows="timed")
+    values = cells.fetch("coalesce(replace(time, ',', '.')::DOUBLE, 'nan')", rows) + 0.0
+    is_long = cells.database.first(f"strlen(time) > {LONGEST_EXACT_FLOAT}", rows=rows)
     if is_long and 1e6 < np.nanmax(np.abs(values)) < 9e9:  # seconds since 1970, to the nanosecond
         nanos = f"({spelling.number_sql('time')} * 1000000000)::BIGINT"
-        return Times(values, cells.fetch(f"coalesce({nanos}, {MISSING})", "timed"))
+        return Times(values, cells.fetch(f"coalesce({nanos}, {MISSING})", rows))
     bits = values.view(np.int64)  # positive floats sort as their bits do
     keys = np.where(values < 0, -(bits & ~MISSING), bits)
     return Times(values, np.where(np.isnan(values), MISSING, keys))
@@ -193,9 +187,11 @@ def _from_pieces(
         if not any(np.array_equal(day.micros[order], day.micros[x]) for x in fitting[:number])
     ]
     distinct = _by_likelihood(distinct, day.micros)
-    nanos = day.at_rows(day.nanos) + clock.at_rows(clock.nanos)
-    if iso and iso[1] is not None:
-        nanos = np.where(days.codes < 0, iso[1], nanos)
+    nanos = iso[1] if iso else None
+    if day.nanos.any() or clock.nanos.any():
+        nanos = (
+            day.at_rows(day.nanos) + clock.at_rows(clock.nanos) + (0 if nanos is None else nanos)
+        )
     results, is_settled = [], len(distinct) > 1 or len(fitting) == 1
     for order in distinct:
         micros = day.at_rows(day.micros[order])
@@ -272,7 +268,10 @@ def ambiguity(
     """Return the error that names a date whose day and month could be swapped."""
     place = int(np.argmax(readings[0].values != readings[1].values))
     row = int(cells.table_rows(np.array([place]))[0])
-    found = cells.database.first(f"n = {row}", f"trim(c{columns[0]})")
+    if len(columns) > 1:
+        found = cells.database.first(f"n = {row}", f"trim(c{columns[0]})")
+    else:
+        found = cells.database.first(f"n = {row}", "concat(day, clock)", cells.times(columns[0]))
     orders = (str(each.date_order) for each in readings)
     options = " or ".join(
         f"--date-order {order} ({spelling.ORDERS[order]})" for order in sorted(orders)

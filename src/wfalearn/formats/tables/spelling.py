@@ -116,6 +116,7 @@ def iso_sql(text: str) -> str:
     """
     return f"""CASE WHEN {text} LIKE '____-__-_____:__:__'
             THEN epoch_us(TRY_CAST({text} AS TIMESTAMP))
+        WHEN {text} LIKE '____-__-__' THEN epoch_us(TRY_CAST({text} AS DATE))
         WHEN {text} NOT LIKE '____-%' AND {text} NOT LIKE '____/%' THEN NULL
         WHEN regexp_full_match({text}, '\\d{{4}}[-/]\\d\\d[-/]\\d\\d(?:[ T][0-9:.]+)?Z?')
             THEN epoch_us(TRY_CAST({text} AS TIMESTAMP))
