@@ -49,7 +49,7 @@ def fit(
     Args:
         output: The model file. By default a new file here, named after the data.
         task: What to learn. model predicts the next symbol, and trees scores whole trees.
-        keep_symbols: Learn the symbols even if they look like measurements or identifiers.
+        keep_symbols: Learn the symbols even if they look like measurements, identifiers or a misreading.
         no_history: Leave the training sequences out of the file. Updates and anomalies get worse.
         update: Add the data to this model, which is made if there is none.
         seed: The same seed gives the same model.
@@ -61,7 +61,7 @@ def fit(
     require(str(output) != "-", "A model cannot be written to standard output; name a file.")
     given, commands = TASKS[task].checked("fit", options), TASKS[task].commands()
     require(commands.update or not (update or scheduler), "Only --task model works in parts.")
-    job = Job(task, data, reading, None, bool(scheduler))
+    job = Job(task, data, reading, None, bool(scheduler), keep_symbols)
     # Updates of one model take turns, and each reads what the one before it saved.
     is_in_place = bool(update and output and realpath(update) == realpath(output))
     with claimed_output(output, data, ".wfa", wait=is_in_place) as output:

@@ -62,4 +62,9 @@ def find_files(source: PathLike) -> list[str]:
         if os.path.isfile(path) and not NOT_DATA.search(inside):
             files.append(path)
     require(files, f"{name} holds no files." if is_folder else f"No file matches {name}.")
-    return sorted(files)
+    return sorted(files, key=_in_natural_order)
+
+
+def _in_natural_order(path: str) -> list[tuple[str, int]]:
+    """Put `hour=9` before `hour=10`, and `part-2` before `part-10`."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]*)", path)]

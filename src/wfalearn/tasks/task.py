@@ -43,6 +43,14 @@ class Job(NamedTuple):
     reading: ReadOptions
     output: Path | None = None
     on_cluster: bool = False
+    keep_symbols: bool = False
+
+    @property
+    def is_guessed(self) -> bool:
+        """Whether the user has left the layout to the reader, and not vouched for the symbols."""
+        own = self.reading
+        options = own.format, own.separator, own.split, own.symbol, own.sequence
+        return not (self.keep_symbols or any(options))
 
     def reading_options(self, *usable: str) -> dict[str, Any]:
         """Return the reading options that were given, which must be among the usable ones."""

@@ -9,6 +9,7 @@ import scipy
 
 from wfalearn.data.corpus import Corpus
 from wfalearn.formats.numbers import as_numbers
+from wfalearn.formats.plausibility import check_plausible
 from wfalearn.formats.sequences import read_sequences
 from wfalearn.predictors.protocol import likeliest
 from wfalearn.runtime.arrays import Array
@@ -47,6 +48,8 @@ def prepare(
     corpus = read_sequences(job.data, labelled=True, **job.reading.for_sequences())
     corpus = _with_labels(job, corpus)
     say(f"Read {corpus.summary()}")
+    if job.is_guessed:
+        check_plausible(corpus, job.data)
     require(len(corpus.batch.tokens), f"Every sequence of {job.data} is empty.")
     if job.task == "classify":
         sizes = Counter(corpus.labels).most_common()

@@ -8,6 +8,7 @@ from typing import Any
 from wfalearn.data.alphabet import END
 from wfalearn.data.corpus import Corpus, describe
 from wfalearn.data.stream import Stream
+from wfalearn.formats.plausibility import check_plausible
 from wfalearn.formats.sequences import read_sequences
 from wfalearn.formats.spice import format_rankings, read_solution, read_targets
 from wfalearn.formats.streams import stream_sequences
@@ -38,6 +39,8 @@ def prepare(job: Job, method: str = "auto", no_ends: bool = False, **options: An
     """Return the estimator that `fit` asks for, and its data."""
     model = _estimator(method, options)
     data, n_sequences, n_tokens = _read(job, read_sequences, stream_sequences)
+    if job.is_guessed:
+        check_plausible(data if isinstance(data, Corpus) else next(data.corpora()), job.data)
     is_one_run = n_sequences == 1 and n_tokens >= SHORTEST_RUN
     if is_one_run:
         say("One long sequence is learned as a process that never stops.")
