@@ -135,7 +135,7 @@ def test_lists_as_programs_print_them(read, spell):
 def test_lists_keep_numbers_and_spaces_and_refuse_a_lost_middle(read):
     assert list(read("sequence\n[ 1 22]\n[3]\n", "a.csv")) == [[1, 22], [3]]
     assert list(read('sequence\n"[log in, pay]"\n[log in]\n', "a.csv"))[1] == ["log in"]
-    with pytest.raises(wl.InputError, match="line 3: .*NumPy has left out its middle"):
+    with pytest.raises(wl.InputError, match=r"line 3: .*NumPy has left out its middle"):
         read("sequence\n[1 2]\n[1 2 ... 8 9]\n", "a.csv")
 
 
@@ -167,7 +167,7 @@ def test_other_numbers_are_no_weights(read):
     assert (corpus.labels, corpus.weights) == (["5", "7"], None)
     assert read("sequence,count\nAC,5\n", "a.csv", weight="none").weights is None
     assert read("sequence,visits\nAC,5\n", "a.csv", weight="visits").weights.tolist() == [5]
-    with pytest.raises(wl.InputError, match="line 3: '-1' in the column .* --weight none"):
+    with pytest.raises(wl.InputError, match=r"line 3: '-1' in the column .* --weight none"):
         read("sequence,count\nAC,5\nA,-1\nC,2\n", "a.csv")
 
 
@@ -225,7 +225,7 @@ def test_the_first_field_can_be_asked_for_or_declined(read):
 )
 def test_raw_log_lines_point_to_the_recipe(read, line):
     text = "\n".join(map(line.format, range(30)))
-    with pytest.raises(wl.InputError, match="raw log lines.*docs/logs.md.*--format words"):
+    with pytest.raises(wl.InputError, match=r"raw log lines.*docs/logs.md.*--format words"):
         read(text)
     assert len(read(text, format="words")) == 30
 
@@ -274,7 +274,7 @@ WORDS = ["".join(x) for x in itertools.product("abcdefghij", repeat=3)]
     [
         ("\n".join(" ".join(WORDS[i : i + 8]) for i in range(0, 800, 8)), "occurs only once"),
         ("case,activity\n" + "".join(f"{n},{'ab'[n % 2]}\n" for n in range(400)), "one event"),
-        ("\n".join(f"x {w} , y , z , {w[0]}" for w in WORDS[:99]), "use --split ','"),
+        ("\n".join(f"{w[0]} , y , z , {w[1]}" for w in WORDS[:99]), "use --split ','"),
         ("\n".join(f"{n // 60}:{n % 60:02}:00 up" for n in range(400)), "symbols are times"),
     ],
     ids=range(4),

@@ -185,7 +185,7 @@ def test_times_as_programs_log_them(read, header, earlier, later, seconds):
 def test_six_digit_dates(read):
     log = "case,activity,date\n1,b,{}\n1,a,{}\n"
     assert read(log.format("010299", "310199"))[0] == ["a", "b"]
-    with pytest.raises(wl.InputError, match="'010224' is ambiguous.*--date-order dmy"):
+    with pytest.raises(wl.InputError, match=r"'010224' is ambiguous.*--date-order dmy"):
         read(log.format("010224", "310124"))
     assert read(log.format("010224", "310124"), date_order="dmy")[0] == ["a", "b"]
 
@@ -282,7 +282,8 @@ def test_time_cuts_a_log_as_a_loop_does(clicks, rule, has_ids):
 
 
 def test_a_gap_is_remembered_and_takes_the_logs_own_unit(read, cli):
-    log = "user_id,event,ts\nu,a,1700000000000\nv,a,1700000001000\nu,b,1700000060000\nu,a,1700009000000\n"
+    rows = [("u", "a", 0), ("v", "a", 1), ("u", "b", 60), ("u", "a", 9000)]
+    log = "user_id,event,ts\n" + "".join(f"{u},{e},{1700000000 + t}000\n" for u, e, t in rows)
     corpus = read(log, gap="30min")
     assert (corpus.ids, list(corpus)) == (["u#1", "v#1", "u#2"], [["a", "b"], ["a"], ["a"]])
     assert cli("fit", "data.txt", "--gap", "30min", "--order", 1, "-o", "m.wfa").status == 0

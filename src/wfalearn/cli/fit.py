@@ -49,7 +49,7 @@ def fit(
     Args:
         output: The model file. By default a new file here, named after the data.
         task: What to learn. model predicts the next symbol, and trees scores whole trees.
-        keep_symbols: Learn the symbols even if they look like measurements, identifiers or a misreading.
+        keep_symbols: Learn the symbols even if they look like numbers, ids or a misreading.
         no_history: Leave the training sequences out of the file. Updates and anomalies get worse.
         update: Add the data to this model, which is made if there is none.
         seed: The same seed gives the same model.

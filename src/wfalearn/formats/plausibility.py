@@ -55,9 +55,9 @@ def _clocks(corpus: Corpus) -> str | None:
     if corpus.reading.symbol:
         return f"its symbols are times, such as {clocks[0]!r:.40}. {_remedy(corpus.reading)}"
     return (
-        f"many of its symbols are times, such as {clocks[0]!r:.40}. If each line is an event, add a "
-        "header that names the case, the activity and the time. For raw log lines, see the recipe "
-        "in docs/logs.md"
+        f"many of its symbols are times, such as {clocks[0]!r:.40}. If each line is an event, add "
+        "a header that names the case, the activity and the time. For raw log lines, see the "
+        "recipe in docs/logs.md"
     )
 
 

@@ -94,7 +94,7 @@ class Cells:
         """Return a relation of `n` and the `TIME_PARTS`. Cells among the `blanks` are empty."""
         if column == self._timed:
             return "cells"
-        rows = _with_times("cells", f"c{column}", blanks)
+        rows = _with_times(f"(SELECT n, c{column} FROM cells)", f"c{column}", blanks)
         self.database.rows(
             f"CREATE OR REPLACE TABLE timed AS SELECT n, {', '.join(TIME_PARTS)} FROM {rows}"
         )

@@ -49,6 +49,7 @@ REWRITES = [
     (r"^(\d\d)(\d\d)(\d\d)($| )", r"\1/\2/\3\4"),
     (rf"^({_WEEKDAY}{_MONTH}\.? +\d\d?|\d\d?[-/](?:\d\d?|{_MONTH})|\d\d? {_MONTH})($| +\d\d?:)",
         rf"\1 {NO_YEAR}\2"),
+    (r"(\D\d{4}):", r"\1 "),  # as web servers write it
     # After a colon, a fraction is a number of milliseconds, which need not be padded.
     (r"(\d:\d\d?:\d\d?):(\d)\b", r"\1.00\2"),
     (r"(\d:\d\d?:\d\d?):(\d\d)\b", r"\1.0\2"),
