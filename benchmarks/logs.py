@@ -82,27 +82,52 @@ def hdfs():
         yield [f"{rate:.1%}", f"{caught:.2%}", *asked]
 
 
-def read_log(path):
-    read = wl.read_sequences
-    corpus, seconds = timed(read, path)
-    return len(corpus.batch.tokens), seconds, peak_megabytes()
+def read_log(path, with_attributes):
+    def read():
+        corpus = wl.read_sequences(path)
+        return corpus.attributes if with_attributes else corpus
+
+    import wfalearn.formats.sequences  # noqa: F401  (imports are not timed, here or for the peer)
+
+    return timed(read)[1], peak_megabytes()
+
+
+def write_log(path, size, spelling, with_attributes):
+    attributes = """, 'user ' || hash(i, 3) % 200 AS Resource, hash(i, 4) % 1000000 / 100 AS Amount,
+        'region ' || hash(i, 5) % 12 AS Region, hash(i, 6) % 5 AS Priority,
+        DATE '2020-01-01' + (hash(i, 7) % 1500)::INT AS Due"""
+    duckdb.sql(
+        f"""SELECT 'case ' || hash(i) % {size // 10} AS "Case ID",
+            'Activity number ' || hash(i + 1, 1) % 30 AS Activity,
+            strftime(TIMESTAMP '2020-01-01' + to_seconds(hash(i, 2) % 90000000), '{spelling}')
+                AS Timestamp {attributes if with_attributes else ""}
+        FROM range({size}) AS t(i)"""
+    ).write_csv(str(path))
 
 
 def reading():
-    yield ["events", "dates", "time", "process peak"]
+    yield ["events", "dates", "attributes", "time", "process peak"]
+    iso, day_first = "%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M:%S"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.csv"
-        for size, spelling in [
-            (10**6, "%Y-%m-%d %H:%M:%S"),
-            (10**7, "%Y-%m-%d %H:%M:%S"),
-            (10**7, "%d/%m/%Y %H:%M:%S"),
-        ]:
-            duckdb.sql(
-                f"""SELECT 'case ' || hash(i) % {size // 10} AS "Case ID",
-                    'Activity number ' || hash(i + 1, 1) % 30 AS Activity,
-                    strftime(TIMESTAMP '2020-01-01' + to_seconds(hash(i, 2) % 90000000),
-                        '{spelling}') AS Timestamp
-                FROM range({size}) AS t(i)"""
-            ).write_csv(str(path))
-            n_events, seconds, peak = isolated("logs", "read_log", str(path))
-            yield [f"{n_events:,}", f"`{spelling}`", f"{seconds:.1f} s", f"{peak:,.0f} MB"]
+        logs = (10**6, iso, False), (10**7, iso, False), (10**7, day_first, False), (10**7, iso, True)
+        for size, spelling, with_attributes in logs:
+            write_log(path, size, spelling, with_attributes)
+            seconds, peak = isolated("logs", "read_log", str(path), with_attributes)
+            figures = 5 * with_attributes, f"{seconds:.1f} s", f"{peak:,.0f} MB"
+            yield [f"{size:,}", f"`{spelling}`", *figures]
+
+
+def read_with_pm4py(path):
+    import pm4py
+
+    return timed(lambda: pm4py.read_xes(path, show_progress_bar=False))[1], peak_megabytes()
+
+
+def reading_xes():
+    yield ["log", "pm4py", "wfalearn", "speed-up", "process peak, theirs / ours"]
+    for name in ("bpic12", "bpic13_incidents", "bpic20_domestic"):
+        path = str(DATA / "events" / f"{name}.xes.gz")
+        theirs, ours = isolated("logs", "read_with_pm4py", path), isolated("logs", "read_log", path, True)
+        times = f"{theirs[0]:.1f} s", f"{ours[0]:.1f} s", f"{theirs[0] / ours[0]:.1f}x"
+        yield [name, *times, f"{theirs[1]:,.0f} / {ours[1]:,.0f} MB"]

@@ -37,6 +37,7 @@ SUITES = {
     "histories": faults.after_a_faulty_history,
     "live": live.following,
     "reading": logs.reading,
+    "xes": logs.reading_xes,
     "hmmlearn": em.against_hmmlearn,
     "starts": em.starts,
     "kenlm": ngram.against_kenlm,

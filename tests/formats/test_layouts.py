@@ -274,7 +274,7 @@ WORDS = ["".join(x) for x in itertools.product("abcdefghij", repeat=3)]
     [
         ("\n".join(" ".join(WORDS[i : i + 8]) for i in range(0, 800, 8)), "occurs only once"),
         ("case,activity\n" + "".join(f"{n},{'ab'[n % 2]}\n" for n in range(400)), "one event"),
-        ("\n".join(f"{w[0]} , y , z , {w[1]}" for w in WORDS[:99]), "use --split ','"),
+        ("\n".join(f"{w[0]} , y , {w[1]}" for w in WORDS[:99]), "use --split ','"),
         ("\n".join(f"{n // 60}:{n % 60:02}:00 up" for n in range(400)), "symbols are times"),
     ],
     ids=range(4),

@@ -113,7 +113,7 @@ def test_a_large_file_is_read_again_only_if_it_is_the_same(read, tmp_path, monke
         (
             "seen",
             ["9999-12-31", "NULL", "2020-01-02"],
-            np.array(["9999-12-31", "NaT", "2020-01-02"], "M8"),
+            np.array(["9999-12-31", "NaT", "2020-01-02"], "M8[D]"),
         ),
     ],
 )
@@ -261,6 +261,7 @@ def test_xes_follows_its_own_declarations(read):
 CLICKS = st.lists(st.tuples(st.sampled_from("uv"), st.integers(0, 40)), min_size=1, max_size=90)
 
 
+@pytest.mark.filterwarnings("ignore:.*newest events first")
 @given(CLICKS, st.sampled_from(["gap", "window"]), st.booleans())
 def test_time_cuts_a_log_as_a_loop_does(clicks, rule, has_ids):
     start = dt.datetime(2024, 1, 1)

@@ -51,7 +51,8 @@ def period_of(value: Any, option: str) -> tuple[np.datetime64, np.datetime64]:
     try:
         if ISO_DATE.fullmatch(text):
             start = np.datetime64(text)
-            return start.astype("datetime64[us]"), (start + 1).astype("datetime64[us]") - 1
+            stop = start + np.timedelta64(1, np.datetime_data(start.dtype))
+            return start.astype("datetime64[us]"), stop - np.timedelta64(1, "us")
         require(re.match(r"\d{4}-", text), "")
         time = datetime.datetime.fromisoformat(text)
     except ValueError:
