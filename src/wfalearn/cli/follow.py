@@ -55,11 +55,16 @@ class Monitor:
         normal: wl.Corpus | None,
         unfinished: bool,
     ) -> None:
+        from wfalearn.formats.layout import Layout
         from wfalearn.formats.live import Feed
+        from wfalearn.formats.live.decoding import composed
 
+        layout = Layout(like=model.layout)
         self._symbols = {str(symbol): symbol for symbol in model.encoding.alphabet}
         options = given(**vars(following), **reading.for_sequences())
-        options["end"] = _activities(following.end, self._symbols)
+        if normal is not None:  # these were for its file
+            options = {name: x for name, x in options.items() if name not in ("sheet", "weight")}
+        options["end"] = _activities([composed(x, layout) for x in following.end], self._symbols)
         self._feed = Feed(data, model.layout, report=say, alphabet=self._symbols, **options)
         self._watch = wl.Watch(model, rate, normal=normal, max_open_cases=self._feed.max_open_cases)
         self._unfinished, self._n_alarms = unfinished, 0
@@ -99,6 +104,8 @@ class Monitor:
     def _summary(self) -> str:
         summary = f"Lines: {self._feed.n_lines:,} read, {self._feed.problems.summary()}."
         summary += f" Alarms: {self._n_alarms:,}."
+        if self._feed.n_chosen is not None:
+            summary += f" Cases chosen: {self._feed.n_chosen:,}."
         if self._watch.n_forgotten:
             summary += f" Cases forgotten: {self._watch.n_forgotten:,}."
         return summary

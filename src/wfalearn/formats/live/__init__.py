@@ -1,6 +1,7 @@
 """Events from a stream that is still being written.
 
-Blocks pass through `lines`, `parsing`, `timing`, `ordering` and `closing`; `feed` joins them.
+Blocks pass through `lines`, `parsing`, `timing`, `ordering`, `cutting`, `closing` and `choosing`;
+`feed` joins them.
 """
 
 from wfalearn.formats.live.feed import Feed, follow

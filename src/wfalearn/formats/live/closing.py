@@ -54,7 +54,9 @@ class Closer:
                 places += [row] * len(expired)
                 deadline = next(iter(open_cases.values()), sighting)[0] + idle
             was_open = open_cases.pop(case, None) is not None
-            if status == LATE and not was_open:
+            if symbol is END:  # of a piece of a log, which may have been closed already
+                is_kept[row] = was_open
+            elif status == LATE and not was_open:
                 is_kept[row] = False  # it belongs to a case that is over, not to the id's next one
             elif symbol in closing:
                 is_marker = symbol in self._markers
@@ -89,6 +91,10 @@ class StreamClock:
 
     def in_silence(self, clock: float) -> float:
         return self._now + clock - self._heard_at
+
+    def on_scale(self, seconds: float) -> float:
+        """Return an event's time as this clock counts."""
+        return seconds - self._origin
 
     def advance(
         self, times: Array, lines: Array, clock: float, next_time: float

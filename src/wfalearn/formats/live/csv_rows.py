@@ -5,14 +5,12 @@ import re
 from collections.abc import Container
 from operator import itemgetter
 
-from wfalearn.formats.layout import Layout
-from wfalearn.formats.live.cells import events_of, lost_events
+from wfalearn.formats.live.cells import Columns, EventMaker, lost_events
+from wfalearn.formats.live.decoding import DAMAGE, DAMAGED
 from wfalearn.formats.live.events import Events
-from wfalearn.formats.live.lines import DAMAGE, DAMAGED, LONGEST_LINE, TOO_LONG
-from wfalearn.formats.live.problems import Problems
-from wfalearn.formats.tables.columns import Finder
-from wfalearn.formats.tables.roles import choose_roles
-from wfalearn.runtime.errors import InputError, require
+from wfalearn.formats.live.lines import LONGEST_LINE, TOO_LONG
+from wfalearn.formats.tables.table import PREVIEW_ROWS
+from wfalearn.runtime.errors import InputError
 
 MOST_LINES_IN_ROW = 200
 STRAY_QUOTE = "a quotation mark is misplaced or never closed"
@@ -29,11 +27,12 @@ class CsvRows:
         self,
         header: list[str],
         separator: str,
-        layout: Layout,
+        below: list[str],
         alphabet: Container[str] | None,
-        problems: Problems,
+        maker: EventMaker,
     ) -> None:
-        self._separator, self._layout, self._problems = separator, layout, problems
+        """`below` are the lines that have come after the header, which help to find the columns."""
+        self._separator, self._maker, self._problems = separator, maker, maker.problems
         self._alphabet = alphabet
         reader = csv.reader([], delimiter=separator, skipinitialspace=separator != " ", strict=True)
         self._dialect = reader.dialect
@@ -43,7 +42,10 @@ class CsvRows:
         self._lines: list[int] = []
         self._losses: list[tuple[int, str]] = []
         self._blocks: list[Events] = []
-        self._set_header(header)
+        rows = (self._cut(x) for x in below[:PREVIEW_ROWS] if len(x) <= LONGEST_LINE)
+        whole = (list(map(str.strip, row)) for row in rows if row and len(row) >= len(header))
+        preview = [row for row in whole if row != header]
+        self._set_columns(maker.columns(header, preview, maker.layout))
 
     def parse(self, texts: list[str], first: int) -> Events:
         separator = self._separator
@@ -64,7 +66,7 @@ class CsvRows:
 
     def cases_in(self, text: str) -> list[str]:
         """Return the case of a bad line. In a short line's last cell it may have been cut."""
-        cells, column = text[:LONGEST_LINE].split(self._separator), self.roles.case
+        cells, column = text[:LONGEST_LINE].split(self._separator), self.columns.roles.case
         if column is None or (len(cells) < self._width and column >= len(cells) - 1):
             return []
         whole = self._cut(self._separator.join(cells[: column + 1])) or []
@@ -73,13 +75,14 @@ class CsvRows:
         cells = self._cut(text) or cells
         return [cell.strip(' \t"') for cell in cells[column : column + 1]]
 
-    def _set_header(self, header: list[str]) -> None:
-        roles = choose_roles(Finder(self._problems.name, header, [], self._layout))
-        require(roles.symbol, f"{self._problems.name} must have a row per event to be followed.")
+    def _set_columns(self, columns: Columns) -> None:
         self._end_run()
-        self.roles, self.columns = roles, header
+        self.columns = columns
+        header, roles, tested = columns
         self._width, self._key = len(header), roles.symbol[0]
-        self._needed = [i for i in (roles.case, *roles.symbol, *roles.time) if i is not None]
+        self._needed = [
+            i for i in (roles.case, *roles.symbol, *roles.time, *tested) if i is not None
+        ]
         self._n_named = max(self._needed + [i for i, name in enumerate(header) if name]) + 1
         self._names = {header[i] for i in self._needed}
         self._not_activities = {"", " ", *header, *(f" {name}" for name in header)}
@@ -125,9 +128,12 @@ class CsvRows:
         return self._names.issubset(map(str.strip, cells))
 
     def _adopt_header(self, line: int, text: str, cells: list[str]) -> None:
-        """A new file of a rotated log may have other columns."""
+        """A new file of a rotated log may have other columns. Those in use keep their roles."""
+        names, roles, _ = self.columns
+        layout = self._maker.layout
+        layout = layout.but(like=layout.like.but(**roles.named(names)))
         try:
-            self._set_header(list(map(str.strip, cells)))
+            self._set_columns(self._maker.columns(list(map(str.strip, cells)), [], layout))
         except InputError:
             self._skip(line, text, RAGGED)
         else:
@@ -135,10 +141,10 @@ class CsvRows:
 
     def _has_stray_quote(self, cells: list[str]) -> bool:
         """An activity such as `5" disk` may rightly have one."""
-        if self.roles.case is not None and '"' in cells[self.roles.case]:
+        if self.columns.roles.case is not None and '"' in cells[self.columns.roles.case]:
             return True
         activity = cells[self._key].strip()
-        is_checked = self._alphabet is not None and len(self.roles.symbol) == 1
+        is_checked = self._alphabet is not None and len(self.columns.roles.symbol) == 1
         return is_checked and '"' in activity and activity not in (self._alphabet or ())
 
     def _open_quote(self, line: int, text: str) -> None:
@@ -177,7 +183,7 @@ class CsvRows:
     def _end_run(self) -> None:
         """Turn the rows that were read under the present header into events."""
         if self._rows:
-            self._blocks.append(events_of(self._column, self.roles, self._lines, self._problems))
+            self._blocks.append(self._maker.events(self._column, self.columns, self._lines))
             self._rows, self._lines = [], []
 
     def _column(self, number: int) -> list[str]:

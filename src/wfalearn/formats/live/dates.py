@@ -1,13 +1,18 @@
 """Spelled times as seconds, a block at a time, by the SQL that reads the times of files."""
 
+import re
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
 from wfalearn.formats.layout import Layout
-from wfalearn.formats.tables import spelling
-from wfalearn.formats.tables.table import Database
+from wfalearn.formats.live.cycles import Cycle, Years
+from wfalearn.formats.tables import cycles, spelling
+from wfalearn.formats.tables.instants import _has_no_year
+from wfalearn.formats.tables.table import Database, open_database
 from wfalearn.runtime.arrays import Array
 
 DAY = 86_400.0
@@ -17,6 +22,11 @@ PIECES_REMEMBERED = 200_000
 LARGEST_EPOCH = 1e11
 
 
+def in_micros(seconds: Array) -> Array:
+    whole = np.floor(seconds)
+    return whole.astype(np.int64) * 10**6 + np.rint((seconds - whole) * 1e6).astype(np.int64)
+
+
 class Dates:
     """Reads times so that those of different blocks can be compared.
 
@@ -24,14 +34,26 @@ class Dates:
     that under which the stream's times have moved least.
     """
 
-    def __init__(self, database: Database, layout: Layout) -> None:
-        order = layout.date_order or layout.like.get("date_order")
-        self._database, self._orders = database, [order] if order else list(spelling.ORDERS)
+    def __init__(self, layout: Layout, resources: ExitStack) -> None:
+        order = layout.chosen("date_order")
+        self._resources, self._orders = resources, [order] if order else list(spelling.ORDERS)
         self._pieces: dict[str, Sequence[float]] = {}
         self._travel = np.zeros(len(self._orders))
         self._latest = np.full(len(self._orders), np.nan)
-        self._order, self._shift, self._latest_clock = 0, 0.0, np.nan
+        self._order, self._shift = 0, 0.0
+        self._days, self._years = Cycle(cycles.DAY), Years()
         self._n_numbers = self._n_dates = 0
+
+    @property
+    def are_dates(self) -> bool:
+        """Whether most of the times so far were dates or clocks, and not numbers."""
+        return self._n_numbers <= self._n_dates
+
+    @cached_property
+    def _database(self) -> Database:
+        database = self._resources.enter_context(open_database())
+        database.rows("SET threads = 1")  # blocks are too small to share out
+        return database
 
     def seconds(self, texts: Array) -> Array:
         """Return NaN for what cannot be read, or is not spelled like most of the stream's times."""
@@ -51,10 +73,10 @@ class Dates:
         rows = np.flatnonzero(np.isnan(dates) & np.isnan(numbers))
         if len(rows):
             days, clocks = found["day"][rows].tolist(), found["clock"][rows].tolist()
-            dates[rows] = self._in_one_order(self._readings(days, clocks))
+            dates[rows] = self._in_one_order(*self._readings(days, clocks))
         self._n_dates += int(np.isfinite(dates).sum())
         self._n_numbers += int(np.isfinite(numbers).sum())
-        if self._n_numbers <= self._n_dates:
+        if self.are_dates:
             return dates
         for _ in range(3):  # milliseconds, microseconds, nanoseconds
             numbers[numbers > LARGEST_EPOCH] /= 1000
@@ -66,8 +88,10 @@ class Dates:
             f"WITH given AS (SELECT time::VARCHAR AS time FROM texts) {query}"
         )
 
-    def _readings(self, days: list[str], clocks: list[str]) -> Array:
-        """Return seconds with a column for each order. Days and clocks recur, so they are kept."""
+    def _readings(self, days: list[str], clocks: list[str]) -> tuple[Array, Array]:
+        """Return the seconds of both, with a column for each order. They recur, so are kept."""
+        if not self._pieces and len(self._orders) > 1 and re.match(r"\d{6}\b", days[0]):
+            self._orders = ["ymd", "dmy", "mdy"]  # six digits most often begin with the year
         if len(self._pieces) > PIECES_REMEMBERED:
             self._pieces.clear()
         self._pieces[""] = [0.0] * len(self._orders)
@@ -77,9 +101,9 @@ class Dates:
             # A zone that is not known is read only where it is the only one.
             if unread := [piece for piece in new if np.isnan(self._pieces[piece][0])]:
                 self._read_pieces(unread)
-        readings = self._looked_up(days) + self._looked_up(clocks)
-        readings[[not day for day in days]] = np.nan
-        return readings
+        midnights = self._looked_up(days)
+        midnights[[not day for day in days]] = np.nan
+        return midnights, self._looked_up(clocks)
 
     def _looked_up(self, pieces: list[str]) -> Array:
         seconds = chain.from_iterable(map(self._pieces.__getitem__, pieces))
@@ -94,7 +118,8 @@ class Dates:
         readings = zip(*(found[order].tolist() for order in self._orders), strict=True)
         self._pieces.update(zip(found["piece"].tolist(), readings, strict=True))
 
-    def _in_one_order(self, readings: Array) -> Array:
+    def _in_one_order(self, days: Array, clocks: Array) -> Array:
+        readings = days + clocks
         readable = readings[np.isfinite(readings).any(axis=1)]
         if not len(readable):
             return readings[:, 0]
@@ -106,12 +131,19 @@ class Dates:
         # What was read in another order cannot be taken back, so the new times join on to it.
         self._shift += np.nan_to_num(self._latest[self._order] - self._latest[order])
         self._order, self._latest = order, readable[-1]
-        return readings[:, order] + self._shift
+        seconds = readings[:, order]
+        rows = np.flatnonzero(_has_no_year(seconds * 1e6))
+        if 2 * len(rows) <= len(readable):
+            return seconds + self._shift
+        dated = np.full(len(seconds), np.nan)
+        # So far from 1970, a float could not hold the microseconds of their sum.
+        micros = in_micros(days[rows, order]) + in_micros(clocks[rows, order])
+        dated[rows] = self._years.added(micros) / 1e6
+        return dated
 
     def _past_midnight(self, clocks: Array) -> Array:
         """A clock without a date is on the day that puts it nearest to the one before it."""
         rows = np.flatnonzero(np.isfinite(clocks))
-        before = clocks[rows[0]] if np.isnan(self._latest_clock) else self._latest_clock
-        clocks[rows] = np.unwrap(np.append(before, clocks[rows]), period=DAY)[1:].round(6)
-        self._latest_clock = clocks[rows[-1]]
+        micros = in_micros(clocks[rows])
+        clocks[rows] = (micros + self._days.turns(micros) * cycles.DAY) / 1e6
         return clocks

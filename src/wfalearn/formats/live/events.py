@@ -1,8 +1,10 @@
 """A block of events, as it passes from stage to stage."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,19 @@ from wfalearn.runtime.arrays import Array
 
 # A skipped or late row stays in its block, to mark the place where its case lost an event.
 SOUND, SKIPPED, LATE = range(3)
+
+
+class Row(NamedTuple):
+    """One event, for the stages that go case by case."""
+
+    case: Any
+    symbol: Any
+    spelled_time: str | None
+    line: int
+    time: float = math.nan
+    status: int = SOUND
+    nanos: int = 0
+    matches: int = 0
 
 
 @dataclass
@@ -20,6 +35,8 @@ class Events:
         spelled_times: As the stream wrote them, or None.
         times: In seconds, or NaN.
         statuses: `SOUND`, `SKIPPED` or `LATE`.
+        nanos: Those past the last whole microsecond, which `times` cannot hold.
+        matches: A bit for each condition of `where` whose value the row has.
     """
 
     cases: Array
@@ -28,6 +45,8 @@ class Events:
     lines: Array
     times: Array
     statuses: Array
+    nanos: Array
+    matches: Array
 
     @classmethod
     def of(
@@ -50,6 +69,15 @@ class Events:
             np.asarray(lines, np.int64),
             np.full(size, np.nan),
             np.full(size, status, np.int8),
+            np.zeros(size, np.int16),
+            np.zeros(size, np.int64),
+        )
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Row]) -> Events:
+        types = (field.dtype for field in vars(cls.of()).values())
+        return cls(
+            *(np.fromiter(map(itemgetter(i), rows), x, len(rows)) for i, x in enumerate(types))
         )
 
     @classmethod
@@ -64,6 +92,9 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def rows(self) -> Iterator[Row]:
+        return map(Row, *(field.tolist() for field in vars(self).values()), strict=True)
 
     def unsound_rows(self) -> list[int]:
         return np.flatnonzero(self.statuses != SOUND).tolist()

@@ -1,7 +1,6 @@
 """The stages of reading a live stream, joined."""
 
 import os
-import re
 import threading
 import warnings
 from collections import OrderedDict
@@ -9,10 +8,16 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
-from wfalearn.data.reading import Reading, names_in
+from wfalearn.data.reading import NONE, Reading, names_in
+from wfalearn.formats.durations import Duration
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.layout import Layout
+from wfalearn.formats.live.cells import EventMaker
+from wfalearn.formats.live.choosing import Chooser
 from wfalearn.formats.live.closing import Closer
+from wfalearn.formats.live.conditions import Conditions
+from wfalearn.formats.live.cutting import Cutter
+from wfalearn.formats.live.decoding import composed
 from wfalearn.formats.live.events import SOUND, Events
 from wfalearn.formats.live.lines import arriving_lines
 from wfalearn.formats.live.ordering import Reorderer
@@ -20,11 +25,16 @@ from wfalearn.formats.live.parsing import Parser
 from wfalearn.formats.live.problems import Problems
 from wfalearn.formats.live.timing import Timer
 from wfalearn.formats.source import check_encoding
-from wfalearn.runtime.errors import InputError, check_choice, check_count, require
+from wfalearn.runtime.errors import check_choice, check_count, require
 
 USUAL_WAIT = 1.0
 MAX_OPEN_CASES = 1_000_000
-UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+NOT_FOR_STREAMS = {
+    "weight": "each case is judged once, as it happens",
+    "label": "its cases are judged without labels",
+    "sequence": "a row must be an event; send a sequence a line, without a header",
+    "sheet": "it cannot be a workbook",
+}
 
 
 class Feed:
@@ -64,24 +74,32 @@ class Feed:
         max_open_cases: int = MAX_OPEN_CASES,
         **options: Any,
     ) -> None:
-        check_encoding(encoding)
-        if format is not None:
-            formats = "csv", "jsonl", "words", "characters"
-            check_choice("A followed stream's format", format, formats)
-        idle = None if idle is None else _seconds("The idle time", idle)
+        layout = self._layout = _layout_of(like, format=format, encoding=encoding, **options)
+        wait = Duration.of(wait, "The wait").seconds
+        idle = None if idle is None else Duration.of(idle, "The idle time").seconds
         require(idle != 0, "The idle time must be more than 0.")
-        self.max_open_cases = check_count("The limit of open cases", max_open_cases)
-        self._path, self._encoding, self._stop = path, encoding, threading.Event()
-        self._layout = Layout(
-            **options, like=Reading.of({**like, "format": format or like.get("format")})
-        )
+        limit = self.max_open_cases = check_count("The limit of open cases", max_open_cases)
+        self._path, self._stop, self._resources = path, threading.Event(), ExitStack()
         name = "standard input" if os.fspath(path) == "-" else os.fspath(path)
-        self.problems, self.n_lines = Problems(name, report), 0
-        self._parser = Parser(self._layout, format, alphabet, self.problems)
-        self._reorderer = Reorderer(_seconds("The wait", wait), max_open_cases, self.problems)
-        ends = names_in(end)
+        problems = self.problems = Problems(name, report)
+        self.n_lines = 0
+
+        conditions = Conditions(layout, self._resources)
+        self._parser = Parser(EventMaker(layout, conditions, problems), alphabet)
+        timer = self._timer = Timer(layout, problems, self._resources)
+        self._reorderer = Reorderer(wait, limit, problems)
+        self._cutter = Cutter(layout, timer, wait, limit, problems) if layout.cuts else None
+        ends = [composed(each, layout) for each in names_in(end)]
         markers = [] if alphabet is None else [each for each in ends if each not in alphabet]
-        self._closer = Closer(ends, markers, idle, max_open_cases) if ends or idle else None
+        self._closer = Closer(ends, markers, idle, limit) if ends or idle else None
+        self._chooser = (
+            Chooser(layout, conditions, timer, limit, problems) if layout.selects else None
+        )
+
+    @property
+    def n_chosen(self) -> int | None:
+        """How many cases `where`, `since` and `until` have chosen, if any of those is given."""
+        return self._chooser.n_watched if self._chooser else None
 
     def stop(self) -> None:
         """From any thread, end the iteration once what has been read is passed on."""
@@ -92,33 +110,49 @@ class Feed:
 
     def _blocks(self) -> Iterator[Events]:
         clock = 0.0
-        with ExitStack() as resources:
-            timer = Timer(self._layout, self.problems, resources)
-            blocks = arriving_lines(self._path, self._encoding, self._stop)
+        with self._resources as resources:
+            blocks = arriving_lines(self._path, self._layout, self._stop)
             try:
                 for texts, first, clock in resources.enter_context(closing(blocks)):
                     self.n_lines += len(texts)
-                    events = timer.timed(self._parser.parse(texts, first))
-                    yield self._closed(self._reorderer.push(events, clock), clock)
+                    events = self._timer.timed(self._parser.parse(texts, first))
+                    yield self._in_cases(self._reorderer.push(events, clock), clock)
             except GeneratorExit:
                 raise
             except BaseException:  # such as Ctrl-C: the rows that are held may hold an alarm
-                yield self._closed(self._reorderer.finish(), clock)
+                yield self._in_cases(self._reorderer.finish(), clock)
                 raise
-            yield self._closed(self._reorderer.push(self._parser.finish(), clock), clock)
-            yield self._closed(self._reorderer.finish(), clock)
+            events = self._timer.timed(self._parser.finish())
+            yield self._in_cases(self._reorderer.push(events, clock), clock)
+            yield self._in_cases(self._reorderer.finish(), clock)
         if not self._stop.is_set():
             self._parser.check_understood()
 
-    def _closed(self, events: Events, clock: float) -> Events:
-        if self._parser.has_sequences:
+    def _in_cases(self, events: Events, clock: float) -> Events:
+        """Divide events that are in order of time into cases, and keep those that are chosen."""
+        parser, held = self._parser, self._reorderer
+        if parser.has_sequences:
             return events
-        if not self._parser.has_cases:  # to give up the only case would be to stop watching
+        if self._cutter:
+            times = held.next_time(), held.earliest_time()
+            events = self._cutter.push(events, clock, parser.has_cases, *times)
+        elif not parser.has_cases:  # to give up the only case would be to stop watching
             events = events.take(events.statuses == SOUND)
-        if self._closer is None:
-            return events
-        has_times = not self._parser.has_steps
-        return self._closer.push(events, clock, has_times, self._reorderer.next_time())
+        if self._closer:
+            events = self._closer.push(events, clock, not parser.has_steps, held.next_time())
+        return self._chooser.push(events) if self._chooser else events
+
+
+def _layout_of(like: Mapping[str, Any], **options: Any) -> Layout:
+    layout = Layout(**options, like=Reading.of(like).but(weight=None))
+    check_encoding(layout.chosen("encoding"))
+    if layout.format is not None:
+        formats = "csv", "jsonl", "words", "characters"
+        check_choice("A followed stream's format", layout.format, formats)
+    for name, cause in NOT_FOR_STREAMS.items():
+        is_unused = str(getattr(layout, name)).lower() == NONE
+        require(is_unused, f"--{name} cannot apply to a followed stream, since {cause}.")
+    return layout.but(weight=None, label=None, sequence=None)
 
 
 def follow(
@@ -163,6 +197,8 @@ def follow(
                 left_out.move_to_end(case)
                 if len(left_out) > feed.max_open_cases:
                     left_out.popitem(last=False)
+    if feed.n_chosen == 0:
+        _warn(f"{feed.problems.name} has had no case that was chosen.")
     if feed.problems.n_skipped + feed.problems.n_late > 1:
         _warn(f"{feed.problems.name}: {feed.problems.summary()}.")
 
@@ -170,12 +206,3 @@ def follow(
 def _warn(message: str) -> None:
     """`warnings.warn` would remember every message, without end."""
     warnings.warn_explicit(message, UserWarning, __file__, 0, module=__name__)
-
-
-def _seconds(name: str, duration: float | str) -> float:
-    match = re.fullmatch(r"(\d*\.?\d+(?:e[-+]?\d+)?) *([a-z]*)", str(duration).strip().lower())
-    if not match or match[2] not in UNITS:
-        raise InputError(
-            f"{name} must be seconds, or a time such as 90s, 15m, 2h or 7d; got {duration!r}."
-        )
-    return float(match[1]) * UNITS[match[2]]

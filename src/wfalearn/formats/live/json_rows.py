@@ -3,25 +3,23 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import count
 from operator import itemgetter
 from typing import Any
 
 from wfalearn.data.reading import NONE, names_in
-from wfalearn.formats.layout import Layout
-from wfalearn.formats.live.cells import events_of, lost_events
+from wfalearn.formats.live.cells import Columns, EventMaker, lost_events
+from wfalearn.formats.live.decoding import composed
 from wfalearn.formats.live.events import Events
 from wfalearn.formats.live.lines import LONGEST_LINE, TOO_LONG
-from wfalearn.formats.live.problems import Problems
 from wfalearn.formats.tables.columns import Finder
 from wfalearn.formats.tables.header import plain
-from wfalearn.formats.tables.roles import Roles, choose_roles
+from wfalearn.formats.tables.roles import Roles
 from wfalearn.formats.tables.sources import parse_objects_at_once
-from wfalearn.formats.tables.table import as_text
+from wfalearn.formats.tables.table import PREVIEW_ROWS, as_text
 from wfalearn.runtime.errors import InputError
 
 KEY_SETS_REMEMBERED = 256
@@ -53,14 +51,13 @@ def _parse_objects(texts: list[str]) -> Iterator[Record | None]:
 
 
 class JsonRows:
-    """Reads objects. `columns` and `roles` are those of the ones read last."""
+    """Reads objects. `columns` are those of the ones read last."""
 
-    def __init__(self, layout: Layout, problems: Problems) -> None:
-        self._layout, self._problems = layout, problems
-        self.columns: list[str] = []
-        self.roles = Roles()
+    def __init__(self, maker: EventMaker) -> None:
+        self._maker, self._layout, self._problems = maker, maker.layout, maker.problems
+        self.columns = Columns([], Roles(), [])
+        self._known: dict[tuple[str, ...], Columns | None] = {}
         self._n_by_activity_key: Counter[str] = Counter()
-        self.find_roles = lru_cache(KEY_SETS_REMEMBERED)(self._find_roles)
         self._case_key = lru_cache(KEY_SETS_REMEMBERED)(self._find_case_key)
 
     def parse(self, texts: list[str], first: int) -> Events:
@@ -76,11 +73,11 @@ class JsonRows:
         blocks, activity_key = [], self._choose_activity_key(groups)
         for keys, group in groups.items():
             lines, records = zip(*group, strict=True)
-            found = self.find_roles(keys)
-            if found and _activity_key(*found) == activity_key:
-                self.columns, self.roles = found
+            found = self._columns_of(keys, records)
+            if found and _activity_key(found) == activity_key:
+                self.columns = found
                 column = partial(self._column, records)
-                blocks.append(events_of(column, self.roles, lines, self._problems))
+                blocks.append(self._maker.events(column, found, lines))
             else:
                 bad += [(line, "it lacks the key for the case or the activity") for line in lines]
         losses = []
@@ -96,7 +93,7 @@ class JsonRows:
         for key, value in pairs:
             if key == case_key:
                 with suppress(ValueError):
-                    cases.append(as_text(json.loads(value)))
+                    cases.append(self._cell(json.loads(value)))
         return cases
 
     def _choose_activity_key(self, groups: Groups) -> str | None:
@@ -106,23 +103,31 @@ class JsonRows:
         """
         counts = self._n_by_activity_key
         for keys, group in groups.items():
-            if found := self.find_roles(keys):
-                counts[_activity_key(*found)] += len(group)
-        own = map(plain, names_in(self._layout.like.get("symbol"))[:1])
+            if found := self._columns_of(keys, [record for _, record in group[:PREVIEW_ROWS]]):
+                counts[_activity_key(found)] += len(group)
+        own = map(plain, names_in(self._layout.like.symbol)[:1])
         return next(filter(counts.get, own), max(counts, key=counts.__getitem__, default=None))
 
-    def _find_roles(self, keys: tuple[str, ...]) -> tuple[list[str], Roles] | None:
-        """A writer leaves out keys that have no value, so the time and details are optional."""
+    def _columns_of(self, keys: tuple[str, ...], records: Sequence[Record]) -> Columns | None:
+        if keys not in self._known:
+            if len(self._known) >= KEY_SETS_REMEMBERED:
+                del self._known[next(iter(self._known))]
+            self._known[keys] = self.find_columns(keys, records[:PREVIEW_ROWS])
+        return self._known[keys]
+
+    def find_columns(self, keys: tuple[str, ...], records: Sequence[Record]) -> Columns | None:
+        """A writer leaves out keys that have no value, so all but case and activity are optional."""
         layout = self._layout
-        details: Any = layout.symbol
+        details = layout.symbol
         if isinstance(details, str):
             details = re.split("[,+]", details)
-        optional = names_in(details or layout.like.get("symbol"))[1:]
-        columns = list(dict.fromkeys([*keys, *optional]))
-        for each in layout, replace(layout, time=NONE):
+        optional = [*names_in(details or layout.like.symbol)[1:], *self._maker.conditions.names]
+        own = Finder(self._problems.name, list(keys), [], layout)
+        names = list(dict.fromkeys([*keys, *(x for x in optional if not own.by_name(x))]))
+        preview = [[self._cell(record.get(name)) for name in names] for record in records]
+        for each in layout, layout.but(time=NONE):
             with suppress(InputError):
-                roles = choose_roles(Finder(self._problems.name, columns, [], each))
-                return (columns, roles) if roles.symbol else None
+                return self._maker.columns(names, preview, each)
         return None
 
     def _find_case_key(self, keys: tuple[str, ...]) -> str | None:
@@ -132,19 +137,18 @@ class JsonRows:
         return None
 
     def _column(self, records: tuple[Record, ...], number: int) -> list[str]:
-        key = self.columns[number]
+        key = self.columns.names[number]
         values = list(map(itemgetter(key), records)) if key in records[0] else [""] * len(records)
         if set(map(type, values)) == {str} and "".join(values).isascii():
             return list(map(str.strip, values))
-        return list(map(_cell, values))
+        return list(map(self._cell, values))
+
+    def _cell(self, value: Any) -> str:
+        """What is nested is no name, though a flat list is one, as it is in a file."""
+        parts = value if isinstance(value, list) else ()
+        is_nested = isinstance(value, dict) or any(isinstance(part, list | dict) for part in parts)
+        return "" if is_nested else composed(as_text(value), self._layout)
 
 
-def _activity_key(columns: list[str], roles: Roles) -> str:
-    return plain(columns[roles.symbol[0]])
-
-
-def _cell(value: Any) -> str:
-    """What is nested is no name, though a flat list is one, as it is in a file."""
-    parts = value if isinstance(value, list) else ()
-    is_nested = isinstance(value, dict) or any(isinstance(part, list | dict) for part in parts)
-    return "" if is_nested else as_text(value)
+def _activity_key(columns: Columns) -> str:
+    return plain(columns.names[columns.roles.symbol[0]])

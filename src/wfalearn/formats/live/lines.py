@@ -1,6 +1,5 @@
 """Whatever whole lines have arrived, without ever waiting long for more."""
 
-import codecs
 import os
 import sys
 import threading
@@ -9,17 +8,14 @@ from collections.abc import Generator
 from typing import NamedTuple
 
 from wfalearn.formats.files import PathLike
-from wfalearn.runtime.errors import InputError
+from wfalearn.formats.layout import Layout
+from wfalearn.formats.live.decoding import Decoder
 
 LONGEST_LINE = 1_000_000
 BLOCK_BYTES = 1 << 20
 TICK_SECONDS = 0.05
 LONGEST_TICK_SECONDS = 0.5
-# Bytes that cannot be decoded become NUL, so one test finds both kinds of damage.
-DAMAGE = "\0"
-DAMAGED = "it has a NUL, or bytes that are not in the stream's encoding (see --encoding)"
 TOO_LONG = f"it has over {LONGEST_LINE:,} characters"
-codecs.register_error("wfalearn.damage", lambda error: (DAMAGE, getattr(error, "end", 0)))
 
 
 class Lines(NamedTuple):
@@ -36,9 +32,9 @@ class Lines(NamedTuple):
     clock: float
 
 
-def arriving_lines(path: PathLike, encoding: str | None, stop: threading.Event) -> Generator[Lines]:
+def arriving_lines(path: PathLike, layout: Layout, stop: threading.Event) -> Generator[Lines]:
     """Yield a block every tick, empty if the stream is silent, until it ends or `stop` is set."""
-    decoder = codecs.getincrementaldecoder(encoding or "utf-8")("wfalearn.damage")
+    decoder = Decoder(layout)
     splitter, inbox = _Splitter(), _Inbox(path)
     first, clock, ticked, was_behind = 1, 0.0, time.monotonic(), False
     try:
@@ -49,10 +45,7 @@ def arriving_lines(path: PathLike, encoding: str | None, stop: threading.Event) 
             if not (is_behind or was_behind):
                 clock += min(now - ticked, LONGEST_TICK_SECONDS)
             ticked, was_behind = now, is_behind
-            try:
-                texts = splitter.split(decoder.decode(data, has_ended), has_ended)
-            except UnicodeError as error:  # UTF-16 without its byte order mark
-                raise InputError(f"The stream is not {encoding} text ({error}).") from None
+            texts = decoder.finished(splitter.split(decoder.decode(data, has_ended), has_ended))
             yield Lines(texts, first, clock)
             first += len(texts)
             if has_ended or is_stopped:

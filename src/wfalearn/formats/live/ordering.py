@@ -43,6 +43,11 @@ class Reorderer:
         known = (block.times[~np.isnan(block.times)] for _, block in self._held)
         return next((float(times[0]) for times in known if len(times)), np.nan)
 
+    def earliest_time(self) -> float:
+        """Return the earliest time among the rows that are still held, or NaN."""
+        earliest = [np.fmin.reduce(block.times, initial=np.nan) for _, block in self._held]
+        return float(np.fmin.reduce(earliest, initial=np.nan))
+
     def _release(self, clock: float) -> Events:
         blocks = []
         while self._held and (self._held[0][0] <= clock or self._n_held > MOST_HELD):
@@ -54,19 +59,24 @@ class Reorderer:
         due = Events.joined([due, *self._take_earlier(due)])
         places = self._places(due)
         self._mark_late(due)
-        due = due.sorted_by(places)
+        if due.nanos.any():
+            # A row without a time comes last in its microsecond.
+            due = due.take(np.lexsort((np.where(np.isnan(due.times), 1000, due.nanos), places)))
+        else:
+            due = due.sorted_by(places)
         self._remember(due)
         return due
 
     def _take_earlier(self, due: Events) -> list[Events]:
         """Remove and return the held rows that belong before a row that is due."""
         newest, latest, taken = np.nanmax(due.times), None, []
+        may_precede = np.less_equal if due.nanos.any() else np.less
         for number, (deadline, block) in enumerate(list(self._held)):
-            rows = np.flatnonzero(block.times < newest)
+            rows = np.flatnonzero(may_precede(block.times, newest))
             if not len(rows):
                 continue
             latest = latest or dict(_case_times(due.sorted_by(due.times)))
-            rows = rows[block.times[rows] < _looked_up(latest, block.cases[rows])]
+            rows = rows[may_precede(block.times[rows], _looked_up(latest, block.cases[rows]))]
             if len(rows):
                 taken.append(block.take(rows))
                 self._held[number] = deadline, block.take(np.delete(np.arange(len(block)), rows))

@@ -1,21 +1,25 @@
 """Giving events their times, and skipping rows whose time cannot be right."""
 
+import re
 import time
 from contextlib import ExitStack
 
 import numpy as np
 
 from wfalearn.formats.layout import Layout
-from wfalearn.formats.live.dates import DAY, YEAR, Dates
+from wfalearn.formats.live.dates import DAY, YEAR, Dates, in_micros
 from wfalearn.formats.live.events import SKIPPED, SOUND, Events
 from wfalearn.formats.live.problems import Problems
-from wfalearn.formats.tables.table import open_database
+from wfalearn.formats.numbers import as_numbers
+from wfalearn.formats.tables.instants import Times
 from wfalearn.runtime.arrays import Array
 
 LONGEST_TIME = 100
 LONGEST_LEAP = 30 * DAY
 N_RECENT = 9
 MOST_SKIPPED_IN_A_ROW = 20
+# The digits past the microsecond: of a fraction, or of nanoseconds since 1970.
+NANOS = re.compile(r"(?:(?<=\d[.,:]\d{6})|(?<=^\d{16})(?=\d{3}$))\d+")
 
 
 class Timer:
@@ -23,11 +27,18 @@ class Timer:
 
     Bad times must not blind the monitor. So until a time has been read, and after many bad ones in
     a row, such rows are kept, in their order of arrival.
+
+    Attributes:
+        first: One of the first times, as the log counts them. It fixes their unit, which a bad time
+            must not change later.
+        scale: How many of that unit make one of `times`.
     """
 
+    first: Times
+    scale = 0.0
+
     def __init__(self, layout: Layout, problems: Problems, resources: ExitStack) -> None:
-        self._layout, self._problems, self._resources = layout, problems, resources
-        self._dates: Dates | None = None
+        self._problems, self._dates = problems, Dates(layout, resources)
         self._recent = np.empty(0)
         self._n_bad_in_a_row = 0
 
@@ -36,12 +47,11 @@ class Timer:
         if not len(rows):
             return events
         texts = events.spelled_times[rows]
-        if max(map(len, texts)) > LONGEST_TIME:
+        longest = max(texts, key=len)
+        if len(longest) > LONGEST_TIME:
             texts = np.array([text[:LONGEST_TIME] for text in texts], object)
-        if self._dates is None:
-            database = self._resources.enter_context(open_database())
-            database.rows("SET threads = 1")  # blocks are too small to share out
-            self._dates = Dates(database, self._layout)
+        if NANOS.search(longest) or len(longest) > LONGEST_TIME:
+            texts, events.nanos[rows] = _without_nanos(texts)
         seconds = self._dates.seconds(texts)
         is_future = np.zeros(len(rows), bool)
         if len(known := seconds[np.isfinite(seconds)]):
@@ -54,7 +64,27 @@ class Timer:
             self._recent = np.append(self._recent, seconds[np.isfinite(seconds)])[-N_RECENT:]
         events.times[rows] = seconds
         self._skip_bad(events, rows, is_future)
+        if not self.scale and np.isfinite(seconds).any():
+            self._fix_unit(events)
         return events
+
+    def own_times(self, events: Events) -> Times:
+        """Return the times of events that have them: microseconds, or the log's own numbers."""
+        if self.first.are_dates:
+            micros = in_micros(events.times)
+            return Times(micros.view("datetime64[us]"), micros)
+        numbers = _numbers(events.spelled_times)
+        return Times(numbers, numbers)
+
+    def _fix_unit(self, events: Events) -> None:
+        middle = np.nanquantile(events.times, 0.5, method="lower")
+        if self._dates.are_dates:
+            micros = in_micros(np.array([middle]))
+            self.first, self.scale = Times(micros.view("datetime64[us]"), micros), 1e6
+        else:
+            number = _numbers(events.spelled_times[events.times == middle][:1])
+            self.first = Times(number, number)
+            self.scale = float(round(number[0] / middle)) if middle else 1.0
 
     def _skip_bad(self, events: Events, rows: Array, is_future: Array) -> None:
         bad, previous = np.flatnonzero(np.isnan(events.times[rows])).tolist(), -1
@@ -73,6 +103,21 @@ class Timer:
                 events.statuses[row] = SKIPPED
         if previous != len(rows) - 1:
             self._n_bad_in_a_row = 0
+
+
+def _without_nanos(texts: Array) -> tuple[Array, list[int]]:
+    """Return times with zeros past the microsecond, and the nanoseconds that stood there."""
+    found = map(NANOS.search, texts)
+    nanos = [int(match[0][:3].ljust(3, "0")) if match else 0 for match in found]
+    return np.array([NANOS.sub("000", text) for text in texts], object), nanos
+
+
+def _numbers(texts: Array) -> Array:
+    """Whole numbers stay exact. A date among numbers counts as 0."""
+    try:
+        return texts.astype(np.int64)
+    except ValueError, OverflowError:
+        return np.nan_to_num(as_numbers([text.replace(",", ".") for text in texts]))
 
 
 def _horizon(times: Array, present: float) -> float:
