@@ -321,6 +321,27 @@ def test_one_wrong_time_ends_no_case(followed, minute):
     assert "<end>" not in followed(stream, idle="1h")[0]
 
 
+def test_a_gap_judges_the_end_of_each_piece(watch):
+    whole = b"".join(row("j", stage, 100 + i) for i, stage in enumerate(STAGES))
+    (alarm,) = watch(HEADER + row("k", "load", 0) + whole, "--gap", "1h").rows
+    assert (alarm["id"], alarm["observed"], alarm["line"]) == ("k#1", "<end>", "2")
+
+
+def test_only_the_chosen_cases_alarm(watch):
+    outcome = watch(b"Job,Stage,Site\nj,pack,\nk,pack,b\nj,load,a\n", "--where", "Site=a")
+    assert alarms(outcome) == [("j", 2)]
+    assert "Cases chosen: 1." in outcome.err
+
+
+@needs_posix
+def test_a_piece_ends_while_the_stream_is_silent(tmp_path):
+    with open_stream(tmp_path, wait=0, gap="200ms") as (send, hear):
+        send(HEADER + row("a", "x", 0))
+        assert [hear(), hear()] == ["a#1:x", "a#1:<end>"]
+        send(row("a", "y", 0))
+        assert "line 3: late" in hear()
+
+
 def test_step_numbers_are_no_clock(followed):
     stream = "Job,Stage,Step\na,y,20\na,x,10\nb,x,10\nb,y,20\n"
     assert followed(stream, time="Step", idle=5)[0] == "a:x b:x a:y b:y"

@@ -3,6 +3,7 @@
 import json
 import random
 import unicodedata
+import warnings
 from collections import defaultdict
 from datetime import datetime, timedelta
 
@@ -45,7 +46,7 @@ def words(path, **options):
 TIMES = {
     "digits": ("Date,Time", "081109,235958", "081110,000001", "081110,000100"),
     "digits without zeros": ("Date,Time", "81109,235958", "81110,1", "81110,100"),
-    "a date of six digits": ("Date", "231230", "231231", "240101"),
+    "a date of six digits": ("Date", "991230", "991231", "000101"),
     "syslog": ("Month,Day,Time", "Dec,31,23:59:58", "Jan,1,00:00:01", "Jan,1,00:01:00"),
     "no year": ("Time", "Dec 31 23:59:58", "Jan  1 00:00:01", "Jan  2 00:00:00"),
     "leap day": ("Time", "Feb 28 23:00:00", "Feb 29 23:00:00", "Mar  1 01:00:00"),
@@ -217,7 +218,6 @@ RAW = "Mar  9 10:00:01 gate sshd[7]: Accepted password for ann\n" * 3
         (RAW, {"format": "csv", "symbol": "event"}, {}, "From raw log lines to alarms"),
     ],
 )
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_what_cannot_apply_is_refused(write, text, like, options, message):
-    with pytest.raises(wl.InputError, match=message):
+    with warnings.catch_warnings(action="ignore"), pytest.raises(wl.InputError, match=message):
         followed(write(text), like, **options)

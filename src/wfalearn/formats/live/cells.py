@@ -63,7 +63,8 @@ class EventMaker:
             rows = zip(symbols, *details, strict=True)
             symbols = [JOINER.join(filter(None, cells)) if cells[0] else "" for cells in rows]
         if roles.time:
-            times = self._times.joined(list(map(column, roles.time)), columns.names[roles.time[0]])
+            names = [columns.names[i] for i in roles.time]
+            times = self._times.joined(list(map(column, roles.time)), names)
         events = Events.of(cases, symbols, times, lines)
         if columns.tested:
             events.matches = self.conditions.matches(list(map(column, columns.tested)))

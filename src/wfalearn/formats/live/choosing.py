@@ -59,7 +59,7 @@ class Chooser:
                 if cases.pop(row.case, _Case()).is_watched:
                     passed.append(row)
                 continue
-            case = cases[row.case] = cases.pop(row.case, None) or _Case()
+            case = cases[row.case] = cases.pop(row.case) if row.case in cases else _Case()
             if not case.is_left_out:
                 self._admit(row, case, in_period, passed)
         self._keep_within_limits()

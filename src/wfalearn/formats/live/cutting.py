@@ -113,7 +113,7 @@ class Cutter:
             if self._window:
                 windows[rows] = starts = _windows(ticks, self._window, self._timer.first)[1]
                 ticks_left[rows] = np.fmin(starts - ticks + self._window_ticks, self._gap_ticks)
-        # Half a microsecond less ends a window on time, and more keeps a gap from ending early.
+        # A window excludes its last instant, and a gap includes it, whatever the rounding.
         margin = np.where(ticks_left < self._gap_ticks, -5e-7, 5e-7)
         return times.tolist(), windows.tolist(), ticks_left / self._timer.scale + margin
 
@@ -147,7 +147,8 @@ class Cutter:
             piece.loss = row
 
     def _piece_of(self, owner: str) -> _Piece:
-        piece = self._pieces[owner] = self._pieces.pop(owner, None) or _Piece()
+        pieces = self._pieces
+        piece = pieces[owner] = pieces.pop(owner) if owner in pieces else _Piece()
         return piece
 
     def _name(self, owner: str, number: int, window: Any) -> Any:

@@ -116,7 +116,7 @@ class JsonRows:
         return self._known[keys]
 
     def find_columns(self, keys: tuple[str, ...], records: Sequence[Record]) -> Columns | None:
-        """A writer leaves out keys that have no value, so all but case and activity are optional."""
+        """A writer leaves out keys that have no value, so only case and activity are needed."""
         layout = self._layout
         details = layout.symbol
         if isinstance(details, str):

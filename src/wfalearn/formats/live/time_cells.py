@@ -2,6 +2,7 @@
 
 import re
 
+from wfalearn.formats.tables.header import plain
 from wfalearn.formats.tables.time_columns import MONTH, is_called_date
 
 SHORT_DATE = re.compile(r"\d?\d([0-2]\d|3[01])\d\d")
@@ -14,27 +15,30 @@ class TimeJoiner:
     def __init__(self) -> None:
         self._width = 2
 
-    def joined(self, columns: list[list[str]], first_name: str) -> list[str]:
+    def joined(self, columns: list[list[str]], names: list[str]) -> list[str]:
         """Take the cells of a time, or those of a date's parts and then maybe of its clock."""
         if len(columns) == 1:
-            return _dated(columns[0]) if is_called_date(first_name) else columns[0]
+            return _dated(columns[0]) if is_called_date(names[0]) else columns[0]
         *parts, last = columns
         is_in_parts = len(parts) > 1 or any(map(MONTH.fullmatch, parts[0][:9]))
         if is_in_parts and max(map(len, last)) <= 2:  # the last part is the day
             return [" ".join(cells) if all(cells) else "" for cells in zip(*columns, strict=True)]
         days = list(map(" ".join, zip(*parts, strict=True)))
         tidy = {day: _bare_day(day) for day in set(days)}
-        pairs = zip(map(tidy.get, days), self._with_colons(last), strict=True)
+        # Just after midnight, a clock without its zeros is too short to show that it has seconds.
+        has_seconds = days[0].isdecimal() and plain(names[-1]).endswith("time")
+        pairs = zip(map(tidy.get, days), self._with_colons(last, has_seconds), strict=True)
         return [f"{day} {clock}" if day and clock else "" for day, clock in pairs]
 
-    def _with_colons(self, clocks: list[str]) -> list[str]:
+    def _with_colons(self, clocks: list[str], has_seconds: bool) -> list[str]:
         """Write 235950 as a clock. It may have lost its first zeros, or have no seconds."""
         digits = {clock for clock in set(clocks) if clock.isdecimal() and len(clock) <= 6}
         if 2 * sum(map(digits.__contains__, clocks)) <= len(clocks):
             return clocks
         longest = max(map(len, digits))
         self._width = max(self._width, longest + longest % 2)
-        padded = {clock: clock.zfill(self._width).ljust(6, "0") for clock in digits}
+        width = 6 if has_seconds and self._width == 2 else self._width
+        padded = {clock: clock.zfill(width).ljust(6, "0") for clock in digits}
         spelled = {clock: f"{x[:2]}:{x[2:4]}:{x[4:]}" for clock, x in padded.items()}
         return list(map(spelled.get, clocks, clocks, strict=True))
 
