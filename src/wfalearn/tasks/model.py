@@ -13,7 +13,7 @@ import numpy as np
 from wfalearn.data.alphabet import Symbol, are_characters
 from wfalearn.data.corpus import Corpus, Sequences, number_symbols
 from wfalearn.data.encoding import Encoding
-from wfalearn.data.reading import UNREAD, Reading
+from wfalearn.data.reading import UNREAD, Reading, names_in
 from wfalearn.data.stream import Stream
 from wfalearn.runtime.errors import InputError
 from wfalearn.runtime.threads import threads
@@ -151,7 +151,8 @@ class SequenceReader(Model):
         from wfalearn.formats.live import follow
 
         by_name = {str(symbol): symbol for symbol in self.encoding.alphabet}
-        for case, symbol in follow(source, self.layout, **options):
+        alphabet = {*by_name, *names_in(options.get("end"))}  # so that every end is an event too
+        for case, symbol in follow(source, self.layout, alphabet=alphabet, **options):
             yield case, by_name.get(symbol, symbol)
 
     def unknown_symbols(self, X: Sequences) -> list[Symbol]:

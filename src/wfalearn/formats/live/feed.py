@@ -4,7 +4,7 @@ import os
 import threading
 import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -17,7 +17,7 @@ from wfalearn.formats.live.choosing import Chooser
 from wfalearn.formats.live.closing import Closer
 from wfalearn.formats.live.conditions import Conditions
 from wfalearn.formats.live.cutting import Cutter
-from wfalearn.formats.live.decoding import composed
+from wfalearn.formats.live.decoding import Decoder, composed
 from wfalearn.formats.live.events import SOUND, Events
 from wfalearn.formats.live.lines import arriving_lines
 from wfalearn.formats.live.ordering import Reorderer
@@ -67,14 +67,14 @@ class Feed:
         encoding: str | None = None,
         *,
         report: Callable[[str], None],
-        alphabet: Container[str] | None = None,
+        alphabet: Collection[str] | None = None,
         wait: float | str = USUAL_WAIT,
         end: str | Sequence[str] | None = None,
         idle: float | str | None = None,
         max_open_cases: int = MAX_OPEN_CASES,
         **options: Any,
     ) -> None:
-        layout = self._layout = _layout_of(like, format=format, encoding=encoding, **options)
+        layout = _layout_of(like, format=format, encoding=encoding, **options)
         wait = Duration.of(wait, "The wait").seconds
         idle = None if idle is None else Duration.of(idle, "The idle time").seconds
         require(idle != 0, "The idle time must be more than 0.")
@@ -84,6 +84,7 @@ class Feed:
         problems = self.problems = Problems(name, report)
         self.n_lines = 0
 
+        self._decoder = Decoder(layout, alphabet or ())
         conditions = Conditions(layout, self._resources)
         self._parser = Parser(EventMaker(layout, conditions, problems), alphabet)
         timer = self._timer = Timer(layout, problems, self._resources)
@@ -111,7 +112,7 @@ class Feed:
     def _blocks(self) -> Iterator[Events]:
         clock = 0.0
         with self._resources as resources:
-            blocks = arriving_lines(self._path, self._layout, self._stop)
+            blocks = arriving_lines(self._path, self._decoder, self._stop)
             try:
                 for texts, first, clock in resources.enter_context(closing(blocks)):
                     self.n_lines += len(texts)

@@ -8,7 +8,6 @@ from collections.abc import Generator
 from typing import NamedTuple
 
 from wfalearn.formats.files import PathLike
-from wfalearn.formats.layout import Layout
 from wfalearn.formats.live.decoding import Decoder
 
 LONGEST_LINE = 1_000_000
@@ -32,9 +31,8 @@ class Lines(NamedTuple):
     clock: float
 
 
-def arriving_lines(path: PathLike, layout: Layout, stop: threading.Event) -> Generator[Lines]:
+def arriving_lines(path: PathLike, decoder: Decoder, stop: threading.Event) -> Generator[Lines]:
     """Yield a block every tick, empty if the stream is silent, until it ends or `stop` is set."""
-    decoder = Decoder(layout)
     splitter, inbox = _Splitter(), _Inbox(path)
     first, clock, ticked, was_behind = 1, 0.0, time.monotonic(), False
     try:
