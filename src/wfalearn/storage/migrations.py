@@ -31,12 +31,12 @@ def _estimator_of_format_1(tag: str, content: dict[str, Any], build: Build) -> A
     elif tag == "PSR":
         fields["ensemble"] = None
     if "reading" in fields:
-        fields["reading"] = _reading_of_format_1(fields["reading"], build)
+        fields["reading"] = _reading_of_format_1(fields["reading"], build, tag)
     model = build(f"Fitted{tag}", fields)
     return build("Estimator", {"tag": tag, "parameters": parameters, "model": model})
 
 
-def _reading_of_format_1(old: dict[str, Any], build: Build) -> Any:
+def _reading_of_format_1(old: dict[str, Any], build: Build, tag: str = "") -> Any:
     """Format 1 has a dictionary. It is completed so that files are still read as they were then."""
     new = {name: value for name, value in old.items() if value is not None}
     if "split" in new:  # a cell's mark was the separator, and that between cells the delimiter
@@ -47,6 +47,12 @@ def _reading_of_format_1(old: dict[str, Any], build: Build) -> Any:
         new["split"] = "words"
     if "delimiter" in new:
         new["separator"] = new.pop("delimiter")
+    if tag == "Transducer":  # nothing was taken for a dictionary's comments or probabilities
+        new["format"] = "pairs"
+        if column := new.get("outputs", {}).get("sequence"):  # each side of a workbook had its own
+            new["label"] = column
+    elif tag == "Tagger":  # columns went by position, whatever global.columns said
+        new["format"] = "fields"
     if "outputs" in new:
         new["outputs"] = _reading_of_format_1(new["outputs"], build)
     elif "sequence" in new:

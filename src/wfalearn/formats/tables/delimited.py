@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from wfalearn.formats.tables.table import PREVIEW_ROWS, Database, Table, quoted
 from wfalearn.runtime.errors import InputError
 
 SEPARATORS = ",;\t|"
+QUOTING_SEPARATORS = ",", ";"
+ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
 LONGEST_ROW = 1 << 24
 LONGEST_CHECKED = 100_000
 BLANK_LINE = re.compile(rb"\n[ \t,;|]+(?=\n)")
@@ -80,6 +83,45 @@ def find_grid(opening: list[str], layout: Layout, schema: Schema = SEQUENCES) ->
             lines, rows = map(list, zip(*found, strict=True))
             grids.append(Grid(separator, rows, lines, *find_header(rows, layout, schema)))
     return max(grids, key=lambda grid: grid.regularity, default=None)
+
+
+def cut_at(line: str, separator: str) -> list[str]:
+    """Cut a line in which a quotation mark is text, unless every cell stands in a pair of them."""
+    if line.startswith('"') and ALL_QUOTED.fullmatch(line):
+        return [cell[1:-1].replace('""', '"') for cell in line.split("\t")]
+    # A wide or unbreakable space pads a cell, unless it is all that the cell holds.
+    return [cell.strip() or cell.strip(" ") for cell in line.split(separator)]
+
+
+def text_records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Like `records`, for cells of text. Only between commas and semicolons are they quoted."""
+    if separator in QUOTING_SEPARATORS and any('"' in line for line in lines):
+        return records((line + "\n" for line in lines), separator)
+    filled = ((n, line) for n, line in enumerate(lines, 1) if line.replace(separator, "").strip())
+    return ((number, cut_at(line, separator)) for number, line in filled)
+
+
+def find_separator(
+    opening: list[str], marks: Sequence[str], layout: Layout, schema: Schema
+) -> str | None:
+    """Choose among some marks for a table of text, or return None if none divides most rows.
+
+    Text has commas of its own, so the widest cut is not the best, as it is for `find_grid`. That is
+    the one which shows a header, or else the first of those which divide the most rows.
+    """
+    if layout.separator:
+        return layout.separator
+    ranks: dict[str, tuple[bool, float]] = {}
+    for mark in marks:
+        lines = [line[:LONGEST_CHECKED] for line in opening[:PREVIEW_ROWS]]
+        if any(mark in line for line in lines):
+            with suppress(csv.Error):
+                rows = [cells for _, cells in text_records(lines, mark)]
+                start, is_known = find_header(rows, layout, schema)
+                body = rows[start:] if is_known else rows
+                if 2 * (n_divided := sum(len(cells) > 1 for cells in body)) > len(body):
+                    ranks[mark] = is_known and len(body[0]) > 1, round(n_divided / len(body), 1)
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
 def _without_padding(lines: bytes) -> bytes:

@@ -18,10 +18,15 @@ class Schema(NamedTuple):
         usual: For each role, which is a field of `Reading`, the names that its column goes by. They
             are patterns in order of preference, written as `plain` gives them.
         headers: The sets of roles that show a row to be the header.
+        hints: The roles of which one is enough to show it, in the first full row.
+        is_text: Whether the cells are text, and the header may be missing. A number among the
+            options is then a column's place, and never its name.
     """
 
     usual: Mapping[str, str]
     headers: Sequence[Sequence[str]]
+    hints: Sequence[str] = ()
+    is_text: bool = False
 
 
 SEQUENCES = Schema(
@@ -79,6 +84,8 @@ def find_header(rows: list[list[str]], layout: Layout, schema: Schema = SEQUENCE
         if schema is SEQUENCES and role == "symbol":
             usual += " " + DOUBTFUL_SYMBOL_NAMES
         wanted = names_in(getattr(layout, role)) + names_in(getattr(layout.like, role))
+        if schema.is_text:
+            wanted = [name for name in wanted if not name.isdecimal()]
         return bool(usual_columns(row, usual)) or any(columns_called(row, x) for x in wanted)
 
     for number, row in enumerate(rows[:MOST_TITLE_ROWS]):
@@ -90,4 +97,5 @@ def find_header(rows: list[list[str]], layout: Layout, schema: Schema = SEQUENCE
                 return Header(number, True)
     filled = [sum(map(bool, row)) for row in rows]
     usual = Counter(filter(None, filled)).most_common(1)[0][0] if any(filled) else 0
-    return Header(next((number for number, n in enumerate(filled) if n >= usual), 0), False)
+    first = next((number for number, n in enumerate(filled) if n >= usual), 0)
+    return Header(first, bool(rows) and any(has(rows[first], role) for role in schema.hints))

@@ -4,6 +4,9 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from wfalearn.data.reading import Reading
+from wfalearn.formats.layout import Layout
+from wfalearn.formats.tables.text_rows import typed_format
 from wfalearn.data.tree import ESCAPES
 from wfalearn.formats.files import PathLike
 from wfalearn.formats.penn import COMMENTS, parse_trees
@@ -22,16 +25,17 @@ def read_sentences(
     more" begins with a bracket, yet is plain text.
     """
     with open_source(path, encoding) as source:
-        first = next((x for x in map(str.strip, source.opening) if x and x[0] not in COMMENTS), "")
+        layout = Layout(label=label, like=Reading(label="xpos"))
+        opening = [] if typed_format(source, layout) else source.opening
+        first = next((x for x in map(str.strip, opening) if x and x[0] not in COMMENTS), "")
         has_aside = first.count("(") == first.count(")") and not first.endswith(")")
         if re.match(r"\([^\s)]|\(\s*(\(|$)", first) and not has_aside:
             trees = cleaned_trees(parse_trees(source.read(), name=source.name))
             return [tree.words for tree in trees], [tree.tags for tree in trees]
-        like = {"tags": tags, "label": "xpos"}
-        words = parse_tagged(source, label, bool(label), like).words
-        words = [[ESCAPES.get(word, word) for word in sentence] for sentence in words]
+        read = parse_tagged(source, layout.but(labelled=bool(label)), tags).words
+        words = [[ESCAPES.get(word, word) for word in sentence] for sentence in read]
         try:
-            found = parse_tagged(source, label, True, like).tags or []
+            found = parse_tagged(source, layout.but(labelled=True), tags).tags or []
         except InputError:  # there is no column of tags
             return words, None
     is_known = [tag in tags for sentence in found for tag in sentence]
