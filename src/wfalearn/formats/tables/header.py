@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wfalearn.data.reading import names_in
 from wfalearn.formats.layout import Layout
 
-MOST_TITLE_ROWS = 30
+MOST_TITLE_ROWS, MOST_FULL_TITLE_ROWS = 30, 4
 
 
 class Schema(NamedTuple):
@@ -88,14 +88,18 @@ def find_header(rows: list[list[str]], layout: Layout, schema: Schema = SEQUENCE
             wanted = [name for name in wanted if not name.isdecimal()]
         return bool(usual_columns(row, usual)) or any(columns_called(row, x) for x in wanted)
 
+    filled = [sum(map(bool, row)) for row in rows]
     for number, row in enumerate(rows[:MOST_TITLE_ROWS]):
+        # Text has words such as "text" and "label" too, but no header stands below rows like it.
+        n_as_full = sum(n >= filled[number] for n in filled[:number])
+        if schema.is_text and n_as_full > MOST_FULL_TITLE_ROWS:
+            continue
         # One name could well be a title, unless its row is as full as those below.
         is_full = len(row) >= max(map(len, rows[number : number + 5]))
         may_be_alone = is_full and (number == 0 or len(row) > 1)
         for roles in schema.headers:
             if (len(roles) > 1 or may_be_alone) and all(has(row, role) for role in roles):
                 return Header(number, True)
-    filled = [sum(map(bool, row)) for row in rows]
     usual = Counter(filter(None, filled)).most_common(1)[0][0] if any(filled) else 0
     first = next((number for number, n in enumerate(filled) if n >= usual), 0)
     return Header(first, bool(rows) and any(has(rows[first], role) for role in schema.hints))

@@ -78,7 +78,8 @@ def typed_rows(source: Source, format: str, layout: Layout, schema: Schema) -> R
     reading = Reading(format=format, sheet=layout.sheet)
     if format != "excel" or find_header([table.columns], layout, schema).is_known:
         return Rows(source.name, table.columns, records, reading, unit)
-    first = records[0][0] - 1 if records else 1
+    # The table has taken the first row for names, and keeps no number for it. Most sheets begin at 1.
+    first = records[0][0] - 1 if records and records[0][0] > 3 else 1
     return Rows(source.name, None, [(first, table.columns), *records], reading, unit)
 
 

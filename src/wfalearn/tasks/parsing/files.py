@@ -5,12 +5,12 @@ from collections.abc import Collection
 from typing import Any
 
 from wfalearn.data.reading import Reading
-from wfalearn.formats.layout import Layout
-from wfalearn.formats.tables.text_rows import typed_format
 from wfalearn.data.tree import ESCAPES
 from wfalearn.formats.files import PathLike
+from wfalearn.formats.layout import Layout
 from wfalearn.formats.penn import COMMENTS, parse_trees
 from wfalearn.formats.source import open_source
+from wfalearn.formats.tables.text_rows import typed_format
 from wfalearn.runtime.errors import InputError
 from wfalearn.tasks.parsing.brackets import cleaned_trees
 from wfalearn.tasks.tagging.files import parse_tagged

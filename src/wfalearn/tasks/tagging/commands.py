@@ -7,12 +7,11 @@ from wfalearn.data.corpus import Corpus
 from wfalearn.runtime.errors import require
 from wfalearn.tasks.tagging.conll import format_columns, format_conllu
 from wfalearn.tasks.tagging.files import read_tagged
-from wfalearn.tasks.tagging.tagged import Tagged
 from wfalearn.tasks.tagging.model import FittedTagger
+from wfalearn.tasks.tagging.tagged import Tagged
 from wfalearn.tasks.task import Commands, Job
 from wfalearn.terminal.console import say
 from wfalearn.terminal.tables import names_a_table, suffix_of, write_table, write_text
-
 
 OPTIONS = "label", "symbol", "case", "sequence", "split", "separator", "sheet", "encoding"
 

@@ -97,9 +97,9 @@ def _parse_text(source: Source, layout: Layout, tags: Collection[str]) -> Tagged
         is_full = rows.header and all(len(x) == len(rows.header) for _, x in rows.records[:20])
         if is_csv or layout.separator or (rows.header and (layout.labelled or is_full)):
             return parse_rows(rows, layout, tags)
-    if not any("\t" in line for line in lines):
-        if sentences := _parse_sentences(lines, layout, tags, text_reading(source)):
-            return sentences
+    has_tabs = any("\t" in line for line in lines)
+    if not has_tabs and (sentences := _parse_sentences(lines, layout, tags, text_reading(source))):
+        return sentences
     records = [(n, conll.fields_of(x)) for n, x in enumerate(uncommented, 1) if x.strip()]
     return parse_rows(rows_of(source, records, layout, TAGS, format="conll"), layout, tags)
 

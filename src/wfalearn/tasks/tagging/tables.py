@@ -74,9 +74,12 @@ def _usual(finder: Finder, role: str) -> list[int]:
 
 def _word_column(rows: Rows, finder: Finder) -> tuple[int, bool]:
     """Also tell whether the column is one of whole sentences."""
-    for role in ("sequence", "symbol") if finder.layout.chosen("sequence") else ("symbol", "sequence"):
-        if (role == "symbol" or not finder.layout.symbol) and (found := _usual(finder, role)):
-            return found[0], role == "sequence"
+    layout = finder.layout
+    if not layout.sequence and (found := _usual(finder, "symbol")):
+        was_whole = finder.columns[found[0]] == layout.like.sequence
+        return found[0], was_whole and layout.like.split == "characters"
+    if (rows.header or layout.sequence) and (found := _usual(finder, "sequence")):
+        return found[0], True
     if rows.header:
         raise finder.error("has no column of words", "name one with --symbol")
     are_numbered = all(cells[0].isdecimal() and len(cells) > 2 for _, cells in rows.records)
@@ -119,12 +122,16 @@ def _find_split(
     return None
 
 
+def _filled_down(above: str, own: str) -> str:
+    return own or above
+
+
 def _sentence_starts(rows: Rows, finder: Finder, word: int) -> tuple[int | None, list[int]]:
     """Return the column that names the sentences, if any does, and the first row of each."""
     columns = [column for column in _usual(finder, "case") if column != word]
     for column in columns[:1] if finder.layout.like.format == BARE else columns:
         _check_rows(rows, column, None)
-        keys = list(accumulate(rows.column(column), lambda above, own: own or above))
+        keys = list(accumulate(rows.column(column), _filled_down))
         starts = [i for i, key in enumerate(keys) if i == 0 or key != keys[i - 1]]
         if len(starts) < len(keys) or finder.layout.case:  # or else it numbers the words
             return column, starts

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from wfalearn.data.alphabet import Alphabet, are_characters
+from wfalearn.data.corpus import number_symbols
 from wfalearn.data.reading import UNREAD, Reading
 from wfalearn.formats.splitting import LIST_SPLITS
-from wfalearn.data.corpus import number_symbols
 from wfalearn.runtime.errors import require
 from wfalearn.tasks.task import Commands, Job
 from wfalearn.tasks.transduction.edits import align

@@ -96,7 +96,9 @@ def read_pairs(
         check_choice("format", format, (DICTIONARY, PLAIN))
     with open_source(path, encoding, layout.like) as source:
         rows = _find_rows(source, layout)
-    require(rows.records, f"{rows.name} holds no pairs." if rows.header else f"{rows.name} is empty.")
+    require(
+        rows.records, f"{rows.name} holds no pairs." if rows.header else f"{rows.name} is empty."
+    )
     rows = rows if rows.header else _without_title(rows)
     names = rows.header or [str(i + 1) for i in range(len(rows.records[0][1]))]
     columns, width = _find_columns(rows, names, layout), len(names)
@@ -162,7 +164,9 @@ def _without_title(rows: Rows) -> Rows:
     n_filled = max(i + 1 for cells in top for i, cell in enumerate(cells) if cell or not i)
     width = min(max(n_filled, 2), Counter(map(len, top)).most_common(1)[0][0])
     (number, first), *others = dropwhile(lambda record: len(record[1]) < width, rows.records)
-    return rows._replace(records=[(number, first if any(first[width:]) else first[:width]), *others])
+    return rows._replace(
+        records=[(number, first if any(first[width:]) else first[:width]), *others]
+    )
 
 
 def _find_columns(rows: Rows, names: list[str], layout: Layout) -> list[int]:
