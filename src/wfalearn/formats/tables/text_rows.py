@@ -78,7 +78,7 @@ def typed_rows(source: Source, format: str, layout: Layout, schema: Schema) -> R
     reading = Reading(format=format, sheet=layout.sheet)
     if format != "excel" or find_header([table.columns], layout, schema).is_known:
         return Rows(source.name, table.columns, records, reading, unit)
-    # The table has taken the first row for names, and keeps no number for it. Most sheets begin at 1.
+    # The table took the first row for names, and has no number for it. Most sheets begin at 1.
     first = records[0][0] - 1 if records and records[0][0] > 3 else 1
     return Rows(source.name, None, [(first, table.columns), *records], reading, unit)
 
