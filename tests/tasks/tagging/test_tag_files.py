@@ -96,3 +96,8 @@ def test_a_model_remembers_its_columns_split_and_encoding(cli, tmp_path):
 def test_a_sentence_with_too_few_tags_names_its_line(tmp_path):
     with pytest.raises(wl.InputError, match="line 3: there are 2 words but 1 tags"):
         read(tmp_path / "a.csv", "text,tags\na b,X Y\nc d,X\n")
+
+
+def test_the_numbers_of_sentences_are_not_taken_for_words(tmp_path):
+    with pytest.raises(wl.InputError, match="no column of words"):
+        read(tmp_path / "a.csv", "sentence,tag\n1,X\n1,Y\n")

@@ -111,3 +111,8 @@ def test_any_listed_output_is_right_and_the_nearest_counts(cli, tmp_path):
     (tmp_path / "b.tsv").write_text("abc\tC-C\ncab\tB-B-B-B-B\nabc\tA-B-C\ncab\tC-A\n")
     assert cli("predict", "a.wfa", "b.tsv").rows[0]["output"] == "A-B-C"
     assert [row["value"] for row in cli("evaluate", "a.wfa", "b.tsv").rows] == ["0.5", "0.2"]
+
+
+def test_a_table_that_has_lost_a_column_is_refused(tmp_path):
+    with pytest.raises(wl.InputError, match="no column for the inputs"):
+        pairs_of(tmp_path / "a.csv", "pronunciation\no k s\nb i\n")

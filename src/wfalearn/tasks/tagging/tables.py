@@ -78,7 +78,8 @@ def _word_column(rows: Rows, finder: Finder) -> tuple[int, bool]:
     if not layout.sequence and (found := _usual(finder, "symbol")):
         was_whole = finder.columns[found[0]] == layout.like.sequence
         return found[0], was_whole and layout.like.split == "characters"
-    if (rows.header or layout.sequence) and (found := _usual(finder, "sequence")):
+    found = _usual(finder, "sequence")
+    if found and (layout.chosen("sequence") or not finder.is_counter(found[0])):
         return found[0], True
     if rows.header:
         raise finder.error("has no column of words", "name one with --symbol")

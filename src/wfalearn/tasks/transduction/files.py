@@ -17,7 +17,7 @@ from wfalearn.formats.numbers import as_numbers
 from wfalearn.formats.source import Source, open_source
 from wfalearn.formats.splitting import LIST_SPLITS, split_cells
 from wfalearn.formats.tables.delimited import find_separator
-from wfalearn.formats.tables.header import Schema
+from wfalearn.formats.tables.header import Schema, find_header
 from wfalearn.formats.tables.table import PREVIEW_ROWS
 from wfalearn.formats.tables.text_rows import (
     Rows,
@@ -138,8 +138,12 @@ def _find_rows(source: Source, layout: Layout) -> Rows:
         is_named_so = source.suffixes & dictionaries.SUFFIXES or "lexiconp" in source.name
         is_declared = bool(is_named_so) or layout.chosen("format") == DICTIONARY
         markup = dictionaries.find_markup(lines, is_declared)
-    if separator and not any(markup):
-        return delimited_rows(source, lines, separator, layout, PAIRS)
+    # A table that has lost a column must not be cut at the spaces of the other.
+    is_one_column = (
+        source.suffixes & {".csv", ".tsv"} and find_header([lines[:1]], layout, PAIRS).is_known
+    )
+    if (separator or is_one_column) and not any(markup):
+        return delimited_rows(source, lines, separator or "\t", layout, PAIRS)
     # Where no mark parts the two sides, the first space does, unless the inputs are alone.
     is_spaced = like.format == DICTIONARY and not like.separator
     has_marks = any(markup) and like.format != DICTIONARY
