@@ -116,3 +116,10 @@ def test_any_listed_output_is_right_and_the_nearest_counts(cli, tmp_path):
 def test_a_table_that_has_lost_a_column_is_refused(tmp_path):
     with pytest.raises(wl.InputError, match="no column for the inputs"):
         pairs_of(tmp_path / "a.csv", "pronunciation\no k s\nb i\n")
+
+
+def test_inputs_end_at_the_first_space_if_they_did_in_training(tmp_path):
+    (tmp_path / "a.txt").write_text("ox o k s\nbe b i\n")
+    like = wl.read_pairs(tmp_path / "a.txt").inputs.reading
+    inputs = wl.read_pairs(tmp_path / "a.txt", labelled=False, like=like).inputs
+    assert list(inputs) == [list("ox"), list("be")]

@@ -145,7 +145,7 @@ def _find_rows(source: Source, layout: Layout) -> Rows:
     if (separator or is_one_column) and not any(markup):
         return delimited_rows(source, lines, separator or "\t", layout, PAIRS)
     # Where no mark parts the two sides, the first space does, unless the inputs are alone.
-    is_spaced = like.format == DICTIONARY and not like.separator
+    is_spaced = like.format in (DICTIONARY, "csv") and like.outputs and not like.separator
     has_marks = any(markup) and like.format != DICTIONARY
     if separator or layout.labelled or is_spaced or has_marks or layout.format == DICTIONARY:
         records = list(dictionaries.entries(lines, markup))
