@@ -110,7 +110,12 @@ def reading():
     iso, day_first = "%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M:%S"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.csv"
-        logs = (10**6, iso, False), (10**7, iso, False), (10**7, day_first, False), (10**7, iso, True)
+        logs = (
+            (10**6, iso, False),
+            (10**7, iso, False),
+            (10**7, day_first, False),
+            (10**7, iso, True),
+        )
         for size, spelling, with_attributes in logs:
             write_log(path, size, spelling, with_attributes)
             seconds, peak = isolated("logs", "read_log", str(path), with_attributes)
@@ -128,6 +133,9 @@ def reading_xes():
     yield ["log", "pm4py", "wfalearn", "speed-up", "process peak, theirs / ours"]
     for name in ("bpic12", "bpic13_incidents", "bpic20_domestic"):
         path = str(DATA / "events" / f"{name}.xes.gz")
-        theirs, ours = isolated("logs", "read_with_pm4py", path), isolated("logs", "read_log", path, True)
+        theirs, ours = (
+            isolated("logs", "read_with_pm4py", path),
+            isolated("logs", "read_log", path, True),
+        )
         times = f"{theirs[0]:.1f} s", f"{ours[0]:.1f} s", f"{theirs[0] / ours[0]:.1f}x"
         yield [name, *times, f"{theirs[1]:,.0f} / {ours[1]:,.0f} MB"]

@@ -38,6 +38,13 @@ def test_accents_read_alike_in_any_encoding_or_normal_form(read, encoding):
         assert (corpus.ids, list(corpus)) == (["zoé"], [["Créé", "Réglé"]])
 
 
+def test_utf_8_that_shows_only_late_in_a_file_is_not_garbled(read, monkeypatch):
+    monkeypatch.setattr(source, "HEAD_BYTES", 100)
+    assert read("case,activity\n" + "1,a\n" * 99 + "2,é\n")[1] == ["é"]
+    with pytest.raises(wl.InputError, match="--encoding"):
+        read(("case,activity\n" + "1,a\n" * 99 + "2,é\n").encode("cp1252"))
+
+
 def test_lines_and_streams_are_normalised_too(read, tmp_path):
     assert list(read(nfd("été\nà\n"))) == [list("été"), ["à"]]
     assert list(wl.stream_sequences(tmp_path / "data.txt")) == [list("été"), ["à"]]

@@ -107,11 +107,10 @@ def test_the_models_encoding_applies_where_the_stream_is_not_unicode(write, enco
     assert followed(path, {"encoding": "cp1251"}) == {"k": ["открыть"]}
 
 
-def test_windows_1252_is_told_from_damage_by_the_models_words(write):
-    path = write("case,event\nj,cr\xffer\nk,créer\nZoé,clore\n".encode("cp1252"))
-    model = wl.NGramModel().fit([["créer", "clore"]])
-    with pytest.warns(UserWarning, match="line 2: skipped"):
-        assert list(model.follow(path)) == [("k", "créer"), ("Zoé", "clore")]
+def test_a_model_remembers_that_its_file_was_windows_1252(write):
+    path = write("case,event\nk,créer\nZoé,clore\n".encode("cp1252"))
+    model = wl.NGramModel().fit(wl.read_sequences(path))
+    assert list(model.follow(path)) == [("k", "créer"), ("Zoé", "clore")]
 
 
 @pytest.mark.parametrize(

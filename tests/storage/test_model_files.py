@@ -120,6 +120,52 @@ def test_released_files_of_every_other_task_still_open(name, expected):
     np.testing.assert_allclose(USES[type(stored)](stored), expected, rtol=1e-4, atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("reading", "text", "symbols"),
+    [
+        ({"format": "words", "separator": None}, "a b > c\n" * 9, ["a", "b", ">", "c"]),
+        ({"format": "words", "separator": ","}, "v1,a\nv2,a,b\n", ["v1", "a"]),
+        ({"format": "characters"}, "e\u0301\n", ["e", "\u0301"]),
+        ({"format": "abbadingo"}, "1 2\n1 2 a/x b/y\n", ["a/x", "b/y"]),
+        (
+            {"format": "csv", "case": "id", "symbol": "event"},
+            "id,event,lifecycle\n1,a,x\n1,a,y\n",
+            ["a", "a"],
+        ),
+        (
+            {"format": "csv", "sequence": "path", "split": "characters"},
+            "path,count\na>b,9\n",
+            list("a>b"),
+        ),
+        (
+            {
+                "format": "csv",
+                "sequence": "s",
+                "split": "words",
+                "separator": ";",
+                "delimiter": "~",
+            },
+            "s~n\na b;c~1\n",
+            ["a b", "c"],
+        ),
+    ],
+)
+def test_a_model_of_format_1_reads_files_as_it_was_trained(tmp_path, reading, text, symbols):
+    with (
+        zipfile.ZipFile(RELEASED / "1-hmm.wfa") as old,
+        zipfile.ZipFile(tmp_path / "m.wfa", "w") as new,
+    ):
+        header = json.loads(old.read("header.json"))
+        (content,) = header["content"].values()
+        content["dict"]["fitted"]["dict"]["reading_"] = {"dict": reading}
+        for name in old.namelist():
+            new.writestr(name, json.dumps(header) if name == "header.json" else old.read(name))
+    (tmp_path / "new").write_text(text)
+    format = "abbadingo" if reading["format"] == "abbadingo" else None
+    corpus = wl.load(tmp_path / "m.wfa").read(tmp_path / "new", format=format)
+    assert (corpus[0], corpus.weights) == (symbols, None)
+
+
 def test_the_default_memory_limit_of_format_1_becomes_the_present_default():
     assert wl.load(Path(__file__).parents[1] / "models/1-spectral.wfa").max_memory is None
 

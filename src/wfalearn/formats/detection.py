@@ -108,10 +108,10 @@ def _line_format(source: Source, layout: Layout) -> str:
             return "words"
         if is_table:
             return "csv"
-    return _plain_format(lines, layout)
+    return plain_format(lines, layout)
 
 
-def _plain_format(lines: list[str], layout: Layout) -> str:
+def plain_format(lines: list[str], layout: Layout) -> str:
     like = layout.like
     if layout.split:
         return "characters" if layout.split == "characters" else "words"

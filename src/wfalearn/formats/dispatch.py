@@ -65,15 +65,15 @@ def read_source(source: Source, layout: Layout) -> Corpus:
         f"{source.name} has no labels. It is read as {found}; labels come from a table, or "
         "from an Abbadingo or StaMinA file.",
     )
-    corpus.reading = completed(corpus.reading, found, layout)
+    corpus.reading = completed(corpus.reading, found, layout, source)
     return corpus
 
 
-def completed(reading: Reading, format: str, layout: Layout) -> Reading:
+def completed(reading: Reading, format: str, layout: Layout, source: Source) -> Reading:
     """Add the format, and the options about the file as a whole, to a reader's own findings."""
     return reading.but(
         format=reading.format or format,
-        encoding=layout.encoding,
+        encoding=layout.encoding if format == "xes" else source.noted_encoding,
         separator=layout.separator if format == "csv" else reading.separator,
         sheet=layout.sheet,
     )

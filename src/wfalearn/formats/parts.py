@@ -155,11 +155,11 @@ def stream_files(source: PathLike, layout: Layout, part_bytes: int = PART_BYTES)
             return Stream.of(read_source(largest, layout))
         is_split = found in SPLIT_FORMATS
         reading = text.line_reading(largest.opening, found, layout) if is_split else Reading()
-        reading = completed(reading, found, layout)
+        reading = completed(reading, found, layout, largest)
     if found in TABLE_FORMATS:
         with open_database() as database:
             corpus = read_table(open_tables(origins, found, layout, database), database, layout)
-        corpus.reading = completed(corpus.reading, found, layout)
+        corpus.reading = completed(corpus.reading, found, layout, largest)
         return Stream.of(corpus)
     if found not in BOUNDARIES:
         return _each_whole(origins, layout.but(format=found), reading)

@@ -27,7 +27,7 @@ HEAD_BYTES = 1 << 23
 OPENING_CHARACTERS, BLOCK_CHARACTERS = 1 << 18, 1 << 22
 BLOCK_BYTES = 1 << 18  # small enough to stay in the cache
 LONGEST_LINE = 50_000_000
-UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh\d(1AY&SY|\x17rE8P)", bz2.open),
@@ -65,16 +65,25 @@ class Source:
     @cached_property
     def encoding(self) -> str:
         """The one named, or else Unicode or the legacy encoding, whichever fits."""
-        origin = self.origin
-        encoding = origin.encoding or chardet.detect(
+        legacy = self.origin.legacy_encoding
+        found = self.origin.encoding or chardet.detect(
             self.head,
-            include_encodings=[*UNICODE, origin.legacy_encoding],
-            no_match_encoding=origin.legacy_encoding,
+            include_encodings=[*UNICODE, legacy],
+            no_match_encoding=legacy,
             max_bytes=HEAD_BYTES,
         ).get("encoding")
-        if encoding is None:
-            raise InputError(f"{self.name} is not a text file. If it is, name its --encoding.")
-        return codecs.lookup(encoding).name.removesuffix("-sig")
+        # What follows a beginning in ASCII is likeliest UTF-8, and is refused if it is not.
+        return (
+            "utf-8"
+            if found in (None, "ascii")
+            else codecs.lookup(str(found)).name.removesuffix("-sig")
+        )
+
+    @property
+    def noted_encoding(self) -> str | None:
+        """The encoding that a model should remember: one that was named, or is not Unicode."""
+        is_told = "encoding" not in vars(self) or self.encoding.startswith("utf")
+        return self.origin.encoding or (None if is_told else self.encoding)
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:

@@ -13,7 +13,7 @@ from wfalearn.formats.live.conditions import Conditions
 from wfalearn.formats.live.events import SKIPPED, Events, Row
 from wfalearn.formats.live.problems import Problems
 from wfalearn.formats.live.timing import Timer
-from wfalearn.formats.tables.choosing import _bounds
+from wfalearn.formats.tables.choosing import bounds_of
 from wfalearn.runtime.arrays import Array
 
 
@@ -111,7 +111,7 @@ class Chooser:
             values, first = self._timer.own_times(events.take(rows)).values, self._timer.first
             verdicts[rows] = 1
             if self._layout.since is not None:
-                verdicts[rows] *= values >= _bounds(self._layout.since, first, "--since")[0]
+                verdicts[rows] *= values >= bounds_of(self._layout.since, first, "--since")[0]
             if self._layout.until is not None:
-                verdicts[rows] *= values <= _bounds(self._layout.until, first, "--until")[1]
+                verdicts[rows] *= values <= bounds_of(self._layout.until, first, "--until")[1]
         return verdicts

@@ -16,7 +16,7 @@ from wfalearn.formats.live.closing import StreamClock
 from wfalearn.formats.live.events import LATE, SKIPPED, SOUND, Events, Row
 from wfalearn.formats.live.problems import Problems
 from wfalearn.formats.live.timing import Timer
-from wfalearn.formats.tables.cases import Cases, _in_ticks, _windows, part_names, ticks_a_second
+from wfalearn.formats.tables.cases import Cases, in_ticks, part_names, ticks_a_second, windows_of
 from wfalearn.formats.tables.events import PART_MARK
 from wfalearn.formats.tables.instants import Times
 from wfalearn.runtime.arrays import Array
@@ -98,9 +98,9 @@ class Cutter:
 
     def _start(self) -> StreamClock:
         if self._gap:
-            self._gap_ticks = _in_ticks(self._gap, self._timer.first, "gap")
+            self._gap_ticks = in_ticks(self._gap, self._timer.first, "gap")
         if self._window:
-            self._window_ticks = _in_ticks(self._window, self._timer.first, "window")
+            self._window_ticks = in_ticks(self._window, self._timer.first, "window")
         return StreamClock(min(self._gap_ticks, self._window_ticks) / self._timer.scale)
 
     def _measured(self, events: Events) -> tuple[list[Any], list[Any], Array]:
@@ -111,7 +111,7 @@ class Cutter:
         if len(rows):
             times[rows] = ticks = self._timer.own_times(events.take(rows)).keys
             if self._window:
-                windows[rows] = starts = _windows(ticks, self._window, self._timer.first)[1]
+                windows[rows] = starts = windows_of(ticks, self._window, self._timer.first)[1]
                 ticks_left[rows] = np.fmin(starts - ticks + self._window_ticks, self._gap_ticks)
         # A window excludes its last instant, and a gap includes it, whatever the rounding.
         margin = np.where(ticks_left < self._gap_ticks, -5e-7, 5e-7)

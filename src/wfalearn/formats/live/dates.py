@@ -11,7 +11,7 @@ import numpy as np
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.live.cycles import Cycle, Years
 from wfalearn.formats.tables import cycles, spelling
-from wfalearn.formats.tables.instants import _has_no_year
+from wfalearn.formats.tables.instants import has_no_year
 from wfalearn.formats.tables.table import Database, open_database
 from wfalearn.runtime.arrays import Array
 
@@ -132,7 +132,7 @@ class Dates:
         self._shift += np.nan_to_num(self._latest[self._order] - self._latest[order])
         self._order, self._latest = order, readable[-1]
         seconds = readings[:, order]
-        rows = np.flatnonzero(_has_no_year(seconds * 1e6))
+        rows = np.flatnonzero(has_no_year(seconds * 1e6))
         if 2 * len(rows) <= len(readable):
             return seconds + self._shift
         dated = np.full(len(seconds), np.nan)

@@ -3,7 +3,6 @@
 import codecs
 import re
 import unicodedata
-from collections.abc import Iterable
 
 from wfalearn.formats.layout import Layout
 from wfalearn.runtime.errors import InputError
@@ -13,7 +12,6 @@ DAMAGE = "\0"
 DAMAGED = "it has a NUL, or bytes that are not in the stream's encoding (see --encoding)"
 MARK_DAMAGE = "wfalearn.damage"
 codecs.register_error(MARK_DAMAGE, lambda error: (DAMAGE, getattr(error, "end", 0)))
-WORD = re.compile(r"\w+")
 KEPT_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -25,18 +23,13 @@ def composed(text: str, layout: Layout) -> str:
 class Decoder:
     """Takes the encoding that was named, or else Unicode, or else the model's.
 
-    A stream cannot be inspected before it is read, so the model's is tried line by line. A model
-    that names none may have learned from Windows-1252, but any damage would pass for that. So it is
-    taken only once it has spelled one of the model's accented words.
+    A stream cannot be inspected before it is read, so the model's is tried line by line.
     """
 
-    def __init__(self, layout: Layout, alphabet: Iterable[str]) -> None:
+    def __init__(self, layout: Layout) -> None:
         self._layout, self._head = layout, b""
         self._decoder: codecs.IncrementalDecoder | None = None
         self._encoding, self._fallback = "utf-8", ""
-        accented = (symbol for symbol in alphabet if not symbol.isascii())
-        self._words = {x for symbol in accented for x in WORD.findall(symbol) if not x.isascii()}
-        self._is_on_trial = False
 
     def decode(self, data: bytes, has_ended: bool) -> str:
         if self._decoder is None:
@@ -67,17 +60,8 @@ class Decoder:
             self._encoding = "utf-16"
         elif not earlier.startswith("utf"):
             self._fallback = earlier
-        elif self._words:
-            self._fallback, self._is_on_trial = "cp1252", True
         errors = "surrogateescape" if self._fallback else MARK_DAMAGE
         return codecs.getincrementaldecoder(self._encoding)(errors)
 
     def _in_fallback(self, line: str) -> str:
-        text = line.encode("utf-8", "surrogateescape").decode(self._fallback, MARK_DAMAGE)
-        if self._is_on_trial:
-            # A line with letters in UTF-8 is damaged, whatever else it holds.
-            is_mixed = not KEPT_BYTE.sub("", line).isascii()
-            if is_mixed or self._words.isdisjoint([*WORD.findall(text), *text]):
-                return KEPT_BYTE.sub(DAMAGE, line)
-            self._is_on_trial = False
-        return text
+        return line.encode("utf-8", "surrogateescape").decode(self._fallback, MARK_DAMAGE)

@@ -84,7 +84,7 @@ class Feed:
         problems = self.problems = Problems(name, report)
         self.n_lines = 0
 
-        self._decoder = Decoder(layout, alphabet or ())
+        self._decoder = Decoder(layout)
         conditions = Conditions(layout, self._resources)
         self._parser = Parser(EventMaker(layout, conditions, problems), alphabet)
         timer = self._timer = Timer(layout, problems, self._resources)

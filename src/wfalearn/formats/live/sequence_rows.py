@@ -7,7 +7,7 @@ import numpy as np
 
 from wfalearn.data.alphabet import END
 from wfalearn.data.reading import Reading
-from wfalearn.formats.detection import PLAIN_FORMATS, _plain_format
+from wfalearn.formats.detection import PLAIN_FORMATS, plain_format
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.live.decoding import DAMAGE, DAMAGED
 from wfalearn.formats.live.events import Events
@@ -90,7 +90,7 @@ def _reading_of(opening: list[str], layout: Layout) -> Reading:
         is_open = not (layout.split or layout.separator or layout.format)
         layout = layout.but(split=like.split) if is_open else layout
     format = layout.format or ("words" if layout.case == FIRST_FIELD else None)
-    format = format or _plain_format(opening, layout)
+    format = format or plain_format(opening, layout)
     return line_reading(opening, "characters" if format == "text" else format, layout)
 
 

@@ -90,7 +90,7 @@ def ticks_a_second(times: Times) -> int | None:
     return next((n for n in fits if most < n * EPOCH_SECONDS[1]), None)
 
 
-def _in_ticks(duration: Duration, times: Times, name: str) -> int | float:
+def in_ticks(duration: Duration, times: Times, name: str) -> int | float:
     if not (duration.unit or times.are_dates):
         amount = duration.amount
     elif ticks := ticks_a_second(times):
@@ -109,9 +109,9 @@ def cut(cases: Cases, times: Times, layout: Layout) -> Cases:
     values = (times.keys if times.are_dates else times.values)[cases.rows]
     begins = np.zeros(len(values), bool)
     if gap := layout.duration("gap"):
-        begins[1:] |= np.diff(values) > _in_ticks(gap, times, "gap")
+        begins[1:] |= np.diff(values) > in_ticks(gap, times, "gap")
     if window := layout.duration("window"):
-        begins[1:] |= np.diff(_windows(values, window, times)[0]) != 0
+        begins[1:] |= np.diff(windows_of(values, window, times)[0]) != 0
     begins[cases.offsets[:-1]] = True
     starts = np.flatnonzero(begins)
     owners = np.searchsorted(cases.offsets, starts, "right") - 1
@@ -120,9 +120,9 @@ def cut(cases: Cases, times: Times, layout: Layout) -> Cases:
     return pieces.take(np.lexsort((pieces.first_rows, values[starts])))
 
 
-def _windows(values: Array, window: Duration, times: Times) -> tuple[Array, Array]:
+def windows_of(values: Array, window: Duration, times: Times) -> tuple[Array, Array]:
     """Return the number and the start of each time's window. Weeks begin on a Monday."""
-    width = _in_ticks(window, times, "window")
+    width = in_ticks(window, times, "window")
     monday = 4 * 86_400 * (ticks_a_second(times) or 0) if window.seconds % 604_800 == 0 else 0
     numbers = (values - monday) // width
     return numbers, numbers * width + monday
@@ -134,7 +134,7 @@ def part_names(cases: Cases, times: Times, layout: Layout) -> list:
     if not window or layout.duration("gap"):
         return np.asarray(cases.parts).tolist()
     firsts = (times.keys if times.are_dates else times.values)[cases.first_rows]
-    starts = _windows(firsts, window, times)[1]
+    starts = windows_of(firsts, window, times)[1]
     if not times.are_dates:
         return starts.tolist()
     unit: Any = "s" if window.seconds % 1 == 0 else "us"

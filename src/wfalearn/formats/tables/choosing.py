@@ -53,9 +53,9 @@ class Chooser:
         if times.are_dates:
             starts = starts.astype("datetime64[us]")
         if since is not None:
-            is_kept &= starts >= _bounds(since, times, "--since")[0]
+            is_kept &= starts >= bounds_of(since, times, "--since")[0]
         if until is not None:
-            is_kept &= starts <= _bounds(until, times, "--until")[1]
+            is_kept &= starts <= bounds_of(until, times, "--until")[1]
         return cases.take(np.flatnonzero(is_kept))
 
     def none_in_period(self, times: Times) -> InputError:
@@ -67,7 +67,7 @@ class Chooser:
         )
 
 
-def _bounds(value: Any, times: Times, option: str) -> tuple[Any, Any]:
+def bounds_of(value: Any, times: Times, option: str) -> tuple[Any, Any]:
     """Return the first and the last time that an option stands for, as the log counts them."""
     if times.are_dates:
         return period_of(value, option)

@@ -197,13 +197,13 @@ def _from_pieces(
         micros = day.at_rows(day.micros[order])
         micros += clock.at_rows(clock.micros[order])
         np.copyto(micros, iso[0] if iso else MISSING, where=days.codes < 0)
-        if not day.has_date.any() or _has_no_year(day.micros[order]).all():
+        if not day.has_date.any() or has_no_year(day.micros[order]).all():
             _unroll(cells, micros, cases, has_date=bool(day.has_date.any()))
         results.append(_instants(micros, nanos, order if is_settled else None))
     return results
 
 
-def _has_no_year(micros: Array) -> Array:
+def has_no_year(micros: Array) -> Array:
     return (micros >= NO_YEAR_START - cycles.DAY) & (micros < NO_YEAR_START + 367 * cycles.DAY)
 
 
@@ -213,7 +213,7 @@ def _fitting_orders(
     """Return the orders under which every time can be read, and all are of one kind."""
     first_faults = {}
     for order in orders:
-        kinds = day.has_date.astype(int) + _has_no_year(day.micros[order])
+        kinds = day.has_date.astype(int) + has_no_year(day.micros[order])
         is_read = day.micros[order] != MISSING
         usual = 1 if has_iso or not is_read.any() else np.bincount(kinds[is_read]).argmax()
         is_bad_day = ~is_read | (kinds != usual)

@@ -109,9 +109,7 @@ def rows_of(
 
 
 def text_reading(source: Source, **fields: Any) -> Reading:
-    """Record the encoding too, if it is one that a later file could not be told by."""
-    is_told = source.encoding.startswith("utf") or not source.origin.encoding
-    return Reading(encoding=None if is_told else source.encoding, **fields)
+    return Reading(encoding=source.noted_encoding, **fields)
 
 
 def _check_quotes(name: str, lines: list[str], records: Sequence[Record], mark: str) -> None:
