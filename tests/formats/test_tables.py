@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 
 import wfalearn as wl
+from wfalearn.formats.tables import delimited
 
 HEADER = ["Case ID", "Activity", "Complete Timestamp"]
 EVENTS = [
@@ -363,6 +364,17 @@ BOMB = '<?xml version="1.0"?>\n<!DOCTYPE log [<!ENTITY a "aaaa">]>\n<log>&a;</lo
 def test_mistakes_name_the_cause_and_the_place(read, content, options, message):
     with pytest.raises(wl.InputError, match=f"log.csv.*{message}"):
         read(content, "log.csv", **options)
+
+
+@pytest.mark.parametrize("saving", ["clean", "quoted", "bom", "blank rows", "mixed ends"])
+def test_a_large_file_is_read_where_it_is_and_left_as_it_was(read, tmp_path, monkeypatch, saving):
+    monkeypatch.setattr(delimited, "FEWEST_LINKED_BYTES", 0)
+    content = SAVINGS[saving] if saving == "bom" else SAVINGS[saving].encode()
+    assert_is_the_log(read(content, "log[1].csv"))
+    (tmp_path / "more.csv").write_text("Title\n" + CLEAN.replace("\n", "\n9"))
+    with pytest.raises(wl.InputError, match=r"more\.csv, line 10: the file seems truncated"):
+        wl.read_sequences(tmp_path)
+    assert (tmp_path / "log[1].csv").read_bytes() == content
 
 
 def test_public_logs(public_data):

@@ -50,8 +50,9 @@ def period_of(value: Any, option: str) -> tuple[np.datetime64, np.datetime64]:
     text = str(value).strip().replace("/", "-")
     try:
         if ISO_DATE.fullmatch(text):
+            unit: Any = "YMD"[text.count("-")]
             start = np.datetime64(text)
-            stop = start + np.timedelta64(1, np.datetime_data(start.dtype))
+            stop = start + np.timedelta64(1, unit)
             return start.astype("datetime64[us]"), stop - np.timedelta64(1, "us")
         require(re.match(r"\d{4}-", text), "")
         time = datetime.datetime.fromisoformat(text)

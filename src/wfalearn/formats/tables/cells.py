@@ -66,12 +66,11 @@ class Cells:
         wanted = sorted(set(wanted))
         names = (f"c{i} = {quoted(table.columns[i])}" for i in keys)
         is_header = f"coalesce({' AND '.join(names)}, false)" if len(keys) > 1 else "false"
-        skipped = f"if(coalesce(c{keys[0]}, '') < '!', {table.is_blank_sql()}, {is_header})"
-        kept = [*(f"c{i}" for i in wanted), f"{skipped} AS skipped"]
         with table.explaining_errors():
-            rows = table.relation(
-                database, sorted({*wanted, *keys, *([] if timed is None else [timed])})
-            )
+            read = {*wanted, *keys, *([] if timed is None else [timed])}
+            rows = table.relation(database, sorted(read))
+            skipped = f"if(coalesce(c{keys[0]}, '') < '!', {table.is_blank_sql()}, {is_header})"
+            kept = [*(f"c{i}" for i in wanted), f"{skipped} AS skipped"]
             if timed is not None:
                 rows, kept = _with_times(rows, f"c{timed}"), [*kept, *TIME_PARTS]
             ((self._n_rows,),) = database.rows(

@@ -1,11 +1,14 @@
 """CSV, TSV and their like."""
 
 import csv
+import io
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import duckdb
@@ -22,8 +25,9 @@ SEPARATORS = ",;\t|"
 QUOTING_SEPARATORS = ",", ";"
 ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
 LONGEST_ROW = 1 << 24
+FEWEST_LINKED_BYTES = 1 << 25
 LONGEST_CHECKED = 100_000
-BLANK_LINE = re.compile(rb"\n[ \t,;|]+(?=\n)")
+BLANK_LINE = re.compile(rb"\n[ \t,;|]+(?=\n|\Z)")
 NOT_QUOTE_OR_END = bytes(set(range(256)) - set(b'"\n'))
 
 
@@ -138,6 +142,7 @@ class DelimitedTable(Table):
         self.name, self._source, self._grid = source.name, source, grid
         self.columns = grid.rows[grid.header]
         self.preview = [row for row in grid.body if row != self.columns]
+        self._has_quotes = True
         self._n_above = grid.lines[grid.header]
         # Some programs end each row, or only the header, with one more separator.
         widths = Counter(map(len, grid.body)).most_common(1)
@@ -147,24 +152,57 @@ class DelimitedTable(Table):
         self._width = widths[0][0] if is_padded else len(self.columns)
 
     def relation(self, database: Database, wanted: Sequence[int]) -> str:
-        """Copy the body as UTF-8 with LF, since DuckDB reads only one encoding and line end."""
-        path, separator = database.folder / "table.csv", self._grid.separator
-        block, n_bytes = b"", 0
-        with path.open("wb") as copy:
-            for block in self._source.utf8_blocks(self._n_above, LONGEST_ROW):
-                block = block.removesuffix(b"\x1a")
-                if b'"' in block and (place := self._stray_quote(block)) is not None:
-                    raise self._swallowing_rows(n_bytes + place)
-                n_bytes += len(block)
-                copy.write(_without_padding(block if block.endswith(b"\n") else block + b"\n"))
-        if self._width - 1 in wanted:
-            last_line = block[block.rfind(b"\n") + 1 :].decode(errors="replace")
-            self._check_last_cell(last_line.rpartition(separator)[2].strip())
+        """DuckDB reads only UTF-8 with one kind of line end, so it may need a tidy copy."""
+        path = database.folder / "table.csv"
+        path.unlink(missing_ok=True)  # it may be a link to another file of the user's
+        is_linked = self._may_be_tidy() and self._is_linked(path) and self._is_tidy(wanted)
+        if not is_linked:
+            path.unlink(missing_ok=True)
+            with path.open("xb") as copy:
+                copy.writelines(map(_without_padding, self._checked_blocks(wanted)))
         # Every cell is text, and nothing is left to DuckDB's sniffer, which misreads silently.
         types = {f"c{i}": "VARCHAR" for i in range(self._width)}
-        return f"""read_csv({quoted(path)}, auto_detect = false, header = false, columns = {types},
-            delim = {quoted(separator)}, quote = '"', escape = '"', new_line = '\\n',
-            max_line_size = {LONGEST_ROW}, buffer_size = {2 * LONGEST_ROW})"""
+        return f"""read_csv({quoted(path)}, auto_detect = false, header = {is_linked},
+            columns = {types}, delim = {quoted(self._grid.separator)}, quote = '"', escape = '"',
+            new_line = '\\n', max_line_size = {LONGEST_ROW}, buffer_size = {2 * LONGEST_ROW})"""
+
+    def _may_be_tidy(self) -> bool:
+        source, origin = self._source, self._source.origin
+        is_plain = isinstance(source.stream, io.BufferedReader) and source.encoding == "utf-8"
+        is_large = origin.held is None and origin.stamp[0] > FEWEST_LINKED_BYTES
+        has_bare_header = self._n_above == 1 and self._width == len(self.columns)
+        return is_plain and is_large and has_bare_header and b"\r" not in source.head
+
+    def _is_linked(self, path: Path) -> bool:
+        """DuckDB may reach only its own folder, and would take some names for globs."""
+        try:
+            path.hardlink_to(os.path.realpath(self._source.origin.path))
+        except OSError:  # it is on another disk
+            return False
+        return True
+
+    def _is_tidy(self, wanted: Sequence[int]) -> bool:
+        """Tell whether a copy would be the same as the file."""
+        n_bytes = self._source.head.find(b"\n") + 1
+        for block in self._checked_blocks(wanted):
+            if _without_padding(block) is not block:
+                return False
+            n_bytes += len(block)
+        return n_bytes == self._source.origin.stamp[0]
+
+    def _checked_blocks(self, wanted: Sequence[int]) -> Iterator[bytes]:
+        block, n_bytes, self._has_quotes = b"", 0, False
+        for block in self._source.utf8_blocks(self._n_above, LONGEST_ROW):
+            block = block.removesuffix(b"\x1a")
+            if b'"' in block:
+                self._has_quotes = True
+                if (place := self._stray_quote(block)) is not None:
+                    raise self._swallowing_rows(n_bytes + place)
+            n_bytes += len(block)
+            yield block
+        if self._width - 1 in wanted:
+            last_line = block[block.rfind(b"\n") + 1 :].decode(errors="replace")
+            self._check_last_cell(last_line.rpartition(self._grid.separator)[2].strip())
 
     def _stray_quote(self, block: bytes) -> int | None:
         """Find a quoted cell that runs on into a line which is a row by itself.
@@ -216,6 +254,9 @@ class DelimitedTable(Table):
             )
 
     def is_blank_sql(self) -> str:
+        """Padding has been emptied, unless it is quoted. Asking makes DuckDB read every column."""
+        if not self._has_quotes and self._width > 1 and self._grid.separator in SEPARATORS:
+            return "false"
         return f"trim(concat({', '.join(f'c{i}' for i in range(self._width))})) = ''"
 
     def place(self, row: int) -> str:
