@@ -37,10 +37,7 @@ class Records:
         self.values: dict[str, list[Any]] = {}
         self.lines: list[int] = []
 
-    def extend(
-        self, records: Sequence[dict[str, Any]], lines: Iterable[int], shared: bool = False
-    ) -> None:
-        """Add rows. With `shared`, equal values are held once, and so must be hashable."""
+    def extend(self, records: Sequence[dict[str, Any]], lines: Iterable[int]) -> None:
         n_before = len(self.lines)
         self.lines += lines
         for key in dict.fromkeys(chain.from_iterable(records)):
@@ -52,9 +49,7 @@ class Records:
                 )
                 self.values[key] = [None] * n_before
         for key, column in self.values.items():
-            values = list(map(dict.get, records, repeat(key)))
-            held: dict[Any, Any] = {}
-            column += map(held.setdefault, values, values, strict=True) if shared else values
+            column += map(dict.get, records, repeat(key), strict=False)
 
     def table(self) -> Table:
         columns = list(self.values.values())

@@ -113,11 +113,15 @@ def looks_cut_short(text: str, others: list[str]) -> bool:
 def iso_sql(text: str) -> str:
     """Microseconds for a time that begins with a four-digit year; NULL for any other.
 
-    Only text that may have a zone pays for the slower cast that honours one.
+    Only text with a rare form of zone pays for the slower cast that honours any.
     """
+    minutes = f"(TRY_CAST({text}[-5:-4] AS INT) * 60 + TRY_CAST({text}[-2:] AS INT))"
     return f"""CASE WHEN {text} LIKE '____-__-_____:__:__'
             THEN epoch_us(TRY_CAST({text} AS TIMESTAMP))
         WHEN {text} LIKE '____-__-__' THEN epoch_us(TRY_CAST({text} AS DATE))
+        WHEN {text} LIKE '____-__-_____:__:__%___:__' AND {text}[-6] IN ('+', '-')
+            THEN epoch_us(TRY_CAST({text}[:-7] AS TIMESTAMP))
+                - {minutes} * if({text}[-6] = '+', 60000000, -60000000)::BIGINT
         WHEN {text} NOT LIKE '____-%' AND {text} NOT LIKE '____/%' THEN NULL
         WHEN regexp_full_match({text}, '\\d{{4}}[-/]\\d\\d[-/]\\d\\d(?:[ T][0-9:.]+)?Z?')
             THEN epoch_us(TRY_CAST({text} AS TIMESTAMP))
