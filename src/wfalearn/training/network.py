@@ -60,7 +60,7 @@ class FeedForward:
             first_gate, second_gate = first_gate * masks[0], second_gate * masks[1]
         errors += _affine_backward(first, errors * second_gate, layers.second, gradient.second)
         errors = _affine_backward(inputs, errors * first_gate, layers.first, gradient.first)
-        _add_rows(errors.reshape(windows.size, -1), windows.ravel(), gradient.embeddings)
+        add_rows(errors.reshape(windows.size, -1), windows.ravel(), gradient.embeddings)
 
 
 def _affine_backward(inputs: Array, errors: Array, matrix: Array, gradient: Array) -> Array:
@@ -71,7 +71,8 @@ def _affine_backward(inputs: Array, errors: Array, matrix: Array, gradient: Arra
 
 
 @kernel
-def _add_rows(rows: Array, owners: Array, out: Array) -> None:
+def add_rows(rows: Array, owners: Array, out: Array) -> None:
+    """Add each row to the row of `out` that its owner numbers."""
     for i, owner in enumerate(owners):
         for j in range(rows.shape[1]):
             out[owner, j] += rows[i, j]

@@ -1,0 +1,1 @@
+"""The rational recurrence as a model of sequences."""
