@@ -34,6 +34,7 @@ from .tasks.sequences.metrics import pautomac_score as pautomac_score
 from .tasks.sequences.metrics import spice_score as spice_score
 from .tasks.sequences.mixture.estimator import SequenceModel as SequenceModel
 from .tasks.sequences.ngram.estimator import NGramModel as NGramModel
+from .tasks.sequences.recurrent.estimator import RecurrentModel as RecurrentModel
 from .tasks.sequences.spectral.estimator import SpectralModel as SpectralModel
 from .tasks.sequences.window.estimator import WindowModel as WindowModel
 

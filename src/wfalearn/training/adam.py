@@ -54,7 +54,9 @@ class Adam:
         self.n_steps += 1
         unbiased = rate * (1 - 0.99**self.n_steps) ** 0.5 / (1 - 0.9**self.n_steps)
         jobs = [partial(self._step_matrix, *each, rate, decay) for each in self._matrices]
-        jobs += [partial(self._step_each, part, unbiased, 1 - rate * decay) for part in self._others]
+        jobs += [
+            partial(self._step_each, part, unbiased, 1 - rate * decay) for part in self._others
+        ]
         if len(self.gradients) > 1:
             parallel_do(call, jobs)
         else:

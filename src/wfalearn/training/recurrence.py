@@ -63,7 +63,9 @@ def backpropagate_layers(
         np.matmul(trace.mixed.T, gates, out=gradient.inward[layer])
         mixed, normed = gates @ layers.inward[layer].T, np.empty_like(errors)
         gradient.taps[layer] = 0
-        _convolve_back(trace.normed, layers.taps[layer], offsets, mixed, normed, gradient.taps[layer])
+        _convolve_back(
+            trace.normed, layers.taps[layer], offsets, mixed, normed, gradient.taps[layer]
+        )
         add_through_norm(trace.normed, trace.scales, normed, errors)
 
 
@@ -110,7 +112,9 @@ def _scan_back(gates: Array, cells: Array, offsets: Array, errors: Array, out: A
                 gate = gates[t, 2, j]
                 root = one / np.sqrt(one + gate * gate)
                 share = half + half * gate * root
-                out[t, 2, j] = errors[t, j] * cells[t, j] * (share + half * gate * root * root * root)
+                out[t, 2, j] = (
+                    errors[t, j] * cells[t, j] * (share + half * gate * root * root * root)
+                )
                 carried[j] += errors[t, j] * gate * share
             for j in range(n_cells):
                 forget, error = gates[t, 0, j], carried[j]

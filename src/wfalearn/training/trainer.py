@@ -65,6 +65,11 @@ class Trainer:
             network.adam.step(self.schedule.rate * pace * warmup, self.schedule.decay)
 
 
+def epoch_size(sample: Sample) -> float:
+    """Copies of a sequence teach less than new ones, so they count only so far."""
+    return min(sample.mass, 2 * sample.n_tokens)
+
+
 def draw_epoch(weights: Array, n_drawn: float, size: int, rng: np.random.Generator) -> Array:
     """Return about `n_drawn` examples' numbers, shuffled, as a row of `size` for each minibatch.
 

@@ -30,6 +30,7 @@ METHODS = {
     "ngram": "NGramModel",
     "spectral": "SpectralModel",
     "merging": "MergingModel",
+    "recurrent": "RecurrentModel",
 }
 REHEARSAL = "wfalearn.tasks.sequences.rehearsal"
 SHORTEST_RUN = 200  # a lone sequence this long is taken to be a stretch of an endless process

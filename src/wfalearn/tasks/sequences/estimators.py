@@ -5,6 +5,7 @@ from wfalearn.tasks.sequences.given import GivenModel
 from wfalearn.tasks.sequences.merging.estimator import MergingModel
 from wfalearn.tasks.sequences.mixture.estimator import SequenceModel
 from wfalearn.tasks.sequences.ngram.estimator import NGramModel
+from wfalearn.tasks.sequences.recurrent.estimator import RecurrentModel
 from wfalearn.tasks.sequences.spectral.estimator import SpectralModel
 from wfalearn.tasks.sequences.window.estimator import WindowModel
 
@@ -15,5 +16,6 @@ ESTIMATORS: dict[str, type] = {
     "SpectralModel": SpectralModel,
     "MergingModel": MergingModel,
     "WindowModel": WindowModel,
+    "RecurrentModel": RecurrentModel,
     "GivenModel": GivenModel,
 }

@@ -9,8 +9,11 @@ from wfalearn.automata.operators import weights_of
 from wfalearn.automata.wfa import WFA
 from wfalearn.data.encoding import Encoding
 from wfalearn.predictors.backoff import BackoffAutomaton
+from wfalearn.predictors.copying import Copier
 from wfalearn.predictors.filtering import Filter
+from wfalearn.predictors.lengths import Stopped
 from wfalearn.predictors.mixture import Mixture
+from wfalearn.predictors.recurrent import RecurrentAutomaton
 from wfalearn.predictors.window import WindowAutomaton
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.tags import stored
@@ -34,6 +37,8 @@ class FittedMixture(FittedSequences):
             member = self.members[place]
             loss = "-" if member.held_out_loss is None else f"{member.held_out_loss:.3f}"
             lines.append(f"{self.weights[place]:6.1%}  {loss:>13}  {member.describe()}")
+        if isinstance(self.predictor, Stopped):
+            lines.append("Lengths are learned apart from the symbols, so the members have no END")
         return "\n".join(lines)
 
 
@@ -60,6 +65,31 @@ class FittedWindow(FittedSequences):
     def describe(self) -> str:
         n_weights = sum(part.size for part in self.predictor.layers)
         return f"Window automaton over {self.predictor.width} symbols with {n_weights:,} weights"
+
+
+@stored("FittedRecurrentModel")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedRecurrent(FittedSequences):
+    """What `RecurrentModel` learns."""
+
+    predictor: RecurrentAutomaton
+
+    def describe(self) -> str:
+        layers, embeddings = self.predictor.layers, self.predictor.embeddings
+        n_layers, _, n_cells = layers.biases.shape
+        n_weights = sum(part.size for part in (*layers, *embeddings))
+        return f"Rational recurrence of {n_layers} x {n_cells} cells with {n_weights:,} weights"
+
+
+@stored("FittedCopier")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedCopier(FittedSequences):
+    """The member of a mixture that copies from earlier in the sequence."""
+
+    predictor: Copier
+
+    def describe(self) -> str:
+        return f"Copies from the last {self.predictor.window:,} symbols"
 
 
 @stored("FittedEMModel")

@@ -76,6 +76,7 @@ class Member(NamedTuple):
         rival_gain: While it leads, the share of its gain over the n-gram that a runner-up needs.
         own_gain: The share of the leader's gain that it needs itself, if that is another.
         ngram_weight: To be runner-up, the weight that the leader must leave to the n-gram.
+        gains_from_work: False if its trial is all that it needs.
 
     The default of `rival_gain` was set by hand, with the SPiCe problems in view.
     """
@@ -87,3 +88,4 @@ class Member(NamedTuple):
     rival_gain: float = 0.55
     own_gain: float | None = None
     ngram_weight: float = 0.0
+    gains_from_work: bool = True

@@ -25,7 +25,7 @@ Basis = Literal["all", "frequent", "matching"]
 Symbols = tuple[str, ...]
 
 FIT = (
-    Option("method", str, "The learner, if not auto. For model: spectral, em, ngram, merging."),
+    Option("method", str, "If not auto. For model: spectral, em, ngram, merging, recurrent."),
     EFFORT,
     STATES._replace(help=f"{STATES.help} With no method, model learns it by em."),
     Option("order", int, "The order of an n-gram."),

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from wfalearn.data.encoding import Encoding
-from wfalearn.data.sample import Sample
+from wfalearn.data.sample import Sample, hold_out
+from wfalearn.predictors.lengths import Stopped
 from wfalearn.predictors.mixture import Mixture
+from wfalearn.predictors.protocol import Predictor
 from wfalearn.runtime.errors import check_choice
 from wfalearn.tasks.sequences.baselines import baseline_bits
 from wfalearn.tasks.sequences.em.estimator import EMModel
@@ -15,11 +17,14 @@ from wfalearn.tasks.sequences.estimator import SequenceEstimator
 from wfalearn.tasks.sequences.held_out import held_out, validated_on
 from wfalearn.tasks.sequences.kinds import FittedMixture
 from wfalearn.tasks.sequences.member import EFFORTS, Member
+from wfalearn.tasks.sequences.mixture import lengths
 from wfalearn.tasks.sequences.mixture.learner import fit_ensemble
 from wfalearn.tasks.sequences.ngram.estimator import NGramModel
+from wfalearn.tasks.sequences.recurrent.estimator import RecurrentModel
 from wfalearn.tasks.sequences.window.estimator import WindowModel
 from wfalearn.training.mixing import fit_gate
 from wfalearn.training.shards import Shards
+from wfalearn.training.validation import validation
 
 
 @dataclass(repr=False, eq=False)
@@ -50,11 +55,12 @@ class SequenceModel(SequenceEstimator):
     @property
     def members_(self) -> list[SequenceEstimator]:
         """The members, each in its own estimator or, if it has none, in the general one."""
-        classes: dict[type, Any] = {c.model_class: c for c in (NGramModel, EMModel, WindowModel)}
+        kinds = NGramModel, EMModel, RecurrentModel, WindowModel
+        classes: dict[type, Any] = {kind.model_class: kind for kind in kinds}
         estimators = []
         for model in self.model_.members:
             estimator = classes.get(type(model), SequenceEstimator)(
-                alphabet=self.alphabet, ends=self.ends, random_state=0, n_jobs=self.n_jobs
+                alphabet=self.alphabet, ends=model.ends, random_state=0, n_jobs=self.n_jobs
             )
             estimator.model_ = model
             estimators.append(estimator)
@@ -67,13 +73,21 @@ class SequenceModel(SequenceEstimator):
         self, shards: Shards, encoding: Encoding, rng: np.random.Generator
     ) -> FittedMixture:
         model, kinds = _fit_mixture(shards.sample, encoding, self.effort, rng)
+        stopped, own = model.predictor, shards
+        if isinstance(stopped, Stopped):
+            sample, held = (lengths.without_ends(each) for each in (shards.sample, shards.held))
+            own = replace(shards, coder=shards.coder._replace(ends=False), sample=sample, held=held)
         pairs = zip(kinds, model.members, strict=True)
-        recounted = [kind.recount(member, shards, 1) for kind, member in pairs]
+        recounted = [kind.recount(member, own, 1) for kind, member in pairs]
         members, readings = zip(*recounted, strict=True)
-        mixing = fit_gate(readings, shards.held, rng)
-        predictor = Mixture(tuple(member.predictor for member in members), mixing.gate)
+        mixing = fit_gate(readings, own.held, rng)
+        predictor: Predictor = Mixture(tuple(member.predictor for member in members), mixing.gate)
+        probabilities = mixing.probabilities
+        if isinstance(stopped, Stopped):
+            predictor = replace(stopped, process=predictor)
+            probabilities = lengths.stopped(shards.held, stopped.hazards, probabilities)
         model = replace(model, predictor=predictor, members=members, weights=mixing.weights)
-        return validated_on(model, shards, mixing.probabilities)
+        return validated_on(model, shards, probabilities)
 
 
 def _fit_mixture(
@@ -81,14 +95,26 @@ def _fit_mixture(
 ) -> tuple[FittedMixture, list[Member]]:
     """Return the model, and the kind of each of its members."""
     check_choice("effort", effort, EFFORTS)
-    ensemble = fit_ensemble(sample, EFFORTS[effort], rng)
-    fits = zip(ensemble.members, ensemble.fits, strict=True)
-    members = (replace(kind.model(fit, encoding), n_seen=sample.mass) for kind, fit in fits)
+    split = hold_out(sample, rng)
+    bandwidth = lengths.bandwidth_apart(split, np.random.default_rng(0))
+    own = split if bandwidth is None else lengths.split_apart(split)
+    ensemble = fit_ensemble(own, EFFORTS[effort], rng)
+    own_encoding = replace(encoding, ends=own.whole.ends)
+    members = (
+        replace(kind.model(fit, own_encoding), n_seen=own.whole.mass)
+        for kind, fit in zip(ensemble.members, ensemble.fits, strict=True)
+    )
+    predictor: Predictor = ensemble.predictor
+    judged = ensemble.validation
+    if bandwidth is not None and judged is not None:
+        predictor = Stopped(predictor, lengths.hazards_of(sample, bandwidth))
+        hazards = lengths.hazards_of(split.train, bandwidth)
+        judged = validation(split, lengths.stopped(split.held, hazards, judged.probabilities))
     return FittedMixture(
         encoding=encoding,
-        predictor=ensemble.predictor,
+        predictor=predictor,
         members=tuple(members),
         weights=ensemble.weights,
-        baseline_losses=baseline_bits(ensemble.validation),
-        **held_out(ensemble.predictor, ensemble.validation),
+        baseline_losses=baseline_bits(judged),
+        **held_out(predictor, judged),
     ), ensemble.members

@@ -5,19 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wfalearn.data.sample import Sample, hold_out
+from wfalearn.data.sample import Sample, Split
 from wfalearn.predictors.mixture import Mixture
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.progress import track
 from wfalearn.runtime.threads import parallel_map, run_jobs
+from wfalearn.tasks.sequences.copying import COPIER
 from wfalearn.tasks.sequences.em.member import DENSE, HMM
 from wfalearn.tasks.sequences.member import Candidate, Effort, Member, Trainer
 from wfalearn.tasks.sequences.ngram.member import NGRAM
-from wfalearn.tasks.sequences.window.member import WINDOW
+from wfalearn.tasks.sequences.recurrent.member import RECURRENT
 from wfalearn.training.mixing import constant_weights, fit_gate
 from wfalearn.training.validation import Validation, validation
 
-MEMBERS = [DENSE, WINDOW, HMM]  # beside the n-gram, which every mixture has
+MEMBERS = [DENSE, RECURRENT, HMM, COPIER]  # beside the n-gram, which every mixture has
 
 
 class MixtureSettings(NamedTuple):
@@ -59,9 +60,8 @@ class _Trained(NamedTuple):
     candidate: Candidate
 
 
-def fit_ensemble(sample: Sample, effort: Effort, rng: np.random.Generator) -> Ensemble:
+def fit_ensemble(split: Split, effort: Effort, rng: np.random.Generator) -> Ensemble:
     """Fit a mixture on held-out data, and then let each member learn from that data too."""
-    split = hold_out(sample, rng)
 
     def start(member: Member, rng: np.random.Generator) -> _Run:
         return _Run(member, member.start(split, effort, rng), rng)
@@ -74,6 +74,7 @@ def fit_ensemble(sample: Sample, effort: Effort, rng: np.random.Generator) -> En
     runs = [start(member, own) for member, own in seeded if member.applies(split)]
     *others, ngram = _train([*runs, start(NGRAM, rng)], effort.trial, "Trying each kind of model")
     pool = [ngram, *others]
+    runs = [run for run in runs if run.member.gains_from_work]
     for _ in range(effort.n_rounds if runs else 0):
         leader, runner_up = _most_promising(runs, pool, split.held)
         chosen = leader, runner_up or restart(leader)

@@ -20,7 +20,7 @@ from wfalearn.training.recurrence import (
     backpropagate_layers,
     initialise,
 )
-from wfalearn.training.trainer import draw_epoch
+from wfalearn.training.trainer import draw_epoch, epoch_size
 
 NOISE_SIZE = 1 << 20
 
@@ -87,7 +87,9 @@ class RecurrentNetwork:
 
     def predictor(self) -> RecurrentAutomaton:
         layers = RecurrentLayers._make(map(np.copy, self.layers))
-        return RecurrentAutomaton(layers, Embeddings._make(map(np.copy, self.embeddings)), self.vocabulary)
+        return RecurrentAutomaton(
+            layers, Embeddings._make(map(np.copy, self.embeddings)), self.vocabulary
+        )
 
     def minibatches(self, sample: Sample, size: int) -> Iterator[list[Shard]]:
         n_shards, rows = len(self.gradients), self.vocabulary.inputs
@@ -97,7 +99,7 @@ class RecurrentNetwork:
             if not sample.has_starts:  # a prefix may then begin anywhere
                 inputs = rows[pieces.shifted(-1, sample.n_outcomes)]
             weights = sample.weights[source]
-            n_drawn = weights.sum() * min(1, 2 * sample.n_tokens / sample.mass)
+            n_drawn = weights.sum() * epoch_size(sample) / sample.mass
             mean_length = weights @ pieces.lengths / weights.sum()
             per_shard = max(1, round(size / n_shards / mean_length))
             for drawn in draw_epoch(weights, n_drawn, n_shards * per_shard, self.rng):
@@ -115,9 +117,13 @@ class RecurrentNetwork:
 
     def backpropagate(self, minibatch: list[Shard], pace: float) -> None:
         """Costs 6 flops for each token, and each weight of the layers and of the classes."""
-        parallel_do(lambda i: self._backpropagate(minibatch[i], *self.gradients[i]), range(len(minibatch)))
+        parallel_do(
+            lambda i: self._backpropagate(minibatch[i], *self.gradients[i]), range(len(minibatch))
+        )
 
-    def _backpropagate(self, shard: Shard, of_layers: RecurrentLayers, of_table: Embeddings) -> None:
+    def _backpropagate(
+        self, shard: Shard, of_layers: RecurrentLayers, of_table: Embeddings
+    ) -> None:
         (tokens, offsets), gains = shard.batch, self.embeddings.gains
         first_mask, last_mask, masks = self._masks(len(tokens), shard.seed)
         stream = self.embeddings.vectors[shard.inputs] * first_mask

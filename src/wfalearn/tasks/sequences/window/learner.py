@@ -11,7 +11,7 @@ from wfalearn.predictors.window import Layers, WindowAutomaton, slide
 from wfalearn.runtime.arrays import Array
 from wfalearn.training.network import FeedForward, Shape
 from wfalearn.training.schedule import Schedule
-from wfalearn.training.trainer import Trainer, ValidatedRun, draw_epoch
+from wfalearn.training.trainer import Trainer, ValidatedRun, draw_epoch, epoch_size
 
 MOST_DRAWN = 1 << 22  # tokens whose windows are held at once
 OVERHEAD = 150_000  # flops that a token costs beside its products; as much again within a class
@@ -59,7 +59,7 @@ def train_window(split: Split, work: float, rng: np.random.Generator) -> Validat
         needed = n_passes * min(sample.n_tokens, SETTINGS.pass_tokens) * _flops(larger, sample)
         if needed <= work and n_hidden**2 <= 2 * sample.n_tokens:
             shape = larger
-    trainer = Trainer(SETTINGS.schedule, _epoch_size(sample), work / _flops(shape, sample))
+    trainer = Trainer(SETTINGS.schedule, epoch_size(sample), work / _flops(shape, sample))
     return ValidatedRun(WindowNetwork(sample, shape, rng), trainer, split)
 
 
@@ -68,11 +68,6 @@ def _flops(shape: Shape, sample: Sample) -> float:
     n_classes = len(frequency_classes(sample.frequencies)) - 1
     n_weights = shape.n_hidden * (shape.width * shape.n_embedded + shape.n_hidden + n_classes + 1)
     return 6.0 * n_weights + (2 * OVERHEAD if n_classes < sample.n_outcomes else OVERHEAD)
-
-
-def _epoch_size(sample: Sample) -> float:
-    """Copies of a sequence teach less than new ones, so they count only so far."""
-    return min(sample.mass, 2 * sample.n_tokens)
 
 
 class WindowNetwork(FeedForward):
@@ -104,5 +99,5 @@ class WindowNetwork(FeedForward):
             if not sample.has_starts:  # a prefix may then begin anywhere, so some windows are cut
                 n_seen = self.rng.integers(SETTINGS.cut_odds * self.width, size=(len(windows), 1))
                 windows[np.arange(self.width) >= n_seen] = 0
-            for rows in draw_epoch(part.token_weights, _epoch_size(part), size, self.rng):
+            for rows in draw_epoch(part.token_weights, epoch_size(part), size, self.rng):
                 yield windows.take(rows, axis=0), part.batch.tokens[rows], None
