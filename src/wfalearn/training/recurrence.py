@@ -100,7 +100,7 @@ def _convolve_back(
 
 @kernel
 def _scan_back(gates: Array, cells: Array, offsets: Array, errors: Array, out: Array) -> None:
-    """Set the errors of the gates from those of what the cells released. σ'(x) = (1 + x²)^-1.5 / 2."""
+    """Set the errors of the gates from those of the cells' output. σ'(x) = (1 + x²)^-1.5 / 2."""
     half, one, n_cells = gates.dtype.type(0.5), gates.dtype.type(1), cells.shape[1]
     carried, blank = np.empty(n_cells, gates.dtype), np.empty(n_cells, gates.dtype)
     for row in range(len(offsets) - 1):

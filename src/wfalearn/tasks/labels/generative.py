@@ -9,6 +9,7 @@ from wfalearn.data.substrings import SubstringTrie
 from wfalearn.predictors.protocol import Predictor
 from wfalearn.runtime.arrays import sum_by
 from wfalearn.runtime.progress import track
+from wfalearn.data.sample import hold_out
 from wfalearn.tasks.labels.sample import Labelled, Learned
 from wfalearn.tasks.labels.scorers import ClassModels, ScorerSum
 from wfalearn.tasks.sequences.member import EFFORTS
@@ -20,7 +21,7 @@ def learn(data: Labelled, rng: np.random.Generator) -> Learned:
     """Fit the default mixture to each class. The classes share the effort of two quick fits."""
     quick, share = EFFORTS["quick"], 2 / data.n_classes
     effort = quick._replace(trial=quick.trial * share, per_round=quick.per_round * share)
-    return Learned(_fit(data, lambda sample: fit_ensemble(sample, effort, rng).predictor))
+    return Learned(_fit(data, lambda sample: fit_ensemble(hold_out(sample, rng), effort, rng).predictor))
 
 
 def fit_ngrams(data: Labelled, order: int) -> ScorerSum:

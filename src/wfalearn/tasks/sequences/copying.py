@@ -73,7 +73,7 @@ def fit_copier(split: Split, work: float, rng: np.random.Generator) -> tuple[Cop
 
 
 def _in_context(split: Split, rows: Array, window: int) -> tuple[Batch, Array]:
-    """Put before each piece of a long sequence what precedes it. Also mark the pieces' own tokens."""
+    """Put before each piece of a long sequence what precedes it, and mark its own tokens."""
     pieces, whole = split.pieces.batch, split.whole.batch
     starts, stops = pieces.offsets[rows], pieces.offsets[rows + 1]
     beginnings = whole.offsets[np.searchsorted(whole.offsets, starts, "right") - 1]
@@ -84,7 +84,7 @@ def _in_context(split: Split, rows: Array, window: int) -> tuple[Batch, Array]:
 
 
 def _likeliest_weights(counts: Array, frequencies: Array, copies: Array) -> Array:
-    """The log of a weight is a term for its distance, one for its match, and a small one of its own."""
+    """A weight's log is a term for its distance, one for its match, and a small one of its own."""
     n_rows, n_columns = counts.shape[2:]
     wrong, right = counts.reshape(len(counts), 2, -1).swapaxes(0, 1)
     offered, right = wrong + right, np.ascontiguousarray(right)

@@ -5,6 +5,9 @@ from typing import NamedTuple
 from wfalearn.training.recurrence import RecurrentShape
 from wfalearn.training.schedule import Schedule
 
+SIZES = (32, 2), (48, 2), (64, 3), (96, 3), (128, 3), (128, 4), (192, 4), (256, 4)
+SHAPES = tuple(RecurrentShape(width, width, n_layers, n_taps=3) for width, n_layers in SIZES)
+
 
 class RecurrentSettings(NamedTuple):
     """Tuned on held-out parts of SPiCe problems 8, 11 and 13 and of Moby-Dick, or set by hand.
@@ -38,19 +41,7 @@ class RecurrentSettings(NamedTuple):
         decay=0.15,
     )
     matrix_rate: float = 3.0
-    shapes: tuple[RecurrentShape, ...] = tuple(
-        RecurrentShape(width, width, n_layers, 3)
-        for width, n_layers in (
-            (32, 2),
-            (48, 2),
-            (64, 3),
-            (96, 3),
-            (128, 3),
-            (128, 4),
-            (192, 4),
-            (256, 4),
-        )
-    )
+    shapes: tuple[RecurrentShape, ...] = SHAPES
     n_passes: float = 4.0
     pass_tokens: int = 800_000
     weights_per_token: float = 2.0
