@@ -138,6 +138,8 @@ def _without_padding(lines: bytes) -> bytes:
 
 
 class DelimitedTable(Table):
+    unit = "line"
+
     def __init__(self, source: Source, grid: Grid) -> None:
         self.name, self._source, self._grid = source.name, source, grid
         self.columns = grid.rows[grid.header]
@@ -259,13 +261,13 @@ class DelimitedTable(Table):
             return "false"
         return f"trim(concat({', '.join(f'c{i}' for i in range(self._width))})) = ''"
 
-    def place(self, row: int) -> str:
+    def number(self, row: int) -> int:
         with self._source.text() as reader:
             body = islice(reader, self._n_above, None)
             lines = (line if line.strip(" \t,;|\n") or self._width == 1 else "" for line in body)
             rows = csv.reader(lines, delimiter=self._grid.separator)
             ends = (rows.line_num for cells in rows if cells or self._width == 1)
-            return f"line {self._n_above + next(islice(ends, row, None), 0)}"
+            return self._n_above + next(islice(ends, row, None), 0)
 
     def explain(self, error: duckdb.Error) -> str:
         with self._source.text() as reader:

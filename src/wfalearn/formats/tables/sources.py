@@ -155,7 +155,9 @@ def excel_table(source: Source, layout: Layout, schema: Schema) -> Table:
     header = headers[usable[0]].row
     names, body = tops[usable[0]][header], filled[usable[0]][header + 1 :]
     values = [[row[i] for _, row in body] for i in range(len(names))]
-    return MemoryTable(source.name, names, values, [number for number, _ in body])
+    table = MemoryTable(source.name, names, values, [number for number, _ in body])
+    table.header_number = filled[usable[0]][header][0]
+    return table
 
 
 def _is_tabular(rows: list[list[str]]) -> bool:

@@ -69,6 +69,8 @@ class Table(ABC):
 
     Attributes:
         preview: The first rows below the header.
+        unit: What `number` counts, such as rows or lines.
+        header_number: The number of the header, where a sheet has one.
         starts: The row of the relation at which each file begins.
         composes_accents: Whether its text is normalised (NFC).
         is_in_order: Whether the format promises that a case's rows are in order.
@@ -78,6 +80,7 @@ class Table(ABC):
     name: str
     columns: list[str]
     preview: list[list[str]]
+    unit, header_number = "row", 0
     starts: Sequence[int] = (0,)
     composes_accents = is_in_order = False
     reopen: Callable[[], Opener] | None = None
@@ -90,9 +93,12 @@ class Table(ABC):
         """Return SQL that is true for a row of the relation that is only padding."""
         return "false"
 
+    def number(self, row: int) -> int:
+        """Return the input's own number for a row of the relation, which counts from 0."""
+        return row + 1
+
     def place(self, row: int) -> str:
-        """Say where a row of the relation, counted from 0, is in the input."""
-        return f"row {row + 1}"
+        return f"{self.unit} {self.number(row)}"
 
     def locate(self, row: int) -> str:
         return f"{self.name}, {self.place(row)}"
@@ -150,7 +156,7 @@ class MemoryTable(Table):
     ) -> None:
         """`values` has a list for each column, and `numbers` says which `unit` each row is."""
         self.name, self.columns, self._values = name, columns, values
-        self._numbers, self._unit = numbers, unit
+        self._numbers, self.unit = numbers, unit
         by_column = (map(as_text, self.head(i, PREVIEW_ROWS)) for i in range(len(columns)))
         self.preview = [list(row) for row in zip(*by_column, strict=True)]
 
@@ -165,8 +171,8 @@ class MemoryTable(Table):
         database.connection.register("held", {f"c{i}": self.cells(i) for i in wanted})
         return "(SELECT COLUMNS(*)::VARCHAR FROM held)"
 
-    def place(self, row: int) -> str:
-        return f"{self._unit} {self._numbers[row]}"
+    def number(self, row: int) -> int:
+        return self._numbers[row]
 
     def opener(self, needed: Collection[int]) -> Opener:
         self._values = [each if i in needed else None for i, each in enumerate(self._values)]

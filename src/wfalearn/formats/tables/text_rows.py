@@ -70,17 +70,13 @@ def typed_rows(source: Source, format: str, layout: Layout, schema: Schema) -> R
         if table.preview:
             cells = Cells(table, database, wanted, [0])
             columns = [cells.coded(column).decoded("") for column in wanted]
-    unit, records = "row", []
-    for index, row in enumerate(zip(*columns, strict=True)):
-        unit, number = table.place(index).split()
-        if any(row):
-            records.append((int(number), list(row)))
+    rows = enumerate(zip(*columns, strict=True))
+    records = [(table.number(index), list(row)) for index, row in rows if any(row)]
     reading = Reading(format=format, sheet=layout.sheet)
     if format != "excel" or find_header([table.columns], layout, schema).is_known:
-        return Rows(source.name, table.columns, records, reading, unit)
-    # The table took the first row for names, and has no number for it. Most sheets begin at 1.
-    first = records[0][0] - 1 if records and records[0][0] > 3 else 1
-    return Rows(source.name, None, [(first, table.columns), *records], reading, unit)
+        return Rows(source.name, table.columns, records, reading, table.unit)
+    first = table.header_number, table.columns  # the table took it for names
+    return Rows(source.name, None, [first, *records], reading, table.unit)
 
 
 def delimited_rows(
