@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wfalearn as wl
+from wfalearn.formats.collections import stream_collection
 from wfalearn.formats.tables import opening
 
 FRAME = pd.DataFrame(
@@ -344,3 +345,118 @@ def test_every_command_chooses_cases_and_no_model_remembers_it(cli, tmp_path):
     for command in ("score", "predict", "anomalies"):
         rows = cli(command, "m.wfa", "a.csv", "--until", "2024-02").rows
         assert {row["id"] for row in rows} == {"A"}
+
+
+def read_text(tmp_path, text, **options):
+    (tmp_path / "log.csv").write_text(text)
+    return wl.read_sequences(tmp_path / "log.csv", **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "right"),
+    [
+        ("31DEC2023:13:05:07", "2023-12-31T13:05:07"),
+        ("31DEC23:13:05:07", "2023-12-31T13:05:07"),
+        ("31dec2023", "2023-12-31"),
+        ("Dec 31, 2023 @ 13:05:07.120", "2023-12-31T13:05:07.12"),
+        ("2023. 12. 31. 13:05", "2023-12-31T13:05"),
+        ("2023:12:31 13:05:07", "2023-12-31T13:05:07"),
+        ("2023-12-31_13-05-07", "2023-12-31T13:05:07"),
+        ("2023-12-31  13:05:07", "2023-12-31T13:05:07"),
+        ("2023-12-31 13:05:07 Etc/UTC", "2023-12-31T13:05:07"),
+        ("1:05 PM 12/31/2023", "2023-12-31T13:05"),
+        ("31/12/2023 13h05", "2023-12-31T13:05"),
+        ("31/12/2023 1 PM", "2023-12-31T13:00"),
+        ("20231231_1305", "2023-12-31T13:05"),
+        ("20231231130507", "2023-12-31T13:05:07"),
+        ("31.12.2023 1:05:07,000000129 PM", "2023-12-31T13:05:07.000000129"),
+    ],
+)
+def test_rarer_spellings_are_found_under_an_unusual_name(tmp_path, text, right):
+    corpus = read_text(tmp_path, f'case,activity,Created\n1,a,"{text}"\n')
+    assert corpus.times[0] == np.datetime64(right)
+
+
+@pytest.mark.parametrize(
+    ("names", "early", "late"),
+    [
+        ("UDATE,UTIME", "13.03.2024,09:00:00", "13.03.2024,10:00:00"),
+        ("Datum,Uhrzeit", "13.03.2024,09:00", "13.03.2024,10:00"),
+        ("date,hour", "2024-03-13,9", "2024-03-13,10"),
+        ("year,month,day,hour", "2024,3,13,9", "2024,3,13,10"),
+        ("created_at", "1709287200", "1709287300"),
+        ("timestamp_ms", "1709287200000", "1709287200001"),
+    ],
+)
+def test_times_under_other_names_sort_the_events(tmp_path, names, early, late):
+    text = f"case,activity,{names}\n1,b,{late}\n1,a,{early}\n"
+    corpus = read_text(tmp_path, text)
+    assert corpus[0] == read_text(tmp_path, text, like=corpus.reading)[0] == ["a", "b"]
+
+
+def test_a_duration_is_no_clock_and_a_model_keeps_its_date_alone(tmp_path):
+    text = "case,activity,date,{}\n1,b,2024-03-13,10:00\n1,a,2024-03-13,09:00\n"
+    assert read_text(tmp_path, text.format("Handling Time"))[0] == ["b", "a"]
+    like = {"case": "case", "symbol": "activity", "time": "date"}
+    assert read_text(tmp_path, text.format("UTIME"), like=like)[0] == ["b", "a"]
+
+
+def test_dates_in_another_language_are_not_passed_over(tmp_path):
+    with pytest.raises(wl.InputError, match=r"März.*--time none"):
+        read_text(tmp_path, "case,activity,Erstellt\n1,a,1. März 2024\n")
+
+
+def test_a_gap_works_within_the_visitors_of_an_analytics_export(tmp_path):
+    text = (
+        "event_timestamp,event_name,user_id,user_pseudo_id\n"
+        "1709287200000000,home,,1.10\n1709287201000000,home,,1.1\n1709287202000000,cart,7,1.10\n"
+    )
+    assert list(read_text(tmp_path, text, gap="30min")) == [["home", "cart"], ["home"]]
+    ids = read_text(tmp_path, text, case="none").attributes["user_pseudo_id"]
+    assert ids.tolist() == ["1.10", "1.1", "1.10"]
+
+
+def test_the_id_of_a_system_log_does_not_divide_its_windows(tmp_path):
+    text = "Time,Id,EventId,EventTemplate\n1,774,E1,x\n2,493,E2,y\n3,774,E1,x\n"
+    assert list(read_text(tmp_path, text, window=10)) == [["E1", "E2", "E1"]]
+
+
+def test_a_lifecycle_is_known_by_its_steps(tmp_path):
+    text = "case,activity,event_type\n1,a,{}\n1,a,{}\n"
+    assert read_text(tmp_path, text.format("start", "complete"))[0] == ["a+start", "a+complete"]
+    assert read_text(tmp_path, text.format("manual", "batch"))[0] == ["a", "a"]
+
+
+def test_a_dask_frame_has_the_lifecycle_of_all_its_partitions():
+    dask_frames = pytest.importorskip("dask.dataframe")
+    steps = ["complete", "complete", "start", "complete"]
+    frame = pd.DataFrame({"case": [1, 1, 2, 2], "activity": list("abaa"), "lifecycle": steps})
+    stream = stream_collection(dask_frames.from_pandas(frame, npartitions=2))
+    assert sorted(stream.gathered()) == [["a+complete", "b+complete"], ["a+start", "a+complete"]]
+
+
+def test_a_choice_may_leave_nothing_of_some_files_in_a_folder(tmp_path):
+    for month in "15":
+        event = {"concept:name": "a", "time:timestamp": f"2024-0{month}-01T00:00:00Z", "k": month}
+        (tmp_path / f"{month}.xes").write_text(as_xes({(("concept:name", month),): [event]}))
+    assert wl.read_sequences(tmp_path, where="k=1").ids == ["1"]
+    assert wl.read_sequences(tmp_path, since="2024-3").ids == ["5"]
+    with pytest.raises(wl.InputError, match="No other file"):
+        wl.read_sequences(tmp_path, since="20250101")
+
+
+def test_a_classifier_may_leave_keys_with_spaces_unquoted(tmp_path):
+    head = '<classifier name="A" keys="Task Name who"/>'
+    (tmp_path / "a.xes").write_text(as_xes({(): [{"Task Name": "a", "who": "bo"}]}, head))
+    assert wl.read_sequences(tmp_path / "a.xes")[0] == ["a+bo"]
+
+
+def test_where_takes_any_collection_of_values():
+    for values in ({"ann"}, np.array(["ann"]), FRAME.who[:1]):
+        assert wl.read_sequences(FRAME, where={"who": values}).ids == ["B"]
+    assert wl.read_sequences(FRAME, where={"who": None}).ids == ["A"]
+
+
+def test_a_month_is_no_gap():
+    with pytest.raises(wl.InputError, match="gap must be"):
+        wl.read_sequences(FRAME, gap=np.timedelta64(1, "M"))

@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 
 from wfalearn.data.corpus import Corpus
-from wfalearn.data.reading import NONE, names_in
+from wfalearn.data.reading import NONE, Reading, names_in
 from wfalearn.data.stream import Stream
+from wfalearn.formats.layout import Layout
+from wfalearn.formats.tables.columns import Finder
+from wfalearn.formats.tables.frames import FrameTable
+from wfalearn.formats.tables.roles import lifecycle_column
 from wfalearn.formats.lists import are_lists, parse_lists
 from wfalearn.formats.sequences import read_sequences
 from wfalearn.runtime.errors import require
@@ -33,6 +37,8 @@ def stream_collection(collection: Any, **options: Any) -> Stream:
         "where, since and until are not for a Dask data frame; filter it first.",
     )
     reading = read_sequences(head, **options).reading
+    if reading.symbol and not (options.get("symbol") or options.get("like")):
+        reading = _with_lifecycle(reading, collection, head)
     case = reading.case if reading.symbol else None
     require(
         case != NONE,
@@ -47,6 +53,17 @@ def stream_collection(collection: Any, **options: Any) -> Stream:
     stream = Stream([delayed(read)(part) for part in collection.to_delayed()], reading, True)
     stream.is_in_order = not case
     return stream
+
+
+def _with_lifecycle(reading: Reading, collection: Any, head: Any) -> Reading:
+    """The first rows may all have one step of the lifecycle, where later rows have several."""
+    table, symbol = FrameTable(head), names_in(reading.symbol)
+    column = lifecycle_column(Finder(table.name, table.columns, table.preview, Layout()))
+    if column is None or table.columns[column] in symbol:
+        return reading
+    steps = collection[head.columns[column]].dropna().drop_duplicates().compute()
+    is_varied = len({str(step).strip().casefold() for step in steps} - {""}) > 1
+    return reading.but(symbol=[*symbol, table.columns[column]]) if is_varied else reading
 
 
 def _read_column(column: Any) -> Corpus:

@@ -1,6 +1,7 @@
 """Lengths of time as people type them."""
 
 import re
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -29,7 +30,8 @@ class Duration(NamedTuple):
     def of(cls, value: Any, name: str) -> Duration:
         """Take a number, a `timedelta`, or text such as `30min`. `name` is for the error."""
         if isinstance(value, timedelta | np.timedelta64):
-            return cls(float(np.timedelta64(value) / np.timedelta64(1, "s")), "s")
+            with suppress(TypeError):  # months and years have no fixed length
+                return cls(float(np.timedelta64(value) / np.timedelta64(1, "s")), "s")
         match = re.fullmatch(r"(\d*\.?\d+(?:e[-+]?\d+)?) *([a-z]*)", str(value).strip().lower())
         unit = match and (match[2] if match[2] in SECONDS else match[2].removesuffix("s"))
         if not match or (unit and unit not in SECONDS) or float(match[1]) > 1e18:

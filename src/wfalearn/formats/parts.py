@@ -24,6 +24,7 @@ from wfalearn.formats.dispatch import (
 from wfalearn.formats.files import PathLike, find_files
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.source import LONGEST_LINE, Origin, Source, line_too_long, origin_of
+from wfalearn.formats.tables.choosing import NoCaseChosen
 from wfalearn.formats.tables.opening import open_tables
 from wfalearn.formats.tables.reader import read_table
 from wfalearn.formats.tables.table import open_database
@@ -182,7 +183,17 @@ def _each_whole(origins: list[Origin], layout: Layout, reading: Reading) -> Stre
     if layout.format == "xes":
         reading = _read_whole(origins[0], layout.but(where=None, since=None, until=None)).reading
         layout = layout if layout.like.symbol else layout.but(like=reading)
-    return Stream([partial(_read_whole, origin, layout) for origin in origins], reading)
+    if not layout.selects:
+        return Stream([partial(_read_whole, origin, layout) for origin in origins], reading)
+    parts, refusals = [], []
+    for origin in origins:
+        try:
+            parts += Stream.of(_read_whole(origin, layout)).parts
+        except NoCaseChosen as refusal:
+            refusals.append(refusal)
+    if not parts:
+        raise InputError(f"{refusals[0]} No other file has one either.")
+    return Stream(parts, reading)
 
 
 def _read_whole(origin: Origin, layout: Layout) -> Corpus:

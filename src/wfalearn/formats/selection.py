@@ -3,11 +3,12 @@
 import datetime
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from wfalearn.data.alphabet import is_missing
 from wfalearn.data.reading import names_in
 from wfalearn.runtime.errors import InputError, require
 
@@ -30,7 +31,7 @@ class Condition(NamedTuple):
 def conditions_of(where: Any) -> list[Condition]:
     """Read `"COLUMN=VALUE"`, a list of such, or a dictionary from columns to values."""
     if isinstance(where, Mapping):
-        return [Condition(str(name), "=", names_in(value)) for name, value in where.items()]
+        return [Condition(str(name), "=", _texts(value)) for name, value in where.items()]
     values: dict[tuple[str, str], list[str]] = {}
     comparisons = []
     for text in names_in(where or None):
@@ -45,9 +46,17 @@ def conditions_of(where: Any) -> list[Condition]:
     return [*(Condition(*key, each) for key, each in values.items()), *comparisons]
 
 
+def _texts(values: Any) -> list[str]:
+    """Take one value, or a set, an array or a list of them. A missing one is an empty cell."""
+    is_several = isinstance(values, Iterable) and not isinstance(values, str)
+    return ["" if is_missing(x) else str(x) for x in (values if is_several else [values])]
+
+
 def period_of(value: Any, option: str) -> tuple[np.datetime64, np.datetime64]:
     """Return the first and last microsecond of a year, month or day, or a time twice, in UTC."""
     text = str(value).strip().replace("/", "-")
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text)
+    text = re.sub(r"(?<=[- T])(?=\d\b)", "0", text)
     try:
         if ISO_DATE.fullmatch(text):
             unit: Any = "YMD"[text.count("-")]

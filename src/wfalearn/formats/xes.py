@@ -127,8 +127,10 @@ def _classified(classifiers: dict[str, str], columns: Collection[str], layout: L
     """Return the keys of the classifier that is named, or of the first if events have no name."""
 
     def keys_of(keys: str) -> list[str]:
-        parts = [quoted or bare for quoted, bare in re.findall(r"'([^']*)'|(\S+)", keys)]
-        return [keys] if keys in columns else parts
+        """A key with spaces should be quoted, but older programs leave it bare."""
+        known = "|".join(map(re.escape, sorted(columns, key=len, reverse=True)))
+        found = re.findall(rf"'([^']*)'|((?:{known})(?!\S)|\S+)", keys)
+        return [quoted or bare for quoted, bare in found]
 
     wanted = names_in(layout.symbol)
     if len(wanted) == 1 and wanted[0] in classifiers and wanted[0] not in columns:

@@ -21,7 +21,7 @@ class TimeJoiner:
             return _dated(columns[0]) if is_called_date(names[0]) else columns[0]
         *parts, last = columns
         is_in_parts = len(parts) > 1 or any(map(MONTH.fullmatch, parts[0][:9]))
-        if is_in_parts and max(map(len, last)) <= 2:  # the last part is the day
+        if is_in_parts and len(parts) < 3 and max(map(len, last)) <= 2:  # the last part is the day
             return [" ".join(cells) if all(cells) else "" for cells in zip(*columns, strict=True)]
         days = list(map(" ".join, zip(*parts, strict=True)))
         tidy = {day: _bare_day(day) for day in set(days)}

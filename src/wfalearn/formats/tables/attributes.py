@@ -81,7 +81,8 @@ def _are_dates(sample: list[str], name: str) -> bool:
 def _are_numbers(sample: list[str], name: str) -> bool:
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     is_naming = bool(words and NAMING_WORDS.fullmatch(words[-1]))
-    if is_naming and all(re.fullmatch(r"-?\d+(\.0)?", text) for text in sample):
+    are_whole = all(re.fullmatch(r"-?\d+(\.0)?", text) for text in sample)
+    if is_naming and (are_whole or words[-1] == "id"):
         return False
     return not np.isnan(as_numbers(sample)).all()
 

@@ -18,6 +18,10 @@ from wfalearn.runtime.errors import InputError, require
 N_VALUES_SHOWN = 8
 
 
+class NoCaseChosen(InputError):
+    """No case is left. Among several files, that is a fault only if it holds of all."""
+
+
 class Chooser:
     """Applies `where`, `since` and `until`. A case is kept or left out whole.
 
@@ -39,7 +43,8 @@ class Chooser:
                 is_met = _equal(cells, column, condition)
             is_kept = cases.largest(is_met) != (condition.relation == "!=")
             met = " and ".join(map(str, self._conditions[: self._conditions.index(condition) + 1]))
-            require(is_kept.any(), f"{self._name} has no case with {met}.")
+            if not is_kept.any():
+                raise NoCaseChosen(f"{self._name} has no case with {met}.")
             cases = cases.take(np.flatnonzero(is_kept))
         return cases
 
@@ -61,7 +66,7 @@ class Chooser:
     def none_in_period(self, times: Times) -> InputError:
         ends = np.array([np.nanmin(times.values), np.nanmax(times.values)])
         first, last = ends.astype("datetime64[s]") if times.are_dates else ends
-        return InputError(
+        return NoCaseChosen(
             f"{self._name} has no case that begins in that period. Its times run from {first} to "
             f"{last}."
         )
@@ -96,7 +101,7 @@ def _equal(cells: Cells, column: int, condition: Condition) -> Array:
         counts = np.bincount(coded.codes + 1)[1:]
         commonest = np.argsort(-counts, kind="stable")[:N_VALUES_SHOWN]
         shown = ", ".join(f"{texts[code]!r:.40}" for code in commonest.tolist())
-        raise InputError(
+        raise NoCaseChosen(
             f"{cells.table.name} has no case with {condition}. That column's commonest values "
             f"are {shown}."
         )

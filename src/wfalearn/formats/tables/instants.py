@@ -9,7 +9,7 @@ import numpy as np
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.tables import cycles, spelling
 from wfalearn.formats.tables.cells import Cells, Coded
-from wfalearn.formats.tables.time_columns import is_called_date
+from wfalearn.formats.tables.time_columns import DATED_NAME, is_called_date
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError
 
@@ -66,7 +66,7 @@ def read_times(
         *parts, last = map(cells.coded, columns)
         if len(columns) == 2 and not re.match(r"[a-zA-Z]+$", next(iter(parts[0].texts), "")):
             return _from_pieces(cells, parts[0], _with_colons(last), None, layout, cases)
-        has_clock = any(":" in text or len(text) > 2 for text in last.texts)
+        has_clock = len(parts) > 2 or any(":" in text or len(text) > 2 for text in last.texts)
         days = cells.joined(parts if has_clock else [*parts, last], " ")
         clocks = _with_colons(last) if has_clock else None
         return _from_pieces(cells, days, clocks, None, layout, cases)
@@ -107,7 +107,7 @@ def _are_all(cells: Cells, rows: str, pattern: str) -> bool:
 def _are_numbers(cells: Cells, rows: str, name: str) -> bool:
     """Dates without marks are not numbers. Where they are short, the column's name must say so."""
     dates = [spelling.YEAR_LAST]
-    dates += [spelling.YEAR_FIRST] if re.search("date|time|dttm", name.lower()) else []
+    dates += [spelling.YEAR_FIRST] if re.search(DATED_NAME, name.lower()) else []
     dates += [r"\d?\d([0-2]\d|3[01])\d\d"] if is_called_date(name) else []
     return _are_all(cells, rows, spelling.NUMBER) and not _are_all(cells, rows, "|".join(dates))
 

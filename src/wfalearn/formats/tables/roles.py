@@ -17,10 +17,13 @@ DOUBTFUL_SEQUENCE_NAMES = (
 )
 PROCESS_NAMES = "pid processid threadid"
 VISITOR_NAMES = (
+    "userpseudoid fullvisitorid distinctid "  # analytics services fill these for every visitor
     "(user|visitor|customer|client|device|cookie|anonymous)(id|name)? uid (client|remote)?ip "
     "ipaddress remoteaddr"
 )
 LIFECYCLE_NAMES = "(event)?lifecycle(transition|step)?"
+DOUBTFUL_LIFECYCLE_NAMES = ".*lifecycle.* transition eventtype"
+LIFECYCLE_STEP = re.compile("start|complete|schedule|assign|suspend|resume", re.IGNORECASE)
 FEWEST_NUMBERED_COLUMNS, FEWEST_ALIKE_COLUMNS = 3, 4
 
 
@@ -104,6 +107,8 @@ def _case(finder: Finder, has_events: bool) -> int | None:
         return case
     if layout.duration("gap") and (visitor := finder.named(VISITOR_NAMES)) is not None:
         return visitor
+    if layout.cuts and finder.named("eventtemplate") is not None:
+        return None  # a system log's ids are those of threads and lines of code
     for names in (ID_NAMES,) if layout.cuts else (ID_NAMES, PROCESS_NAMES):
         if (column := finder.named(names)) is not None and finder.repeats(column):
             return column
@@ -133,8 +138,12 @@ def _event_roles(
 
 def lifecycle_column(finder: Finder) -> int | None:
     """Return the column that tells an activity's start from its end, if the symbols are open."""
-    is_open = not (finder.layout.symbol or finder.layout.like)  # a model has its symbols already
-    return finder.named(LIFECYCLE_NAMES) if is_open else None
+    if finder.layout.symbol or finder.layout.like:  # a model has its symbols already
+        return None
+    if (column := finder.named(LIFECYCLE_NAMES)) is not None:
+        return column
+    named = usual_columns(finder.columns, DOUBTFUL_LIFECYCLE_NAMES)
+    return next((i for i in named if finder.is_mostly(i, LIFECYCLE_STEP.fullmatch)), None)
 
 
 def _sequence(finder: Finder, symbol: tuple[int, ...]) -> tuple[int, ...]:

@@ -27,8 +27,8 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _PART = rf"(\d{{1,4}}|(?:{'|'.join(MONTHS)})[a-z]*)(?:st|nd|rd|th)?"
 _DATE = rf"{_WEEKDAY}{_PART}([-/. 年]) *{_PART}[-/., 月]+(\d{{1,4}})日?"
 _CLOCK = r"(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?[ \x{202f}]*(?:([ap])\.?m\.?)?"
-_ZONE = r" *(z|ut|[a-z]{3,4})? *(?:([-+])(\d\d?):?(\d\d)?)?"
-PATTERN = rf"^(?:{_DATE})?(?:(?:t|[- ,:_]+(?:at )?|^){_CLOCK}{_ZONE})?$"
+_ZONE = r" *(z|ut|[a-z]{3,4}|[a-z]+/[a-z_/]+)? *(?:([-+])(\d\d?):?(\d\d)?)?"
+PATTERN = rf"^(?:{_DATE})?(?:(?:t|[- ,:_]+(?:at |@ )?|^){_CLOCK}{_ZONE})?$"
 FIELDS = [
     "a", "mark", "b", "c", "hour", "minute", "second", "half", "zone", "sign", "ahead", "minutes"
 ]  # fmt: skip
@@ -40,7 +40,15 @@ _MONTH = f"(?:{'|'.join(MONTHS)})[a-z]*"
 REWRITES = [
     (r"^\[([^\]]*)$|^([^\[]*)\]$|^\[([^\]]*)\]$", r"\1\2\3"),
     (r"^(\d\d?)\.(\d\d?)\.? $", r"\1/\2"),
-    (r",? (at )?$", ""),
+    (rf"^(\d\d?)({_MONTH})(\d\d(?:\d\d)?)(?:[: ]|$)", r"\1-\2-\3 "),  # SAS and Stata
+    (r",? +(at |@ )?$", ""),
+    (r"^(\d\d?:\d[\d:.]*(?: ?[ap]m)?),? +(\d+[-/.]\d+[-/.]\d+)$", r"\2 \1"),  # the clock first
+    (r"^(\d{4}):(\d\d):(\d\d)\b|^(\d{4})\. (\d\d?)\. (\d\d?)\.", r"\1\4-\2\5-\3\6"),
+    (r"^(\d{4}-\d\d-\d\d)[-t _](\d\d)-(\d\d)-(\d\d)", r"\1 \2:\3:\4"),  # as in files' names
+    (r"^(\d{8})[-t _](\d\d)(\d\d)\b", r"\1 \2:\3"),
+    (r"( \d\d?)[h時](\d\d)分?$", r"\1:\2"),
+    (r"([-/.]\d+,? \d\d?)( ?[ap]m)$|^(\d{4}-\d\d-\d\d[t ]\d\d)$", r"\1\3:00\2"),  # an hour alone
+    (r"^(\d{4}-\d\d)$", r"\1-01"),
     (r"(\dz|[-+]\d\d:?\d\d) *[(\[].*", r"\1"),  # a zone's long name
     (r"^(\d{8})(\d{6})$", r"\1 \2"),
     (r"^(\d{6,8})[-t _](\d?\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
@@ -162,15 +170,23 @@ def _parts_sql(text: str) -> str:
 def pieces_sql(pieces: str, orders: Sequence[str], has_others: bool) -> str:
     """Return each `piece` that a query gives, its microseconds under each order, and `has_date`.
 
-    `has_others` says that the column also has times which are not among the pieces.
+    `has_others` says that the column also has times which are not among the pieces. A clock's
+    fraction of a second is added afterwards, so that millions of clocks come down to a day's worth.
     """
     readings = ", ".join(f"{_spelled_sql('parts', order)} AS {order}" for order in orders)
     zone = "CASE WHEN parts.hour <> '' THEN parts.zone END"
     beside = ", ".join(f"bool_or({zone} = '{x}') OVER () AS has_{x}" for x in PARTNERS.values())
-    return f"""SELECT * EXCLUDE (parts), {readings}, parts.a <> '' AS has_date FROM (
-        SELECT *, {beside},
-            min({zone}) OVER () = max({zone}) OVER () AND {not has_others} AS has_one_zone
-        FROM (SELECT *, {_parts_sql("piece")} AS parts FROM ({pieces})))"""
+    clock = r"^(\d\d?:\d\d:\d\d)[.,](\d+)"
+    return f"""WITH cut AS MATERIALIZED (
+            SELECT *, regexp_replace(piece, '{clock}', '\\1') AS whole,
+                rpad(regexp_extract(piece, '{clock}', 2), 6, '0')::INT AS fraction FROM ({pieces})),
+        parsed AS (
+            SELECT *, {beside},
+                min({zone}) OVER () = max({zone}) OVER () AND {not has_others} AS has_one_zone
+            FROM (SELECT *, {_parts_sql("whole")} AS parts FROM (SELECT DISTINCT whole FROM cut))),
+        wholes AS MATERIALIZED (SELECT whole, {readings}, parts.a <> '' AS has_date FROM parsed)
+        SELECT cut.*, has_date, {", ".join(f"{order} + fraction AS {order}" for order in orders)}
+        FROM cut JOIN wholes USING (whole)"""
 
 
 def _spelled_sql(parts: str, order: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 
+from wfalearn.data.reading import names_in
 from wfalearn.formats.tables import spelling
 from wfalearn.formats.tables.columns import Finder
 from wfalearn.formats.tables.header import plain, usual_columns
@@ -10,6 +11,16 @@ DATE_NAMES = "date eventdate"
 POSITION_NAMES = "step stepno stepnumber position eventindex eventno eventnumber seq seqno"
 # A duration is written like a clock, so the name must decide.
 CLOCK_NAME = re.compile(r"(event|start|end|complete)?(time(stamp)?|clock|hour)?")
+OTHER_CLOCK_NAME = re.compile("time|zeit|ze?t$|tijd|heure|^h?ora|klo")
+DURATION_NAME = re.compile(
+    "dur|dauer|elapsed|spent|wait|total|length|lead|cycle|handl|process|respon|resol|servi|talk|"
+    "hold|idle|run|work|queue|bearbeit|warte|lauf"
+)
+DATED_NAME = "date|time|dttm|created|logged|occurred"
+MOMENT_NAME = f"{DATED_NAME}|epoch|^when$|^(event|client|server)?ts([mun]s)?$"
+# These are not read, but must be refused and not passed over: 1. März 2024, /Date(1700000000000)/.
+UNREAD_DATE = re.compile(r"\d\d?\.? (de )?[^\W\d]{3,}\.? (de )?(19|20)\d\d|/Date\(.*")
+EPOCH = r"[12]\d{9}([.,]\d+|(\d{3}){0,3})"  # since 2001, in seconds or down to nanoseconds
 DATE_NAME = re.compile("date|datum|fecha|^dt$")
 MONTH = re.compile(f"({'|'.join(spelling.MONTHS)})[a-z]*", re.IGNORECASE)
 REMEDY = "name one with --time, a date and its clock with --time A,B, or use --time none"
@@ -34,6 +45,47 @@ def time_columns(finder: Finder) -> tuple[int, ...]:
 
     Rows must not stay in file order only because their time column has an unusual name.
     """
+    found = _evident_columns(finder)
+    if not _is_open(finder):
+        return found
+    if not found:
+        moments = _digits(finder, f"{EPOCH}|{spelling.YEAR_FIRST}", MOMENT_NAME)
+        moments = moments or finder.mostly(UNREAD_DATE.fullmatch)
+        if len(moments) > 1:
+            raise finder.error("has several columns of times", REMEDY)
+        return tuple(moments)
+    return (*found, *_clock_beside(finder, found))
+
+
+def _is_open(finder: Finder) -> bool:
+    """Tell whether neither an option nor a model has settled what the events are sorted by."""
+    layout = finder.layout
+    is_as_before = layout.like.symbol and all(map(finder.by_name, names_in(layout.like.time)))
+    return not (layout.time or layout.declines("time") or is_as_before)
+
+
+def _clock_beside(finder: Finder, days: tuple[int, ...]) -> list[int]:
+    """Find a date's clock under a name such as UTIME or Uhrzeit, or else its hour."""
+    if any(map(_has_clock, finder.values(days[-1]))):
+        return []
+    if list(days) not in (_date_in_parts(finder), *([i] for i in dated_columns(finder))):
+        return []
+    names = list(map(plain, finder.columns))
+    clocks = [
+        i
+        for i, name in enumerate(names)
+        if OTHER_CLOCK_NAME.search(name) and not DURATION_NAME.search(name) and i not in days
+    ]
+    clocks = [i for i in clocks if is_clock(finder, i)]
+    if len(clocks) > 1:
+        raise finder.error("has several columns of clock times", REMEDY)
+    has_year = len(days) != 2  # a month, a day and an hour would pass for a date
+    hours = _digits(finder, r"[01]?\d|2[0-3]", "^(hour|hr|hh)$") if has_year else []
+    return clocks or hours[:1]
+
+
+def _evident_columns(finder: Finder) -> tuple[int, ...]:
+    """Go by the options, the usual names, and cells that can only be dates."""
     layout, found = finder.layout, finder.find("time")
     if layout.declines("time") or len(found) > 1:
         return found
