@@ -9,11 +9,11 @@ from wfalearn.data.corpus import Corpus
 from wfalearn.data.reading import NONE, Reading, names_in
 from wfalearn.data.stream import Stream
 from wfalearn.formats.layout import Layout
+from wfalearn.formats.lists import are_lists, parse_lists
+from wfalearn.formats.sequences import read_sequences
 from wfalearn.formats.tables.columns import Finder
 from wfalearn.formats.tables.frames import FrameTable
 from wfalearn.formats.tables.roles import lifecycle_column
-from wfalearn.formats.lists import are_lists, parse_lists
-from wfalearn.formats.sequences import read_sequences
 from wfalearn.runtime.errors import require
 
 ROW = "row of wfalearn"
