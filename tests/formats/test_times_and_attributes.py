@@ -14,7 +14,11 @@ from hypothesis import strategies as st
 
 import wfalearn as wl
 from wfalearn.formats.collections import stream_collection
+from wfalearn.formats.layout import Layout
+from wfalearn.formats.source import open_source
 from wfalearn.formats.tables import opening
+from wfalearn.formats.tables.header import SEQUENCES
+from wfalearn.formats.tables.text_rows import typed_rows
 
 FRAME = pd.DataFrame(
     {
@@ -460,3 +464,16 @@ def test_where_takes_any_collection_of_values():
 def test_a_month_is_no_gap():
     with pytest.raises(wl.InputError, match="gap must be"):
         wl.read_sequences(FRAME, gap=np.timedelta64(1, "M"))
+
+
+def test_an_error_of_a_spreadsheet_is_a_missing_number(tmp_path):
+    corpus = read_text(tmp_path, "case,activity,rate\n1,a,#DIV/0!\n1,b,2.5\n")
+    np.testing.assert_array_equal(corpus.attributes["rate"], [np.nan, 2.5])
+
+
+def test_a_sheet_without_a_header_keeps_the_number_of_its_first_row(tmp_path):
+    path, layout = tmp_path / "pairs.xlsx", Layout()
+    pd.DataFrame([["a", "b"], ["c", "d"]]).to_excel(path, header=False, index=False, startrow=1)
+    with open_source(path, None, layout.like) as source:
+        rows = typed_rows(source, "excel", layout, SEQUENCES)
+    assert rows.records == [(2, ["a", "b"]), (3, ["c", "d"])]

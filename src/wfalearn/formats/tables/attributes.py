@@ -20,7 +20,8 @@ from wfalearn.runtime.errors import InputError
 
 N_INSPECTED = 200
 # Among numbers or dates, these stand for a missing one. Among words they are words.
-MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "?", "-", "\\n")
+SHEET_ERRORS = "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"
+MISSING_MARKS = ("na", "n/a", "nan", "nat", "null", "none", "<na>", "?", "-", "\\n", *SHEET_ERRORS)
 # Whole numbers under such a name are names themselves.
 NAMING_WORDS = re.compile(
     r"id|code|no|nr|key|zip|postcode|phone|resource|user|agent|group|role|pid|tid|port|sku|variant"
