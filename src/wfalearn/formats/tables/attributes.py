@@ -20,7 +20,8 @@ from wfalearn.runtime.errors import InputError
 
 N_INSPECTED = 200
 # Among numbers or dates, these stand for a missing one. Among words they are words.
-MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "?", "-", "\\n")
+SHEET_ERRORS = "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"
+MISSING_MARKS = ("na", "n/a", "nan", "nat", "null", "none", "<na>", "?", "-", "\\n", *SHEET_ERRORS)
 # Whole numbers under such a name are names themselves.
 NAMING_WORDS = re.compile(
     r"id|code|no|nr|key|zip|postcode|phone|resource|user|agent|group|role|pid|tid|port|sku|variant"
@@ -81,7 +82,8 @@ def _are_dates(sample: list[str], name: str) -> bool:
 def _are_numbers(sample: list[str], name: str) -> bool:
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     is_naming = bool(words and NAMING_WORDS.fullmatch(words[-1]))
-    if is_naming and all(re.fullmatch(r"-?\d+(\.0)?", text) for text in sample):
+    are_whole = all(re.fullmatch(r"-?\d+(\.0)?", text) for text in sample)
+    if is_naming and (are_whole or words[-1] == "id"):
         return False
     return not np.isnan(as_numbers(sample)).all()
 
