@@ -77,6 +77,7 @@ class Member(NamedTuple):
         own_gain: The share of the leader's gain that it needs itself, if that is another.
         ngram_weight: To be runner-up, the weight that the leader must leave to the n-gram.
         gains_from_work: False if its trial is all that it needs.
+        most_work: What one run can use well, if it spreads over all the cores by itself.
 
     The default of `rival_gain` was set by hand, with the SPiCe problems in view.
     """
@@ -89,3 +90,4 @@ class Member(NamedTuple):
     own_gain: float | None = None
     ngram_weight: float = 0.0
     gains_from_work: bool = True
+    most_work: Callable[[Split], float] = lambda _: 0.0

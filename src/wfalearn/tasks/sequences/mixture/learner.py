@@ -22,7 +22,7 @@ MEMBERS = [DENSE, RECURRENT, HMM, COPIER]  # beside the n-gram, which every mixt
 
 
 class MixtureSettings(NamedTuple):
-    """What a member must save on held-out data to be kept: the sum of two amounts, set by hand.
+    """Set by hand. To be kept, a member must save the sum of the two gains on held-out data.
 
     The budgets are in `EFFORTS`, each member's own numbers in its `Member`, and the gate's in
     `GateSettings`.
@@ -30,10 +30,12 @@ class MixtureSettings(NamedTuple):
     Attributes:
         gain_per_token: In nats.
         gain_in_all: In nats. It is about what one more weight gains by chance.
+        least_round: The share of a round's work that is worth a job.
     """
 
     gain_per_token: float = 1e-4
     gain_in_all: float = 0.5
+    least_round: float = 0.5
 
 
 SETTINGS = MixtureSettings()
@@ -75,11 +77,19 @@ def fit_ensemble(split: Split, effort: Effort, rng: np.random.Generator) -> Ense
     *others, ngram = _train([*runs, start(NGRAM, rng)], effort.trial, "Trying each kind of model")
     pool = [ngram, *others]
     runs = [run for run in runs if run.member.gains_from_work]
-    for _ in range(effort.n_rounds if runs else 0):
+    n_left = float(effort.n_rounds if runs else 0)
+    while n_left > SETTINGS.least_round:
         leader, runner_up = _most_promising(runs, pool, split.held)
-        chosen = leader, runner_up or restart(leader)
-        jobs = [restart(run) if run.trainer.is_spent else run for run in chosen]
-        pool += _train(jobs, effort.per_round, "Improving the best kinds")
+        # A network gains more from one long run on every core than from two short ones.
+        n_usable = leader.member.most_work(split) / (2 * effort.per_round)
+        if runner_up is None and n_usable > SETTINGS.least_round:
+            n_taken = min(n_usable, n_left)
+            pool += _train([leader], 2 * n_taken * effort.per_round, "Improving the best kind")
+        else:
+            n_taken, chosen = min(1, n_left), (leader, runner_up or restart(leader))
+            jobs = [restart(run) if run.trainer.is_spent else run for run in chosen]
+            pool += _train(jobs, n_taken * effort.per_round, "Improving the best kinds")
+        n_left -= n_taken
 
     members, kept = zip(*_forward_selection(pool, split.held, effort.most_members), strict=True)
     last = [partial(each.finish, own) for each, own in zip(kept, rng.spawn(len(kept)), strict=True)]

@@ -18,20 +18,34 @@ MOST_TABLE_WEIGHTS = 8_000_000
 
 def train_recurrent(split: Split, work: float, rng: np.random.Generator) -> ValidatedRun:
     """Train the largest network that the data can fill and `work` flops can train."""
-    sample, shape = split.whole, SETTINGS.shapes[0]
+    sample, work = split.whole, SETTINGS.work_share * work
     n_needed = SETTINGS.n_passes * min(epoch_size(sample), SETTINGS.pass_tokens)
-    for larger in SETTINGS.shapes[1:]:
-        is_filled = larger.n_weights <= SETTINGS.weights_per_token * sample.n_tokens
-        fits = larger.width * sample.n_outcomes <= MOST_TABLE_WEIGHTS
-        if is_filled and fits and n_needed * _token_work(larger, sample) <= work:
-            shape = larger
+    smallest, *others = _filled_shapes(sample)
+    shape = [smallest, *(x for x in others if n_needed * _token_work(x, sample) <= work)][-1]
     trainer = Trainer(SETTINGS.schedule, epoch_size(sample), work / _token_work(shape, sample))
     n_shards = 1 << max(0, round(math.log2(trainer.batch_size / SETTINGS.shard_tokens)))
     n_bytes = 4.0 * (3 + n_shards) * shape.width * sample.n_outcomes
     check_memory(n_bytes, f"A network over {sample.n_symbols:,} symbols", "merge the rare ones")
     n_passes = trainer.n_steps * trainer.batch_size / epoch_size(sample)
+    decay = SETTINGS.schedule.decay * min(1, n_passes / SETTINGS.decay_passes)
+    trainer.schedule = trainer.schedule._replace(decay=decay)
     network = RecurrentNetwork(sample, shape, _dropout(sample, n_passes), n_shards, rng)
     return ValidatedRun(network, trainer, split)
+
+
+def most_work(split: Split) -> float:
+    """Return the work beyond which `train_recurrent` would do no more."""
+    trainer = Trainer(SETTINGS.schedule, epoch_size(split.whole), math.inf)
+    token_work = _token_work(_filled_shapes(split.whole)[-1], split.whole)
+    return trainer.n_steps * trainer.batch_size * token_work / SETTINGS.work_share
+
+
+def _filled_shapes(sample: Sample) -> list[RecurrentShape]:
+    def is_filled(shape: RecurrentShape) -> bool:
+        fits = shape.width * sample.n_outcomes <= MOST_TABLE_WEIGHTS
+        return fits and shape.n_weights <= SETTINGS.weights_per_token * sample.n_tokens
+
+    return [SETTINGS.shapes[0], *filter(is_filled, SETTINGS.shapes[1:])]
 
 
 def _token_work(shape: RecurrentShape, sample: Sample) -> float:

@@ -10,7 +10,7 @@ from wfalearn.tasks.sequences.held_out import held_out
 from wfalearn.tasks.sequences.kinds import FittedRecurrent
 from wfalearn.tasks.sequences.member import Candidate, Effort, Member
 from wfalearn.tasks.sequences.recounting import recount
-from wfalearn.tasks.sequences.recurrent.learner import train_recurrent
+from wfalearn.tasks.sequences.recurrent.learner import most_work, train_recurrent
 from wfalearn.tasks.sequences.recurrent.settings import SETTINGS
 from wfalearn.training.trainer import NetworkFit
 
@@ -42,4 +42,5 @@ RECURRENT = Member(
     rival_gain=0.8,
     own_gain=0.25,
     ngram_weight=0.25,
+    most_work=most_work,
 )

@@ -16,10 +16,12 @@ class RecurrentSettings(NamedTuple):
         schedule: How the network is trained.
         matrix_rate: Muon's rate for the layers' matrices, as a multiple of the schedule's.
         shapes: From which the largest is taken that the data and the work allow.
+        work_share: The work that it takes, as a multiple of what the effort gives other members.
         n_passes: The passes over the data that the work must pay for.
         pass_tokens: The most tokens that such a pass counts.
         weights_per_token: The most weights in the layers, for each token of the data.
         shard_tokens: About how many tokens of a minibatch one thread takes.
+        decay_passes: With fewer passes than these, the weight decay is less in proportion.
         free_passes: The passes that need no dropout.
         dropout_per_doubling: What each doubling of the passes beyond those adds to it.
         rare_dropout: What is added where each symbol's vector has few tokens to learn from.
@@ -38,17 +40,19 @@ class RecurrentSettings(NamedTuple):
         fewest_steps=100,
         usual_steps=1000,
         warmup_steps=20,
-        decay=0.15,
+        decay=0.4,
     )
     matrix_rate: float = 3.0
     shapes: tuple[RecurrentShape, ...] = SHAPES
+    work_share: float = 1.2
     n_passes: float = 4.0
     pass_tokens: int = 800_000
     weights_per_token: float = 2.0
     shard_tokens: int = 512
+    decay_passes: float = 8.0
     free_passes: float = 3.0
-    dropout_per_doubling: float = 0.04
-    rare_dropout: float = 0.12
+    dropout_per_doubling: float = 0.025
+    rare_dropout: float = 0.06
     most_alone: int = 500
     class_scale: float = 10.0
     fewest_tied: int = 150
