@@ -83,7 +83,8 @@ def test_a_line_past_the_limit_is_refused(read, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "mark", [" > ", ">", "->", " => ", " → ", ">>", "-", " - ", "/", " | ", ";"]
+    "mark",
+    ["==>", " >>> ", "~", "::", " > ", ">", "->", " => ", " → ", ">>", "-", " - ", "/", " | ", ";"],
 )
 def test_paths_are_split_at_their_mark(read, mark):
     lines = [mark.join(path) for path in PATHS]
@@ -95,6 +96,10 @@ def test_paths_are_split_at_their_mark(read, mark):
     "lines",
     [
         ["log-in view-item log-out", "log-in log-out", "log-in add-item view-item log-out"] * 9,
+        ["c->s s->c", "c->s c->s s->c"] * 9,
+        ["a,0 b,1", "b,0 a,0 b,1"] * 9,
+        ["( a , b )", "( a )"] * 9,
+        ["[ a b ]", "[ b ]"] * 9,
         ["<s> a b </s>", "<s> b </s>"] * 9,
         ["if a > b then c", "let a be b", "print c", "let c be a"] * 9,
     ],
@@ -129,6 +134,8 @@ def test_split_overrules_and_is_remembered(read, tmp_path, cli):
         lambda x: f"[{','.join(x)}]",
         lambda x: f"[{' '.join(x)}]",
         lambda x: str(tuple(x)),
+        lambda x: f"array({x}, dtype=object)",
+        lambda x: f"WrappedArray({', '.join(x)})",
         lambda x: "{" + ",".join(x) + "}",
         lambda x: f"<{', '.join(x)}>",
         lambda x: "c(" + ", ".join(f'"{s}"' for s in x) + ")",
@@ -226,6 +233,8 @@ def test_the_first_field_can_be_asked_for_or_declined(read):
     [
         '10.0.0.{0} - - [10/Oct/2020:13:55:{0:02} -0700] "GET /a HTTP/1.0" 200 {0}',
         "Dec 10 06:55:{0:02} host sshd[24{0}]: Invalid user from 10.0.0.{0}",
+        "[   {0}.120012] usb 1-1: new device number {0}",
+        "12865361{0:02}.450 {0} 10.0.0.8 TCP_MISS/200 507 GET /a",
         "081109 2036{0:02} 148 INFO dfs.DataNode: Receiving block blk_{0}",
         "2020-10-18 18:01:{0:02},978 INFO [main] app: Created task {0}",
     ],
@@ -283,8 +292,9 @@ WORDS = ["".join(x) for x in itertools.product("abcdefghij", repeat=3)]
         ("case,activity\n" + "".join(f"{n},{'ab'[n % 2]}\n" for n in range(400)), "one event"),
         ("\n".join(f"{w[0]} , y , {w[1]}" for w in WORDS[:99]), "use --split ','"),
         ("\n".join(f"{n // 60}:{n % 60:02}:00 up" for n in range(400)), "symbols are times"),
+        ("\n".join(f"{word} {n % 2}" for n, word in enumerate(WORDS[:200])), "first field"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_fit_refuses_what_cannot_have_been_meant(cli, tmp_path, text, cause):
     (tmp_path / "a.txt").write_text(text)
@@ -295,3 +305,77 @@ def test_fit_refuses_what_cannot_have_been_meant(cli, tmp_path, text, cause):
     assert cli("score", "m.wfa", "a.txt").status == 0
     (tmp_path / "few.txt").write_text("\n".join(text.split("\n")[:20]))
     assert cli("fit", "few.txt", "--order", 1).status == 0
+
+
+@pytest.mark.parametrize("mark", [">", " -> ", "-"])
+def test_a_mark_after_every_symbol(read, mark):
+    assert list(read("".join(mark.join(path) + mark + "\n" for path in CODES))) == CODES
+
+
+@pytest.mark.parametrize("lines", [["[C][=O]", "[N][C][C]"], ["[[a][]]", "[(b)]"]])
+def test_brackets_that_are_no_lists_are_characters(read, lines):
+    assert list(read("\n".join(lines))) == list(map(list, lines))
+
+
+def test_one_odd_cell_does_not_hide_a_column_of_lists(read):
+    def with_last(cell, others="['a', 'b']"):
+        return read(as_table("id sequence", enumerate([*[others] * 20, cell])), "a.csv")
+
+    assert list(with_last("NA"))[-2:] == [["a", "b"], []]
+    assert list(with_last("log in", 'c("a", "b")'))[-2:] == [["a", "b"], ["log in"]]
+    with pytest.raises(wl.InputError, match=r"line 22: .* is not a list"):
+        with_last("['a', 'b")
+
+
+def test_a_model_whose_symbols_hold_brackets_keeps_them(read):
+    table = 'id,sequence\n1,"{a,b}"\n'
+    assert read(table, "a.csv", like=read(table, "a.csv", split=",").reading)[0] == ["{a", "b}"]
+
+
+def test_a_column_of_paths_needs_no_usual_name(read):
+    cells = [" > ".join(path) for path in PATHS]
+    assert list(read(as_table("customer touchpoints", enumerate(cells)), "a.csv")) == PATHS
+    assert list(read("\n".join(["path", *cells]))) == PATHS
+    with pytest.raises(wl.InputError, match="has no header"):
+        read("".join(f"{cell},{n}\n" for n, cell in enumerate(cells)), "a.csv")
+
+
+@pytest.mark.parametrize("names", [["m1", "m2", "m3"], [0, 1, 2]])
+def test_row_names_have_no_name_in_the_header(read, names):
+    rows = [path[:3] for path in PATHS if len(path) > 2]
+    assert list(read(pd.DataFrame(rows, columns=names).to_csv(), "a.csv")) == rows
+
+
+def test_quotation_marks_around_every_cell_are_dropped(read):
+    assert list(read("\n".join(f'"{" > ".join(path)}"' for path in PATHS))) == PATHS
+    rows = ([f"Session{n}", *path] for n, path in enumerate(PATHS))
+    corpus = read("\n".join(",".join(f'"{cell}"' for cell in row) for row in rows), "a.csv")
+    assert (list(corpus), corpus.ids[0]) == (PATHS, "Session0")
+    assert list(read('"x","Email"\n', "b.csv", like=corpus.reading)) == [["Email"]]
+
+
+def test_spmf_has_a_symbol_for_each_itemset(read):
+    text = "@ITEM=1=tea\n1 12 -1 3 -1 -2\n<0> 3 -1 <5> 1 -1 -2\n"
+    assert list(read(text)) == [["1 12", "3"], ["3", "1"]]
+    assert read(text, split="words")[1] == ["1", "12", "-1", "3", "-1", "-2"]
+
+
+@pytest.mark.parametrize(("mark", "inner"), [("\t", " "), (":", ","), (" ", " ")])
+def test_line_numbers_are_ids_among_symbols_that_are_numbers(read, mark, inner):
+    items = [[str(len(step)) for step in path] for path in PATHS]
+    assert list(read("".join(f"{n}{mark}{inner.join(x)}\n" for n, x in enumerate(items)))) == items
+
+
+def test_ids_of_returning_visitors_of_a_few_sessions_and_of_strings(read):
+    assert list(read("".join(f"v{n // 3},{','.join(x)}\n" for n, x in enumerate(CODES)))) == CODES
+    assert read("User1,h,c,c,p\nUser2,c,h,c,h,p,c\n").ids == ["User1", "User2"]
+    strands = ["".join(x) * 4 for x in itertools.product("ACGT", repeat=3)]
+    assert read("".join(f"s{n} {x}\n" for n, x in enumerate(strands)))[1] == list("AAC" * 4)
+
+
+def test_a_name_may_have_its_surname_first(cli, read):
+    names = [f"{word}, {word[::-1]}" for word in WORDS[:99]]
+    assert read(as_table("name label", zip(names, itertools.cycle("xy"))), "a.csv")[0] == list(
+        names[0]
+    )
+    assert cli("fit", "a.csv", "--order", 1).status == 0

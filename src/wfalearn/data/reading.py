@@ -23,6 +23,7 @@ class Reading(Mapping[str, Any]):
     Attributes:
         action, reward: The columns of an agent's logs.
         outputs: How the outputs of a file of pairs are split.
+        markup: What lines have besides symbols: `"quotes"` around cells, or the marks of `"spmf"`.
         unicode: `"verbatim"` leaves accents as the file has them; otherwise text is put in NFC.
     """
 
@@ -43,6 +44,7 @@ class Reading(Mapping[str, Any]):
     gap: str | None = None
     window: str | None = None
     outputs: Reading | None = None
+    markup: str | None = None
     unicode: str | None = None
 
     @staticmethod

@@ -40,7 +40,9 @@ def find_format(source: Source, layout: Layout) -> str:
     filled = [line.strip() for line in lines if line.strip()]
     require(filled, f"{source.name} is empty.")
     require(not any("\0" in line for line in lines), f"{source.name} is not a text file.")
-    if ".xes" in source.suffixes or re.match(r"<(\?xml|!--|!DOCTYPE|log[\s>]|log$)", filled[0]):
+    if ".xes" in source.suffixes or re.match(
+        r"<(\?xml|!--|!DOCTYPE|log\s+[\w.:-]+\s*=|log\s*(>|$))", filled[0]
+    ):
         return "xes"
     is_array = filled[0] == "[" and filled[1:2] in (["{"], ["["])
     is_json = is_array or re.match(r'\{\s*"|\[\s*["{].*\]$|\[\s*\{\s*"', filled[0])

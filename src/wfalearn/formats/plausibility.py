@@ -13,7 +13,7 @@ from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError
 
 GUESSED_FORMATS = ("csv", "excel", "parquet", "jsonl", "words", "characters")
-FEWEST_SYMBOLS = 300
+FEWEST_SYMBOLS, FEWEST_LINES = 300, 50
 # Shares of all the symbols in the data. No 300 words of prose come near the first.
 ONCE_SHARE, CLOCK_SHARE = 0.9, 0.04
 SEPARATOR_SHARES = {"words": 0.2, "characters": 0.04}
@@ -27,7 +27,8 @@ def check_plausible(corpus: Corpus, name: str) -> None:
     if reading.format not in GUESSED_FORMATS or len(batch.tokens) <= FEWEST_SYMBOLS:
         return
     counts = np.bincount(batch.tokens, minlength=len(corpus.alphabet))
-    cause = _clocks(corpus) or _separator(corpus, counts) or _lone(corpus) or _once(corpus, counts)
+    cause = _clocks(corpus) or _separator(corpus, counts) or _lone(corpus)
+    cause = cause or _once(corpus, counts) or _column(corpus, counts)
     if cause:
         raise InputError(
             f"{name} seems to be misread ({reading}): {cause}. To learn it as it is read, use "
@@ -67,6 +68,8 @@ def _separator(corpus: Corpus, counts: Array) -> str | None:
         return None
     are_letters = "characters" in (reading.format, reading.split)
     least = SEPARATOR_SHARES["characters" if are_letters else "words"] * counts.sum()
+    if are_letters:  # a name such as `Berg, Ann` has one
+        least = max(least, len(corpus) + 1)
     # In a string of letters, a dash is as likely a hyphen or a gap in an alignment.
     for mark in (*SEPARATORS, *ARROWS, *(() if are_letters else DASHES)):
         is_bracket = mark == ">" and "<" in corpus.alphabet
@@ -107,3 +110,21 @@ def _once(corpus: Corpus, counts: Array) -> str | None:
     return (
         f"nearly every symbol occurs only once, such as {example!r:.60}. {_remedy(corpus.reading)}"
     )
+
+
+def _column(corpus: Corpus, counts: Array) -> str | None:
+    """Notice lines whose first or last field never recurs, while the rest do."""
+    batch, reading = corpus.batch, corpus.reading
+    if reading.format != "words" or len(corpus) < FEWEST_LINES or not batch.lengths.all():
+        return None
+    for side, places in ("first", batch.offsets[:-1]), ("last", batch.offsets[1:] - 1):
+        tokens = batch.tokens[places]
+        once = tokens[counts[tokens] == 1]
+        n_elsewhere = np.count_nonzero(counts == 1) - len(once)
+        if len(once) >= ONCE_SHARE * len(corpus) and 10 * n_elsewhere < len(once):
+            return (
+                f"the {side} field of a line, such as {corpus.alphabet[once[-1]]!r:.40}, never "
+                "recurs. If the fields are columns, add a header that names them. If lines begin "
+                "with their id, remove any heading and use --case 1"
+            )
+    return None

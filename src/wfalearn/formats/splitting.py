@@ -15,10 +15,11 @@ from wfalearn.formats.words import number_words
 
 LINES_INSPECTED = 2000
 SEPARATORS = "\t;,|"
-ARROWS = ("-->", "->", "=>", "→", "⇒", "➔", "»", ">>", ">")
-DASHES = "-–/"
+ARROWS = ("-->", "->", "==>", "=>", *"→⟶⇒➔➜»›", ">>>", ">>", ">")
+DASHES = (*"-–/~", "::")
 FEWEST_NAMES, LONGEST_NAME = 50, 4  # rows; words
 NAME_PART = re.compile(r"[^\W\d_][\w'’.-]*")
+PATH = re.compile(r"[\w)] ?([-=]*>|→) ?[\w(/]|^([^\W\d]\w*-){3,}[^\W\d]\w*$")
 LIST_SPLITS = ("list", "literals")
 
 
@@ -31,12 +32,14 @@ def chosen_split(cells: list[str], layout: Layout, is_name: bool = False) -> str
     like = layout.like
     if layout.split:
         return layout.split
-    if like.split != "characters" and like.format != "characters" and are_lists(cells):
-        return like.split if like.split in LIST_SPLITS else "list"
-    if like.split and like.split not in LIST_SPLITS:
-        return like.split
-    if like.format == "characters":
+    if "characters" in (like.split, like.format):
         return "characters"
+    if like.split and like.split not in LIST_SPLITS:
+        # A model that was split at commas may have other brackets in its symbols.
+        are_square = all(cell.startswith("[") for cell in filter(None, cells))
+        return "list" if are_square and are_lists(cells) else like.split
+    if are_lists(cells):
+        return like.split or "list"
     if like.format == "words" or like.split or like.symbol:  # whatever parts them, they are words
         return find_mark(cells) or "words"
     return find_split(cells, is_name)
@@ -46,9 +49,10 @@ def find_split(lines: list[str], is_name: bool = False) -> str:
     """Guess from the first lines. `is_name` says that their column is called so."""
     seen = inspected(lines)
     mark = find_mark(seen)
-    if mark:
+    is_surname_first = is_name and mark == "," and all(line.count(",") < 2 for line in seen)
+    if mark and not is_surname_first:
         return mark
-    rows = [line.split() for line in seen]
+    rows = [(line.replace(",", " ") if mark else line).split() for line in seen]
     words, n_spaced = list(chain.from_iterable(rows)), sum(len(row) > 1 for row in rows)
     are_words = n_spaced > 0 and (5 * n_spaced >= len(rows) or 4 * len(set(words)) < len(words))
     return "words" if are_words and not _are_names(rows, is_name) else "characters"
@@ -76,10 +80,24 @@ def find_mark(lines: list[str]) -> str | None:
     for marks, is_it in tests:
         for mark in marks:
             marked = [line for line in seen if mark in line]
-            pieces = [piece.strip() for line in marked for piece in line.split(mark)]
-            if marked and is_it(mark, seen, marked, pieces):
+            ends_all = all(line.endswith(mark) for line in seen)
+            cut = (line.removesuffix(mark) for line in marked) if ends_all else marked
+            pieces = [piece.strip() for line in cut for piece in line.split(mark)]
+            if marked and is_it(mark, seen, marked, pieces) and not _is_inside_words(mark, marked):
                 return mark
     return None
+
+
+def _is_inside_words(mark: str, marked: list[str]) -> bool:
+    """Recognise words that each have two parts, as in `client->server server->client`."""
+    words = [word for line in marked for word in line.split()]
+    are_pairs = all(word.count(mark) == word.strip(mark).count(mark) == 1 for word in words)
+    return are_pairs and len(words) > len(marked)
+
+
+def looks_like_path(cell: str) -> bool:
+    """Recognise a cell with an arrow between two steps, or with several states joined by dashes."""
+    return bool(PATH.search(cell[:1000]))
 
 
 def _is_arrow(mark: str, seen: list[str], marked: list[str], pieces: list[str]) -> bool:

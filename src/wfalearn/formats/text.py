@@ -10,6 +10,7 @@ from wfalearn.data.reading import Reading
 from wfalearn.formats import splitting
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.lists import NotAList, are_lists
+from wfalearn.formats.markup import SPMF_ITEMSET_END, find_markup, without_markup
 from wfalearn.formats.splitting import find_mark, inspected
 from wfalearn.formats.words import number_words
 from wfalearn.runtime.errors import InputError
@@ -17,9 +18,12 @@ from wfalearn.runtime.errors import InputError
 FIRST_FIELD = "1"
 """The `case` of lines that begin with their id."""
 ID_MARKS = ("\t", ",", ";", "|", ":", None)
-FEWEST_NAMED_LINES = 8
-# A clock as most programs write it, as HDFS does, and as Blue Gene does.
-LOG_CLOCK = re.compile(r"\d:\d\d?:\d|^\d{6} \d{6} |\d-\d\d\.\d\d\.\d\d")
+FEWEST_NAMED_LINES, FEWEST_RECURRING_IDS = 8, 20
+TELLING_ID = re.compile(r"(session|user|visitor|customer|case|trace)[ _-]?\d+", re.IGNORECASE)
+# A clock as most programs write it; then those of HDFS, Blue Gene, the kernel, and Unix time.
+LOG_CLOCK = re.compile(
+    r"\d:\d\d?:\d|^\d{6} \d{6} |\d-\d\d\.\d\d\.\d\d|^\[ *\d+\.\d{6}\]|\b1\d{9}\.\d{3}\b"
+)
 
 
 def looks_like_log(lines: list[str]) -> bool:
@@ -54,30 +58,47 @@ def tab_cells(line: str) -> list[str]:
 def find_ids(lines: list[str], is_asked: bool = False) -> Reading | None:
     """Recognise lines whose first field names the sequence: it is like none of the symbols."""
     seen = inspected(lines)
-    for mark in ID_MARKS if is_asked or len(seen) >= FEWEST_NAMED_LINES else ():
+    is_enough = len(seen) >= FEWEST_NAMED_LINES or all(map(TELLING_ID.match, seen))
+    for mark in ID_MARKS if seen and (is_asked or is_enough) else ():
         if 10 * sum((mark or " ") in line for line in seen) < (5 if is_asked else 9) * len(seen):
             continue
         ids, rests = _ids_and_rests(seen, mark)
-        if not is_asked and 2 * len(set(ids)) <= len(ids):
+        if not is_asked and len(set(ids)) < min(len(ids) // 2 + 1, FEWEST_RECURRING_IDS):
             continue
         split = _split_of(rests, mark)
-        if is_asked or _are_ids(ids, rests, split):
+        if is_asked or _are_ids(ids, rests, mark or "words", split):
             return Reading(case=FIRST_FIELD, separator=mark, split=split)
     return None
 
 
-def _are_ids(ids: list[str], rests: list[str], split: str) -> bool:
-    if split == "characters" or any(re.search(r"[,;|>]| .* .* ", each) for each in ids):
+def _are_ids(ids: list[str], rests: list[str], mark: str, split: str) -> bool:
+    if any(re.search(r"[,;|>]| .* .* ", each) for each in ids):
         return False
+    are_varied = 2 * len(set(ids)) > len(ids)
+    if split == "characters":
+        are_numbered = are_varied and all(re.search(r"\d", each) for each in ids)
+        are_strings = all(map(str.isalpha, rests)) and sum(map(len, rests)) > 10 * len(rests)
+        return are_numbered and are_strings and 2 * len(set(rests)) > len(rests)
     try:
         corpus = splitting.split_cells(rests, split)
     except NotAList:
         return False
-    symbols, n_tokens = set(map(str, corpus.alphabet)), len(corpus.batch.tokens)
-    recur = 3 * len(symbols) < n_tokens and 2 * n_tokens > 3 * len(ids)
+    symbols, lengths = set(map(str, corpus.alphabet)), corpus.batch.lengths
+    recur = 3 * len(symbols) < lengths.sum() and 2 * lengths.sum() > 3 * len(ids)
     is_header = not set(corpus[0]) & set(corpus[1:].alphabet)
-    names = {*ids, *map(str.lower, ids), *" ".join(ids).split()}
-    return recur and not is_header and symbols.isdisjoint(names)
+    if is_header or not recur or all(each.partition(":")[2] in symbols for each in ids):
+        return False
+    # A visitor may have several lines. Rows of one length would be the events of a case.
+    is_ragged = mark == split and len(set(lengths)) > 2
+    if not (are_varied or (is_ragged and len(set(ids)) > len(symbols))):
+        return False
+    if _count_up(ids):  # some numbers are then symbols too
+        return mark != split or 2 * len(symbols.intersection(ids)) < len(ids)
+    return symbols.isdisjoint({*ids, *map(str.lower, ids), *" ".join(ids).split()})
+
+
+def _count_up(ids: list[str]) -> bool:
+    return any(ids == list(map(str, range(first, first + len(ids)))) for first in (0, 1))
 
 
 def _split_of(rests: list[str], mark: str | None) -> str:
@@ -94,6 +115,17 @@ def _ids_and_rests(lines: list[str], mark: str | None) -> tuple[list[str], list[
 
 def line_reading(opening: list[str], format: str, layout: Layout) -> Reading:
     """Settle how lines of `"words"` or `"characters"` are read."""
+    lines, like = inspected(opening), layout.like
+    if format != "words" or layout.split == "words":
+        return _bare_reading(opening, format, layout)
+    markup = like.markup if like.format == "words" else find_markup(lines)
+    if markup == "spmf" and not layout.names_columns:
+        return Reading(format=format, separator=SPMF_ITEMSET_END, markup=markup)
+    bare = [without_markup(line, markup) for line in lines]
+    return _bare_reading(bare, format, layout).but(markup=markup)
+
+
+def _bare_reading(opening: list[str], format: str, layout: Layout) -> Reading:
     like, is_own = layout.like, layout.like.format == "words"
     if layout.case == FIRST_FIELD:
         named = find_ids(opening, is_asked=True) or Reading(case=FIRST_FIELD, split="words")
@@ -117,10 +149,14 @@ def line_reading(opening: list[str], format: str, layout: Layout) -> Reading:
 
 def parse_lines(lines: list[str] | bytes, reading: Reading, name: str, n_above: int = 0) -> Corpus:
     """Read lines, or UTF-8 text, as `line_reading` has settled."""
-    if reading.format == "words" and not reading.split:
+    if reading.format == "words" and not (reading.split or reading.markup):
         return splitting.parse_words(lines, reading.separator)
     lines = lines.decode().split("\n") if isinstance(lines, bytes) else lines
     cells, ids = list(filter(None, map(str.strip, lines))), None
+    if reading.markup:
+        cells = [without_markup(cell, reading.markup) for cell in cells]
+        if not reading.split:
+            return splitting.parse_words(cells, reading.separator)
     if reading.case:
         ids, cells = _ids_and_rests(cells, reading.separator)
     try:

@@ -16,7 +16,9 @@ import numpy as np
 
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.source import Source
-from wfalearn.formats.tables.header import SEQUENCES, Schema, find_header
+from wfalearn.formats.splitting import looks_like_path
+from wfalearn.formats.tables.header import SEQUENCES, Schema, find_header, usual_columns
+from wfalearn.formats.tables.roles import DOUBTFUL_SEQUENCE_NAMES
 from wfalearn.formats.tables.spelling import looks_cut_short
 from wfalearn.formats.tables.table import PREVIEW_ROWS, Database, Table, quoted
 from wfalearn.runtime.errors import InputError
@@ -55,13 +57,18 @@ class Grid(NamedTuple):
         header, cells = self.rows[self.header], {cell for row in self.body for cell in row}
         if self.is_known and (is_named_so or len(header) > 1):
             return True
-        has_names = len(header) > 1 and not cells.intersection(filter(None, header))
+        if len(header) == 1:
+            are_paths = 2 * sum(map(looks_like_path, cells)) > len(cells)
+            is_name = usual_columns(header, DOUBTFUL_SEQUENCE_NAMES)
+            return bool(is_name) and are_paths and not any(header[0] in cell for cell in cells)
+        named = cells if header[0] else {cell for row in self.body for cell in row[1:]}
+        has_names = named.isdisjoint(filter(None, header))
         is_ragged = len({sum(map(bool, row)) for row in self.rows}) > 1
         if is_named_so:
             # Rows of equal length are symbols too, if the same ones turn up in any column.
             inner = {cell for row in self.body for cell in row[1:]}
             are_symbols = len(header) > 2 and cells.issuperset(header) and header[0] in inner
-            return len(header) > 1 and (has_names or not (is_ragged or are_symbols))
+            return has_names or not (is_ragged or are_symbols)
         return has_names and len(self.body) > 2 and {len(row) for row in self.body} == {len(header)}
 
 

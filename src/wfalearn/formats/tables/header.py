@@ -100,6 +100,8 @@ def find_header(rows: list[list[str]], layout: Layout, schema: Schema = SEQUENCE
         for roles in schema.headers:
             if (len(roles) > 1 or may_be_alone) and all(has(row, role) for role in roles):
                 return Header(number, True)
+    if not schema.is_text and filled and rows[0][:1] == [""] and filled[0] == len(rows[0]) - 1 > 0:
+        filled[0] += 1  # R and pandas leave the column of row names without a name
     usual = Counter(filter(None, filled)).most_common(1)[0][0] if any(filled) else 0
     first = next((number for number, n in enumerate(filled) if n >= usual), 0)
     return Header(first, bool(rows) and any(has(rows[first], role) for role in schema.hints))

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from wfalearn.data.reading import NONE, Reading
+from wfalearn.formats.splitting import looks_like_path
 from wfalearn.formats.tables import spelling
 from wfalearn.formats.tables.columns import NUMBER, Finder
 from wfalearn.formats.tables.header import DOUBTFUL_SYMBOL_NAMES, SEQUENCES, plain, usual_columns
@@ -13,7 +14,8 @@ from wfalearn.formats.tables.time_columns import POSITION_NAMES, dated_columns, 
 ID_NAMES = "id sequenceid seqid"
 # These mean other things too, so the values must bear them out.
 DOUBTFUL_SEQUENCE_NAMES = (
-    "trace events activities variant features text string sentence word name path"
+    "trace events activities variant features text string sentence word name path "
+    "journey (event|activity)sequence (canonical)?smiles surname"
 )
 PROCESS_NAMES = "pid processid threadid"
 VISITOR_NAMES = (
@@ -153,11 +155,22 @@ def _sequence(finder: Finder, symbol: tuple[int, ...]) -> tuple[int, ...]:
             and _holds_sequences(finder, *doubtful)
         ):
             return tuple(doubtful)
-    return found
+    return found or (() if symbol else _only_paths(finder))
+
+
+def _only_paths(finder: Finder) -> tuple[int, ...]:
+    """Whatever it is called, the one column of cells such as `a > b` holds the sequences."""
+    found = finder.mostly(looks_like_path)
+    if len(found) != 1 or dated_columns(finder):
+        return ()
+    name = finder.columns[found[0]]
+    if looks_like_path(name) or name in finder.values(found[0]):
+        raise finder.error("has no header", "add a first row that names them, such as path,count")
+    return (found[0],)
 
 
 def _holds_sequences(finder: Finder, column: int) -> bool:
-    if finder.is_mostly(column, re.compile(r"^\[.*\]$|\w *(-?>|→) *\w").search):
+    if finder.is_mostly(column, lambda cell: cell[0] + cell[-1] == "[]" or looks_like_path(cell)):
         return True
     return finder.is_mostly_distinct(column) and not dated_columns(finder)
 
