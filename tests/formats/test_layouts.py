@@ -292,7 +292,7 @@ WORDS = ["".join(x) for x in itertools.product("abcdefghij", repeat=3)]
         ("case,activity\n" + "".join(f"{n},{'ab'[n % 2]}\n" for n in range(400)), "one event"),
         ("\n".join(f"{w[0]} , y , {w[1]}" for w in WORDS[:99]), "use --split ','"),
         ("\n".join(f"{n // 60}:{n % 60:02}:00 up" for n in range(400)), "symbols are times"),
-        ("\n".join(f"{word} {n % 2}" for n, word in enumerate(WORDS[:200])), "first field"),
+        ("\n".join(f"{word}\t{n % 2}" for n, word in enumerate(WORDS[:200])), "first field"),
     ],
     ids=range(5),
 )

@@ -9,7 +9,7 @@ from typing import Any
 from wfalearn.runtime.errors import InputError
 
 BRACKETS = re.compile(
-    r"(?:array|tensor|deque)\(\[(.*)\](?:,\s*\w+=[^,]+)*\)"
+    r"(?:array|tensor|deque)\(\[(.*)\](?:,\s*\w+=[^,\]]+)*\)"
     r"|(?:c|list|array|List|WrappedArray|ArraySeq)?\((.*)\)|\[(.*)\]|\{(.*)\}|[<⟨〈](.*)[>⟩〉]",
     re.DOTALL,
 )
