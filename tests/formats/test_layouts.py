@@ -379,3 +379,10 @@ def test_a_name_may_have_its_surname_first(cli, read):
         names[0]
     )
     assert cli("fit", "a.csv", "--order", 1).status == 0
+
+
+def test_a_model_of_paths_reads_its_own_samples(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("path,count\na > b,900\na > c,100\n")
+    cli("fit", "a.csv", "--order", 2, "-o", "m.wfa")
+    cli("sample", "m.wfa", "-n", 20, "-o", "s.jsonl")
+    assert ["a", "b"] in list(wl.load("m.wfa").read("s.jsonl"))

@@ -178,14 +178,19 @@ class Spelling:
         else:
             unused = (mark for mark in " ;|,\t" if not any(mark in name for name in self._symbols))
             self._separator = next(unused, "\t")
+        # A model of paths reads its files at their mark, so it writes that too.
+        mark = reading.split or reading.separator or ""
+        is_path = mark in (*splitting.ARROWS, *splitting.DASHES) and not reading.symbol
+        self._mark = mark if is_path else self._separator
 
     def write(self, sequence: Iterable[Symbol]) -> str:
-        return self._separator.join(map(str, sequence))
+        return self._mark.join(map(str, sequence))
 
     def parse(self, line: str) -> list[Symbol]:
-        if not (line and self._separator):
+        separator = self._mark if self._mark in line else self._separator
+        if not (line and separator):
             return list(map(self.symbol, line))
-        batch, words = number_words([line], self._separator)
+        batch, words = number_words([line], separator)
         return [self.symbol(words[code]) for code in batch.tokens]
 
     def symbol(self, word: str) -> Symbol:
