@@ -30,7 +30,7 @@ MACHINES = [
 
 def compile_everything():
     data = np.random.default_rng(0).integers(0, 200, (400, 20))
-    for model in (wl.SequenceModel("quick"), wl.WindowModel("quick")):
+    for model in (wl.SequenceModel("quick"), wl.RecurrentModel("quick")):
         model.fit(data).predict(data[:9])
 
 
@@ -75,6 +75,34 @@ def thorough():
             wl.SequenceModel("thorough").fit, wl.read_sequences(spice_file(problem))
         )
         yield [problem, f"{public_ndcg(model, problem):.3f}", f"{seconds:.0f} s"]
+
+
+def language():
+    """The split is that on which recurrent networks in PyTorch were tried."""
+    compile_everything()
+    yield ["data", "bits a symbol", "NDCG@5 (public)", "fit"]
+    for problem in (8, 11, 13):
+        corpus = wl.read_sequences(spice_file(problem))
+        place = np.arange(len(corpus)) % 20
+        model, seconds = timed(wl.SequenceModel("thorough").fit, corpus[place >= 2])
+        figures = bits(model, corpus[place == 0]), public_ndcg(model, problem)
+        yield [f"SPiCe {problem}", *(f"{x:.3f}" for x in figures), f"{seconds:.0f} s"]
+    text = (DATA / "long" / "moby-dick.txt").read_text("utf-8-sig")
+    cut = len(text) * 9 // 10
+    model, seconds = timed(wl.SequenceModel("thorough", ends=False).fit, [text[:cut]])
+    yield ["Moby-Dick", f"{bits(model, [text[cut:]]):.3f}", "", f"{seconds:.0f} s"]
+
+
+def fixed_lengths():
+    compile_everything()
+    truth = wl.as_model(wl.random_hmm(12, 20, mean_length=None, random_state=7))
+    test = truth.sample(4000, max_length=50, random_state=1)
+    yield ["symbols", "excess bits: quick", "normal"]
+    for size in (10**5, 10**6):
+        train = truth.sample(size // 50, max_length=50, random_state=0)
+        models = (wl.SequenceModel(effort).fit(train) for effort in ("quick", "normal"))
+        nats = (np.mean(truth.score_samples(test) - each.score_samples(test)) for each in models)
+        yield [f"{size:,}", *(f"{x / 50 / np.log(2):.4f}" for x in nats)]
 
 
 def known_truth():

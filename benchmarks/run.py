@@ -9,6 +9,7 @@ import re
 import automata
 import commands
 import control
+import cores
 import em
 import faults
 import labelled
@@ -29,6 +30,9 @@ from harness import ROOT
 SUITES = {
     "spice": mixture.spice,
     "thorough": mixture.thorough,
+    "language": mixture.language,
+    "lengths": mixture.fixed_lengths,
+    "cores": cores.speed_ups,
     "truth": mixture.known_truth,
     "long": mixture.long_sequences,
     "logs": logs.event_logs,

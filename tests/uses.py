@@ -2,6 +2,8 @@
 
 from zlib import crc32
 
+import numpy as np
+
 import wfalearn as wl
 from wfalearn.tasks.sequences.given import GivenModel
 
@@ -10,7 +12,8 @@ TICKETS = [["open", "urgent", "fix", "close"], ["open", "new"], []]
 TREE = ("S", ("A", "a"), ("S", ("A", "b"), ("B", "b")))
 STEPS = [["go", "stay"]], [[0, 1]]
 SEQUENCE_MODELS = (
-    wl.EMModel, wl.MergingModel, wl.NGramModel, wl.SequenceModel, wl.SpectralModel, wl.WindowModel
+    wl.EMModel, wl.MergingModel, wl.NGramModel, wl.SequenceModel, wl.SpectralModel, wl.WindowModel,
+    wl.RecurrentModel,
 )  # fmt: skip
 
 _NAMES = ["ab", "abb", "ba", "bba", "aab", "bab", "abab", "baa"] * 5
@@ -22,6 +25,7 @@ _SEEN = [[int(action == "go") for action in episode] for episode in _ACTIONS]
 EXAMPLES = {
     **dict.fromkeys(SEQUENCE_MODELS, ({}, [wl.example_tickets(60)])),
     wl.SequenceModel: ({"effort": "quick"}, [wl.example_tickets(60)]),
+    wl.RecurrentModel: ({"effort": "quick"}, [wl.example_tickets(60)]),
     wl.WindowModel: ({"effort": "quick"}, [wl.example_tickets(60)]),
     wl.SequenceClassifier: ({"effort": "quick"}, [_NAMES, [name[0] for name in _NAMES]]),
     wl.SequenceRegressor: ({"effort": "quick"}, [_NAMES, [name.count("b") for name in _NAMES]]),
@@ -31,6 +35,12 @@ EXAMPLES = {
     wl.TreeModel: ({}, [_TREES]),
     wl.Parser: ({"n_states": 2}, [_TREES]),
 }
+
+
+def echoes(n, seed=0):
+    """Sequences of one length, in which the second half repeats the first."""
+    halves = np.random.default_rng(seed).integers(0, 300, (n, 8))
+    return np.hstack([halves, halves]).tolist()
 
 
 def _use_sequence_model(model):

@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from uses import EXAMPLES
+from uses import EXAMPLES, echoes
 
 import wfalearn as wl
 from wfalearn.runtime.tags import KINDS
@@ -26,6 +26,8 @@ def files(tmp_path, little_effort):
         "policy": psr.plan(0.9),
         "system": psr.system_,
         "history": wl.NGramModel().fit(wl.example_tickets(50)),
+        "recurrent": wl.RecurrentModel("quick").fit(wl.example_tickets(50)),
+        "copier": wl.SequenceModel("quick").fit(echoes(300)),
         "grammar": wl.TreeModel().fit(*EXAMPLES[wl.TreeModel][1]),
         "learned-wta": wl.learn_tree_function(
             lambda trees: [len(tree.labels) for tree in trees], [("S", 2), ("a", 0), ("b", 0)]

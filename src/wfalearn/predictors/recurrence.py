@@ -96,6 +96,37 @@ def run_layers(
     return traces
 
 
+@kernel
+def step_layers(layers: tuple, stream: Array, memory: tuple) -> None:
+    """Do as `run_layers` does for one step of one sequence, and normalise the stream.
+
+    The time then goes into calls and into reading the matrices, which may be in single precision.
+    """
+    taps, inward, biases, outward = layers
+    width, n_cells = taps.shape[2], biases.shape[2]
+    offsets, scales, gates = np.arange(2), np.empty(1), np.empty((1, 3, n_cells))
+    normed, mixed = np.empty((1, width)), np.empty((1, width))
+    cells, released = np.empty((1, n_cells)), np.empty((1, n_cells))
+    for layer in range(len(taps)):
+        _normalise(stream, normed, scales)
+        _convolve(normed, taps[layer], offsets, memory[0], layer, mixed)
+        gates.fill(0)
+        _add_product(mixed[0], inward[layer], gates.reshape(3 * n_cells))
+        _scan(gates, biases[layer], offsets, memory[1], layer, cells, released)
+        _add_product(released[0], outward[layer], stream[0])
+    _normalise(stream, stream, scales)
+
+
+@kernel
+def _add_product(row: Array, matrix: Array, out: Array) -> None:
+    for k in range(0, len(row) - 1, 2):
+        one, other = row[k], row[k + 1]
+        for j in range(len(out)):
+            out[j] += one * matrix[k, j] + other * matrix[k + 1, j]
+    for j in range(len(out) if len(row) % 2 else 0):
+        out[j] += row[-1] * matrix[-1, j]
+
+
 def normalised(rows: Array) -> tuple[Array, Array]:
     """Return rows with a mean square of one, and what each was multiplied by."""
     normed, scales = np.empty_like(rows), np.empty(len(rows), rows.dtype)

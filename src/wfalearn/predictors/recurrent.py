@@ -10,7 +10,13 @@ import numpy as np
 from wfalearn.data.batch import Batch
 from wfalearn.predictors.classes import class_of, two_level_distribution
 from wfalearn.predictors.protocol import Lookahead, Predictor, State, TokenScores, one_each
-from wfalearn.predictors.recurrence import Memory, RecurrentLayers, normalised, run_layers
+from wfalearn.predictors.recurrence import (
+    Memory,
+    RecurrentLayers,
+    normalised,
+    run_layers,
+    step_layers,
+)
 from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets
 from wfalearn.runtime.tags import stored
 from wfalearn.runtime.threads import stop_if_abandoned
@@ -56,9 +62,8 @@ class Vocabulary:
     def groups(self, outcomes: Array) -> Iterator[tuple[Array, slice]]:
         """Yield the places of the outcomes that are in each shared class, and the class's rows."""
         classes = self.classes[outcomes]
-        places = np.flatnonzero(self.is_shared[classes])
-        places = places[np.argsort(classes[places], kind="stable")]
-        if len(places):
+        if len(places := self.is_shared[classes].nonzero()[0]):
+            places = places[np.argsort(classes[places], kind="stable")]
             for run in np.split(places, np.flatnonzero(np.diff(classes[places])) + 1):
                 yield run, slice(*self.bounds[classes[run[0]] : classes[run[0]] + 2])
 
@@ -121,8 +126,10 @@ class RecurrentAutomaton(Predictor):
 
     @cached_property
     def _first_state(self) -> State:
-        memory = self._layers.blank_memory(1)
-        return self._outputs(one_each(np.array([self.n_outcomes])), memory), *memory
+        memory = self._layers.blank_memory(2)
+        # Two rows, so that a model which is only fitted need not compile the way for one.
+        state = self._outputs(one_each(np.full(2, self.n_outcomes)), memory), *memory
+        return tuple(part[:1] for part in state)
 
     def start(self, n: int) -> State:
         return tuple(part.repeat(n, axis=0) for part in self._first_state)
@@ -130,11 +137,19 @@ class RecurrentAutomaton(Predictor):
     def _outputs(self, batch: Batch, memory: Memory) -> Array:
         """Return the output after each token."""
         stream = self._embeddings.vectors[self.vocabulary.inputs[batch.tokens]]
+        if len(stream) == 1:
+            layers = self._layers.taps, self.layers.inward, self._layers.biases, self.layers.outward
+            step_layers(layers, stream, tuple(memory))
+            return stream * self._embeddings.gains
         run_layers(self._layers, stream, batch.offsets, memory)
         return normalised(stream)[0] * self._embeddings.gains
 
     def advance(self, state: State, batch: Batch) -> TokenScores:
         scores, offsets = TokenScores.blank(len(batch.tokens)), batch.offsets
+        if len(batch.tokens) == 1:  # a live cursor, for which the cutting below would cost as much
+            self._score(state[0][:1], batch.tokens, scores)
+            state[0][:1] = self._outputs(batch, Memory(*state[1:]))
+            return scores
         for start in range(0, len(batch.tokens), TOKENS_AT_ONCE):
             stop_if_abandoned()
             part = slice(start, min(start + TOKENS_AT_ONCE, len(batch.tokens)))
@@ -154,7 +169,7 @@ class RecurrentAutomaton(Predictor):
         weights = exponentials(outputs, *self._class_table)
         totals = _set_confidence(weights, out.confidence)
         out.probabilities[:] = weights[np.arange(len(tokens)), vocabulary.classes[tokens]] / totals
-        for places, rows in vocabulary.groups(tokens) if len(weights.T) < self.n_outcomes else ():
+        for places, rows in vocabulary.groups(tokens):
             within = exponentials(outputs[places], vectors[rows], biases[rows])
             own = within[np.arange(len(places)), tokens[places] - rows.start]
             out.probabilities[places] *= own / within.sum(axis=1)

@@ -29,6 +29,7 @@ MAIN = {
     "merging": wl.MergingModel(),
     "mixture": wl.SequenceModel("quick"),
     "window": wl.WindowModel("quick"),
+    "recurrent": wl.RecurrentModel("quick"),
 }
 VARIANTS = {
     "em-factored": wl.EMModel(8, "factored", 60, early_stopping=False, n_init=1),
