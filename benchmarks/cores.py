@@ -13,7 +13,7 @@ from wfalearn.runtime import threads
 
 
 def traced(function):
-    """Run every parallel map serially. Return the jobs as `[seconds, jobs that must come first]`."""
+    """Run every parallel map serially. Return each job: its seconds, and the jobs before it."""
     jobs, real = [], threads.parallel_map
     after, began = [], time.thread_time()
 
