@@ -19,9 +19,9 @@ from wfalearn.predictors.recurrence import (
 )
 from wfalearn.runtime.arrays import Array, check_array, check_indices, check_offsets
 from wfalearn.runtime.tags import stored
-from wfalearn.runtime.threads import stop_if_abandoned
+from wfalearn.runtime.threads import parallel_do, slices, stop_if_abandoned
 
-TOKENS_AT_ONCE = 1024
+TOKENS_AT_ONCE, TOKENS_A_JOB = 1024, 4096
 LEAST_LOGIT = -30.0
 
 
@@ -145,24 +145,34 @@ class RecurrentAutomaton(Predictor):
         return normalised(stream)[0] * self._embeddings.gains
 
     def advance(self, state: State, batch: Batch) -> TokenScores:
-        scores, offsets = TokenScores.blank(len(batch.tokens)), batch.offsets
-        if len(batch.tokens) == 1:  # a live cursor, for which the cutting below would cost as much
+        scores = TokenScores.blank(len(batch.tokens))
+        if len(batch.tokens) == 1:  # a live cursor, for which cutting would cost as much again
             self._score(state[0][:1], batch.tokens, scores)
             state[0][:1] = self._outputs(batch, Memory(*state[1:]))
             return scores
-        for start in range(0, len(batch.tokens), TOKENS_AT_ONCE):
+
+        def advance_rows(rows: slice) -> None:
+            tokens = slice(batch.offsets[rows.start], batch.offsets[rows.stop])
+            own = TokenScores._make(part[tokens] for part in scores)
+            self._advance(tuple(part[rows] for part in state), batch.window(rows), own)
+
+        parallel_do(advance_rows, batch.runs(TOKENS_A_JOB, TOKENS_A_JOB))
+        return scores
+
+    def _advance(self, state: State, batch: Batch, scores: TokenScores) -> None:
+        offsets = batch.offsets
+        for part in slices(len(batch.tokens), TOKENS_AT_ONCE):
             stop_if_abandoned()
-            part = slice(start, min(start + TOKENS_AT_ONCE, len(batch.tokens)))
             # Sequences come longest first, so none of these rows is empty.
-            rows = slice(offsets.searchsorted(start, "right") - 1, offsets.searchsorted(part.stop))
-            own = offsets[rows.start : rows.stop + 1] - start
-            own[0], own[-1] = 0, part.stop - start
+            first = offsets.searchsorted(part.start, "right") - 1
+            rows = slice(first, offsets.searchsorted(part.stop))
+            own = offsets[rows.start : rows.stop + 1] - part.start
+            own[0], own[-1] = 0, part.stop - part.start
             last, *memory = (each[rows] for each in state)
             after = self._outputs(Batch(batch.tokens[part], own), Memory(*memory))
             before = np.empty_like(after)
             before[1:], before[own[:-1]], last[:] = after[:-1], last, after[own[1:] - 1]
-            self._score(before, batch.tokens[part], TokenScores(*(x[part] for x in scores)))
-        return scores
+            self._score(before, batch.tokens[part], TokenScores._make(x[part] for x in scores))
 
     def _score(self, outputs: Array, tokens: Array, out: TokenScores) -> None:
         vocabulary, (vectors, biases, _) = self.vocabulary, self._embeddings

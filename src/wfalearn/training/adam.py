@@ -19,6 +19,7 @@ class Adam:
 
     With β₁ = 0.9 and β₂ = 0.99, m ← β₁ m + (1 - β₁) g and v ← β₂ v + (1 - β₂) g², and then
     w ← (1 - rate · decay) w - rate · m̂ / √v̂, where the hats undo the bias of starting at zero.
+    Muon (Jordan et al. 2024) instead moves a matrix along its momentum, made orthogonal.
     """
 
     def __init__(self, size: int, n_shards: int = 1) -> None:
@@ -86,7 +87,7 @@ class Adam:
 def _orthogonal(matrix: Array) -> Array:
     """Return a matrix with the same singular vectors, and singular values near one.
 
-    A few Newton-Schulz steps do it, each an odd polynomial of the matrix (Jordan et al. 2024).
+    A few Newton-Schulz steps do it, each an odd polynomial of the matrix.
     """
     is_tall = len(matrix) > matrix.shape[1]
     wide = (matrix.T if is_tall else matrix) / (np.linalg.norm(matrix) + np.float32(1e-12))

@@ -13,15 +13,15 @@ from wfalearn.automata.operators import weights_of
 from wfalearn.automata.recursions import Backward, Forward, backward, forward
 from wfalearn.data.sample import Sample
 from wfalearn.runtime.arrays import Array
-from wfalearn.runtime.threads import parallel_map, stop_if_abandoned
+from wfalearn.runtime.threads import parallel_do, parallel_map, slices, stop_if_abandoned
 from wfalearn.training.em.parameterisation import Parameterisation, TrainingData
 from wfalearn.training.em.pieces import Chunk
 from wfalearn.training.em.settings import EM
 
 # A weight this small can still grow back, and its products stay clear of slow subnormal numbers.
 LEAST_WEIGHT = 1e-8
-CALL_WORK = 2e7
-MOST_SHARED_WEIGHTS, FEWEST_SHARED_TOKENS = 1_200_000, 300_000
+CALL_WORK, ADDED_AT_ONCE = 2e7, 1 << 15
+MOST_LANE_WEIGHTS, FEWEST_SHARED_TOKENS = 2_400_000, 300_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,8 @@ class Machine(Parameterisation):
     def n_lanes(self, data: TrainingData) -> int:
         """How many threads can share a pass. Each needs tables of its own, which are then added."""
         is_long = data.train.sample.n_tokens > FEWEST_SHARED_TOKENS
-        return 2 if data.is_alone or (is_long and self.size < MOST_SHARED_WEIGHTS) else 1
+        affordable = (n for n in (8, 4, 2) if n * self.size < MOST_LANE_WEIGHTS)
+        return max(next(affordable, 1) if is_long else 1, 2 if data.is_alone else 1)
 
     def add_gradient(self, chunks: list[Chunk], lanes: list[Self]) -> tuple[float, float]:
         """Add the log-likelihood's gradient to `lanes[0]`. Return the log-likelihood and the work.
@@ -120,10 +121,8 @@ class Machine(Parameterisation):
             return sums
 
         log_likelihood, work = np.sum(list(parallel_map(run_lane, range(len(lanes)))), axis=0)
-        for other in lanes[1:]:
-            for total, table in zip(lanes[0].tables, other.tables, strict=True):
-                total += table
-                table.fill(0)
+        if len(lanes) > 1:
+            _add_lanes([[table.reshape(-1, copy=False) for table in lane.tables] for lane in lanes])
         return float(log_likelihood), float(work) + 70 * self.size
 
     def forward_backward(
@@ -141,3 +140,16 @@ class Machine(Parameterisation):
 
     def _forward(self, chunk: Chunk, keep: bool = False) -> Forward:
         return forward(self.operators, chunk.batch, self.starts[chunk.resumed], keep, EM.cutoff)
+
+
+def _add_lanes(lanes: list[list[Array]]) -> None:
+    """Move every lane's tables into the first's, in a fixed order."""
+
+    def add(job: tuple[int, slice]) -> None:
+        total, *others = (lane[job[0]][job[1]] for lane in lanes)
+        for other in others:
+            total += other
+            other.fill(0)
+
+    parts = (slices(len(table), ADDED_AT_ONCE) for table in lanes[0])
+    parallel_do(add, [(number, part) for number, each in enumerate(parts) for part in each])

@@ -8,18 +8,17 @@ from wfalearn.data.encoding import Encoding
 from wfalearn.data.sample import Sample, hold_out
 from wfalearn.runtime.errors import check_choice
 from wfalearn.tasks.sequences.estimator import SequenceEstimator
+from wfalearn.tasks.sequences.held_out import held_out
 from wfalearn.tasks.sequences.kinds import FittedWindow
 from wfalearn.tasks.sequences.member import EFFORTS
 from wfalearn.tasks.sequences.window.learner import train_window
-from wfalearn.tasks.sequences.window.member import window_model
 
 
 @dataclass(repr=False, eq=False)
 class WindowModel(SequenceEstimator):
     """A deterministic automaton over the last 8 to 20 symbols, with weights from a small network.
 
-    It is meant as a member of `SequenceModel`: alone, it is weak on rare contexts and on small
-    samples.
+    It is weak on rare contexts and on small samples. `RecurrentModel` usually predicts better.
 
     Args:
         effort: `"quick"`, `"normal"` or `"thorough"`, which bounds the network and its training.
@@ -40,4 +39,7 @@ class WindowModel(SequenceEstimator):
     def _learn(self, sample: Sample, encoding: Encoding, rng: np.random.Generator) -> FittedWindow:
         check_choice("effort", self.effort, EFFORTS)
         run = train_window(hold_out(sample, rng), EFFORTS[self.effort].per_round, rng)
-        return window_model(run.finish(), encoding)
+        predictor, validation = run.finish()
+        return FittedWindow(
+            encoding=encoding, predictor=predictor, **held_out(predictor, validation)
+        )

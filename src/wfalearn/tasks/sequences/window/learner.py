@@ -32,7 +32,6 @@ class WindowSettings(NamedTuple):
             cache and slow every prediction, so they must earn more.
         pass_tokens: The most tokens that such a pass counts.
         cut_odds: Where sequences have no true starts, one window in this many is cut short.
-        fewest_tokens: The sample that the mixture needs before it tries a network.
     """
 
     schedule: Schedule = Schedule(0.008, epochs=(3, 12), batch_size=(64, 512), fewest_steps=150)
@@ -43,7 +42,6 @@ class WindowSettings(NamedTuple):
     hidden: tuple = (32, 0), (64, 3), (128, 3), (192, 3), (256, 3), (384, 6), (512, 6)
     pass_tokens: int = 600_000
     cut_odds: int = 10
-    fewest_tokens: int = 3000
 
 
 SETTINGS = WindowSettings()
