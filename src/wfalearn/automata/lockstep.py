@@ -51,6 +51,16 @@ def per_sequence(
     return out
 
 
+def per_sequence_unsorted(function: Callable[[Batch], Array], batch: Batch) -> Array:
+    """Return a value for each sequence, from a function that takes them in any order of length.
+
+    Its chunks are runs of consecutive sequences, so nothing is sorted or copied.
+    """
+    runs = batch.runs(CHUNK_TOKENS, CHUNK_TOKENS)
+    results = parallel_map(lambda run: function(batch.window(run)), runs)
+    return np.concatenate([np.empty(0), *track(results, "Reading sequences", len(runs))])
+
+
 def per_token(function: Callable[[Batch], Array], batch: Batch, *shape: int) -> Array:
     """Return (tokens, *shape), from a function that gives a row for each token of a chunk."""
     out = np.empty((len(batch.tokens), *shape))

@@ -12,6 +12,9 @@ from wfalearn.runtime.errors import require
 from wfalearn.runtime.tags import stored
 
 MOST_DEPTH = 256
+LANES = 64
+ROW, PLACE, STATE, SYMBOL, ARC, N_ARCS = range(6)
+ONE = np.uint64(1)
 
 
 @stored("BackoffAutomaton")
@@ -65,19 +68,28 @@ class BackoffAutomaton(Predictor):
     def n_arcs(self) -> int:
         return len(self.probabilities)
 
+    @property
+    def reads_in_lockstep(self) -> bool:
+        return False
+
     def start(self, n: int) -> State:
         return (np.full(n, self.initial, np.int32),)
 
     def advance(self, state: State, batch: Batch) -> TokenScores:
-        reading = TokenScores(
-            np.empty(len(batch.tokens)), np.empty((len(batch.tokens), N_CONFIDENCE))
-        )
+        return self._read(state, batch, np.empty((len(batch.tokens), N_CONFIDENCE)))
+
+    def token_probabilities(self, batch: Batch) -> Array:
+        return self._read(self.start(batch.size), batch, np.empty((0, N_CONFIDENCE))).probabilities
+
+    def _read(self, state: State, batch: Batch, confidence: Array) -> TokenScores:
+        """`confidence` has a row for each token, or no rows if it is not wanted."""
+        scores = TokenScores(np.ones(len(batch.tokens)), confidence)
         _follow(
             self.offsets, self.symbols, self.probabilities, self.targets,
             self.backoff_weights, self.backoff_states, self.depths, self.counts,
-            *batch, state[0], *reading,
+            *batch, state[0], *scores, np.empty((LANES, 6), np.uint64), np.empty(LANES, np.uint64),
         )  # fmt: skip
-        return reading
+        return scores
 
     def distribution(self, state: State) -> Array:
         out = np.empty((len(state[0]), self.n_outcomes))
@@ -103,33 +115,59 @@ def _follow(
     states: Array,
     probabilities: Array,
     confidence: Array,
+    lanes: Array,
+    searching: Array,
 ) -> None:
     """Back off until a state has an arc for the token. Costs O(order · log alphabet) a token.
 
-    The tables are passed one by one: in tuples, scoring measured about a tenth slower.
+    One sequence is a chain of cache misses, each waiting for the last. So several are read at once,
+    one in each lane, and every stage is a loop over the lanes, whose misses overlap. Lanes are
+    unsigned, which spares the test for a negative index. `probabilities` must begin as ones.
     """
-    for i in range(len(states)):
-        state = states[i]
-        for place in range(offsets[i], offsets[i + 1]):
-            confidence[place, 0] = np.sqrt(np.float32(depths[state]))
-            confidence[place, 1] = np.float32(1) / np.sqrt(np.sqrt(counts[state] + np.float32(1)))
-            confidence[place, 2] = np.sqrt(backoff_weights[state])
-            symbol, weight = tokens[place], 1.0
-            arc = np.int64(symbol)
-            while state:
-                low, size = arcs[state], arcs[state + 1] - arcs[state]
-                while size > 1:  # binary search
-                    half = size >> 1
-                    low = low + half if symbols[low + half] <= symbol else low
-                    size -= half
-                if size and symbols[low] == symbol:
-                    arc = low
-                    break
-                weight *= backoff_weights[state]
-                state = backoff_states[state]
-            probabilities[place] = weight * arc_probabilities[arc]
-            state = targets[arc]
-        states[i] = state
+    n_lanes = n_started = 0
+    while True:
+        while n_lanes < len(lanes) and n_started < len(states):
+            lanes[n_lanes, ROW], lanes[n_lanes, PLACE] = n_started, offsets[n_started]
+            lanes[n_lanes, STATE] = states[n_started]
+            n_lanes += offsets[n_started] < offsets[n_started + 1]
+            n_started += 1
+        if not n_lanes:
+            return
+        n_searching = 0
+        for i in range(n_lanes):
+            state, symbol = lanes[i, STATE], tokens[lanes[i, PLACE]]
+            size = arcs[state + ONE] - arcs[state] if state else 1
+            lanes[i, ARC], lanes[i, N_ARCS] = arcs[state] if state else symbol, size
+            lanes[i, SYMBOL], searching[n_searching] = symbol, i
+            n_searching += size > 1
+        while n_searching:  # a step of each lane's binary search, with no branch to mispredict
+            n_left = 0
+            for k in range(n_searching):
+                lane = searching[k]
+                arc, n_arcs = lanes[lane, ARC], lanes[lane, N_ARCS]
+                half = n_arcs >> ONE
+                lanes[lane, ARC] = arc + half * (np.uint64(symbols[arc + half]) <= lanes[lane, SYMBOL])
+                lanes[lane, N_ARCS], searching[n_left] = n_arcs - half, lane
+                n_left += n_arcs - half > ONE
+            n_searching = n_left
+        for i in range(n_lanes - 1, -1, -1):
+            row, place, state, arc = lanes[i, ROW], lanes[i, PLACE], lanes[i, STATE], lanes[i, ARC]
+            if state and not (lanes[i, N_ARCS] and symbols[arc] == tokens[place]):
+                probabilities[place] *= backoff_weights[state]
+                lanes[i, STATE] = backoff_states[state]
+                continue
+            if len(confidence):
+                before = states[row]
+                confidence[place, 0] = np.sqrt(np.float32(depths[before]))
+                confidence[place, 1] = np.float32(1) / np.sqrt(np.sqrt(counts[before] + np.float32(1)))
+                confidence[place, 2] = np.sqrt(backoff_weights[before])
+            probabilities[place] *= arc_probabilities[arc]
+            lanes[i, STATE] = states[row] = targets[arc]
+            lanes[i, PLACE] = place + ONE
+            if place + ONE == np.uint64(offsets[row + ONE]):
+                n_lanes -= 1
+                for field in (ROW, PLACE, STATE):
+                    lanes[i, field] = lanes[n_lanes, field]
 
 
 @kernel

@@ -11,6 +11,7 @@ from wfalearn.automata.lockstep import (
     longest_first,
     map_chunks,
     per_sequence,
+    per_sequence_unsorted,
     per_token,
     rows_at_once,
 )
@@ -55,6 +56,11 @@ class Predictor(Protocol):
     def n_outcomes(self) -> int:
         """The number of codes: the symbols, UNKNOWN, and END if sequences end."""
 
+    @property
+    def reads_in_lockstep(self) -> bool:
+        """Whether it needs its sequences longest first. If not, scoring skips the sort."""
+        return True
+
     def start(self, n: int) -> State:
         """Return the state of n empty sequences."""
 
@@ -66,6 +72,10 @@ class Predictor(Protocol):
 
     def distribution(self, state: State) -> Array:
         """Return the probability of every outcome, for each row of the state."""
+
+    def token_probabilities(self, batch: Batch) -> Array:
+        """Like `advance` from the start, without confidence. Override it where that saves work."""
+        return self.advance(self.start(batch.size), batch).probabilities
 
     def look_ahead(self, state: State) -> Lookahead:
         """Return the distribution and a way to move on. Override it where the two share work."""
@@ -108,10 +118,9 @@ def log_probabilities(predictor: Predictor, batch: Batch) -> Array:
     """Return the natural log of each sequence's probability."""
 
     def score(chunk: Batch) -> Array:
-        reading = predictor.advance(predictor.start(chunk.size), chunk)
-        return chunk.sums(np.log(reading.probabilities))
+        return chunk.sums(np.log(predictor.token_probabilities(chunk)))
 
-    return per_sequence(score, batch)
+    return (per_sequence if predictor.reads_in_lockstep else per_sequence_unsorted)(score, batch)
 
 
 def after_each(
