@@ -6,6 +6,7 @@ from oracles import substring_counts
 
 import wfalearn as wl
 from wfalearn.data.encoding import encode_sample
+from wfalearn.data.numbering import number_values
 from wfalearn.data.prefixes import PrefixTree
 from wfalearn.data.sample import hold_out
 from wfalearn.data.substrings import SubstringTrie
@@ -96,3 +97,13 @@ def test_repeats_and_prefixes_are_each_numbered_once(strings):
     prefixes = [x[: n + 1] for x in strings for n in range(len(x))]
     numbered = list(dict.fromkeys(["", *prefixes]))
     assert [numbered[node] for node in PrefixTree.of(corpus.batch).nodes] == prefixes
+
+
+@pytest.mark.parametrize(
+    "odd", ["", "event_02", "event_012", "é" * 4, "é" * 5, "a\0", "\0", "\ud800", 1, np.str_("a")]
+)
+def test_many_strings_are_numbered_as_a_dictionary_would(odd):
+    rows = [["a", "event_01", "bc"], [], ("a", "event_013", "", "a")] * 4000 + [["bc", odd, "a"]]
+    batch, values = number_values(rows)
+    assert values == list(dict.fromkeys(value for row in rows for value in row))
+    assert batch.split([values[code] for code in batch.tokens]) == list(map(list, rows))

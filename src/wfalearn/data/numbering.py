@@ -80,9 +80,12 @@ def _pack(rows: list[Any], long_keys: dict[Hashable, int], out: Array) -> bool:
     if len(long) > len(out) // 4:  # hashing them all is then quicker
         return False
     windows = np.ndarray(len(text) + 1, "<i8", data, offset=1, strides=(1,))
-    np.bitwise_and(windows[gaps[:-1]], KEY_MASKS.take(lengths, mode="clip"), out=out)
+    np.bitwise_and(windows.take(gaps[:-1]), KEY_MASKS.take(lengths, mode="clip"), out=out)
     spans = zip(gaps[long].tolist(), lengths[long].tolist(), strict=True)
     out[long] = [long_keys[text[start : start + length]] << 8 for start, length in spans]
+    # The table's hash ignores a key's top bytes, and only those part event_01 from event_02.
+    bits = out.view(np.uint64)
+    bits ^= bits >> np.uint64(32)
     return True
 
 

@@ -146,7 +146,9 @@ def _follow(
                 lane = searching[k]
                 arc, n_arcs = lanes[lane, ARC], lanes[lane, N_ARCS]
                 half = n_arcs >> ONE
-                lanes[lane, ARC] = arc + half * (np.uint64(symbols[arc + half]) <= lanes[lane, SYMBOL])
+                lanes[lane, ARC] = arc + half * (
+                    np.uint64(symbols[arc + half]) <= lanes[lane, SYMBOL]
+                )
                 lanes[lane, N_ARCS], searching[n_left] = n_arcs - half, lane
                 n_left += n_arcs - half > ONE
             n_searching = n_left
@@ -159,7 +161,9 @@ def _follow(
             if len(confidence):
                 before = states[row]
                 confidence[place, 0] = np.sqrt(np.float32(depths[before]))
-                confidence[place, 1] = np.float32(1) / np.sqrt(np.sqrt(counts[before] + np.float32(1)))
+                confidence[place, 1] = np.float32(1) / np.sqrt(
+                    np.sqrt(counts[before] + np.float32(1))
+                )
                 confidence[place, 2] = np.sqrt(backoff_weights[before])
             probabilities[place] *= arc_probabilities[arc]
             lanes[i, STATE] = states[row] = targets[arc]

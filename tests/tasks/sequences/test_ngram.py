@@ -79,3 +79,12 @@ def test_a_higher_order_does_no_harm_where_counts_are_large():
     train, test = rng.choice(12, (2, 40_000, 25), p=odds)
     best = np.log(odds[test]).mean()
     assert wl.NGramModel(4, ends=False).fit(train).score(test) > best - 5e-4
+
+
+def test_sequences_score_alike_alone_and_among_many():
+    model = wl.NGramModel(4).fit(zipf_sentences(500, 0))
+    sentences = [*zipf_sentences(300, 1), [], ["new"] * 200, *zipf_sentences(50, 2)]
+    alone = [model.score_samples([sentence])[0] for sentence in sentences]
+    assert model.score_samples(sentences * 30).tolist() == alone * 30
+    bits = [each.sum() for each in model.surprise(sentences)]
+    np.testing.assert_allclose(bits, np.divide(alone, -np.log(2)))
