@@ -386,3 +386,52 @@ def test_a_model_of_paths_reads_its_own_samples(cli, tmp_path):
     cli("fit", "a.csv", "--order", 2, "-o", "m.wfa")
     cli("sample", "m.wfa", "-n", 20, "-o", "s.jsonl")
     assert ["a", "b"] in list(wl.load("m.wfa").read("s.jsonl"))
+
+
+@pytest.mark.parametrize("mark", [",", ";", "|", "\t", "+"])
+@pytest.mark.parametrize("steps", [("a", "b"), ("go", "stop"), ("log in", "log out")])
+@pytest.mark.parametrize("is_table", [True, False])
+def test_a_model_reads_its_own_samples_whatever_its_mark(cli, tmp_path, mark, steps, is_table):
+    paths = [[steps[0]]] * 12 + [list(steps)] * 3
+    lines = [mark.join(path) for path in paths * 20]
+    text = as_table("id path", enumerate(lines)) if is_table else "\n".join(lines)
+    (tmp_path / "a.txt").write_text(text)
+    options = {"sequence": "path"} if is_table else {}
+    model = wl.NGramModel(2).fit(wl.read_sequences(tmp_path / "a.txt", split=mark, **options))
+    wl.save(model, tmp_path / "m.wfa")
+    for name in ("s.csv", "s.tsv", "s.jsonl"):
+        assert cli("sample", "m.wfa", "-n", 30, "-o", name).status == 0
+        assert list(model.read(tmp_path / name)) == model.sample(30, random_state=0)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        " ".join,
+        ",".join,
+        " > ".join,
+        lambda path: "".join(step[0] for step in path),
+        lambda path: ",".join(f'"{step}"' for step in path),
+        str,
+    ],
+)
+def test_comments_above_lines_are_no_sequences(tmp_path, write):
+    body = "".join(write(path) + "\n" for path in CODES[:9])
+    plain, commented = tmp_path / "a.txt", tmp_path / "b.txt"
+    plain.write_text(body)
+    commented.write_text("# Exported on Monday, by hand\n#\n# one visit a line\n\n" + body)
+    expected, corpus = wl.read_sequences(plain), wl.read_sequences(commented)
+    assert (list(corpus), corpus.ids) == (list(expected), expected.ids)
+    assert list(wl.stream_sequences(commented).gathered()) == list(expected)
+    assert list(wl.read_sequences(plain, like=corpus.reading)) == list(expected)
+
+
+@pytest.mark.parametrize("text", ["# a b\na b\nb a\n", "# x y\na # b\nb a\n", "#x y\na b\nb a\n"])
+def test_a_hash_that_may_be_a_symbol_is_kept(read, text):
+    assert list(read(text)) == [line.split() for line in text.splitlines()]
+
+
+def test_a_model_that_was_trained_with_its_comments_still_reads_them(read):
+    text = "# two visits\na b\nb a\n"
+    assert len(read(text)) == 2
+    assert len(read(text, like={"format": "words"})) == len(read(text, split="words")) == 3

@@ -227,3 +227,10 @@ RAW = "Mar  9 10:00:01 gate sshd[7]: Accepted password for ann\n" * 3
 def test_what_cannot_apply_is_refused(write, text, like, options, message):
     with warnings.catch_warnings(action="ignore"), pytest.raises(wl.InputError, match=message):
         followed(write(text), like, **options)
+
+
+@pytest.mark.parametrize("rows", ["a b\nb a c\n", "ab\nbac\n", "[a, b]\n[b, a, c]\n"])
+def test_a_model_that_skipped_comments_skips_them_in_a_stream(write, rows):
+    path = write("# Exported on Monday, by hand, from the old shop\n# two visits\n" + rows)
+    reading = wl.read_sequences(path).reading
+    assert followed(path, reading) == read(path) == {1: ["a", "b"], 2: ["b", "a", "c"]}

@@ -4,6 +4,7 @@ import datetime as dt
 import itertools
 import os
 import pickle
+from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 import wfalearn as wl
 from wfalearn.formats.collections import stream_collection
 from wfalearn.formats.layout import Layout
+from wfalearn.formats.live.dates import Dates
 from wfalearn.formats.source import open_source
 from wfalearn.formats.tables import opening
 from wfalearn.formats.tables.header import SEQUENCES
@@ -477,3 +479,58 @@ def test_a_sheet_without_a_header_keeps_the_number_of_its_first_row(tmp_path):
     with open_source(path, None, layout.like) as source:
         rows = typed_rows(source, "excel", layout, SEQUENCES)
     assert rows.records == [(2, ["a", "b"]), (3, ["c", "d"])]
+
+
+@pytest.mark.parametrize("first", ["case,activity\n1,a\n", "case,activity,x,x\n1,a,5,6\n"])
+def test_a_folder_has_the_attributes_of_all_its_files(tmp_path, first):
+    (tmp_path / "1.csv").write_text(first)
+    (tmp_path / "2.csv").write_text("who,activity,case\nann,b,1\n")
+    (tmp_path / "3.csv").write_text("case,activity,cost,Who\n2,a,2.5,bo\n")
+    attributes = dict(wl.read_sequences(tmp_path).attributes)
+    assert attributes.pop("who").tolist() == [None, "ann", "bo"]
+    np.testing.assert_array_equal(attributes.pop("cost"), [np.nan, np.nan, 2.5])
+    assert [values[0] for values in attributes.values()] == ([5, 6] if "x" in first else [])
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%d %H:%M:%S {}", "%Y-%m-%dT%H:%M:%S[{}]", "%d.%m.%Y %H:%M {}"]
+)
+@pytest.mark.parametrize(
+    "zones", [["Europe/Berlin"], ["Asia/Kolkata", "America/Port-au-Prince", "Etc/GMT+5", "UTC"]]
+)
+def test_the_zone_of_a_region_is_honoured(read, spelling, zones):
+    # Berlin's summer time begins among these.
+    instants = pd.date_range("2024-03-30 22:10", periods=12, freq="45min", tz="UTC")
+    texts = [
+        instant.tz_convert(zone).strftime(spelling.format(zone)).replace("[UTC]", "Z")
+        for instant, zone in zip(instants, itertools.cycle(zones))
+    ]
+    corpus = read("case,activity,time\n" + "".join(f"1,a,{text}\n" for text in texts))
+    np.testing.assert_array_equal(corpus.times, instants.tz_localize(None))
+    with ExitStack() as stack:
+        seconds = Dates(Layout(), stack).seconds(np.array(texts, object))
+    assert seconds.tolist() == [instant.timestamp() for instant in instants]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("09:00 Europe/Berlin", "09:30 Asia/Tokyo"),
+        ("2024-03-01 09:00 Europe/Berlin", "2024-03-01 09:30 Europe/Atlantis"),
+    ],
+)
+def test_regions_whose_offsets_are_not_known_cannot_be_mixed(read, times):
+    with pytest.raises(wl.InputError, match="cannot read the time"):
+        read("case,activity,time\n1,a,{}\n1,b,{}\n".format(*times))
+
+
+@pytest.mark.parametrize("large", [1e15, 1e16, 3e200])
+def test_large_floats_are_numbers(tmp_path, large):
+    columns = {"case": [1, 1], "activity": ["a", "b"], "mass": [0.5, large], "card": [1, 10**16]}
+    frame = pd.DataFrame(columns)
+    pl.DataFrame(columns).write_ndjson(tmp_path / "a.jsonl")
+    sources = frame, frame.astype(object), pl.DataFrame(columns), tmp_path / "a.jsonl", tmp_path
+    for source in sources:
+        attributes = wl.read_sequences(source).attributes
+        assert (attributes["mass"].dtype, attributes["card"].dtype) == (float, object)
+        assert attributes["mass"].tolist() == [0.5, large]

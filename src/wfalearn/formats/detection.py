@@ -5,6 +5,7 @@ import re
 from wfalearn.formats import fasta, labelled, spice, splitting, text
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.lists import are_lists
+from wfalearn.formats.markup import uncommented
 from wfalearn.formats.source import Source
 from wfalearn.formats.tables.delimited import find_grid
 from wfalearn.runtime.errors import InputError, require
@@ -106,7 +107,7 @@ def _line_format(source: Source, layout: Layout) -> str:
     if layout.case == text.FIRST_FIELD:
         return "words"
     if like.format not in PLAIN_FORMATS and not layout.separator:
-        if not layout.case and text.find_ids(lines):
+        if not layout.case and text.find_ids(_without_comments(lines, layout)):
             return "words"
         if is_table:
             return "csv"
@@ -123,8 +124,13 @@ def plain_format(lines: list[str], layout: Layout) -> str:
         return "words"
     if like.split == "characters":
         return "characters"
-    if like.format not in (None, "fasta", "fastq") or are_lists(splitting.inspected(lines)):
+    rows = _without_comments(lines, layout)
+    if like.format not in (None, "fasta", "fastq") or are_lists(splitting.inspected(rows)):
         return "words"
     if not like and text.looks_like_one_text(lines):
         return "text"
-    return "characters" if splitting.find_split(lines) == "characters" else "words"
+    return "characters" if splitting.find_split(rows) == "characters" else "words"
+
+
+def _without_comments(lines: list[str], layout: Layout) -> list[str]:
+    return uncommented(lines) if text.skips_comments(lines, layout.like) else lines

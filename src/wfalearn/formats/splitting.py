@@ -8,6 +8,7 @@ import numpy as np
 
 from wfalearn.data.alphabet import Alphabet
 from wfalearn.data.corpus import Corpus, recode
+from wfalearn.data.reading import Reading
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.lists import are_lists, parse_lists
 from wfalearn.formats.tables.spelling import looks_like_date
@@ -27,6 +28,13 @@ def inspected(lines: list[str]) -> list[str]:
     return list(islice(filter(None, map(str.strip, lines)), LINES_INSPECTED))
 
 
+def mark_of(reading: Reading) -> str | None:
+    """Return the mark at which cells or lines were split, if they were split at one."""
+    if reading.split:
+        return None if reading.split in ("characters", "words", *LIST_SPLITS) else reading.split
+    return reading.separator if reading.format == "words" and reading.markup != "spmf" else None
+
+
 def chosen_split(cells: list[str], layout: Layout, is_name: bool = False) -> str:
     """Return the split that was given, or that of the model's own data, or else find one."""
     like = layout.like
@@ -40,6 +48,8 @@ def chosen_split(cells: list[str], layout: Layout, is_name: bool = False) -> str
         return "list" if are_square and are_lists(cells) else like.split
     if are_lists(cells):
         return like.split or "list"
+    if (mark := mark_of(like)) and any(mark in cell for cell in cells):
+        return mark
     if like.format == "words" or like.split or like.symbol:  # whatever parts them, they are words
         return find_mark(cells) or "words"
     return find_split(cells, is_name)

@@ -10,7 +10,15 @@ from wfalearn.data.reading import Reading
 from wfalearn.formats import splitting
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.lists import NotAList, are_lists
-from wfalearn.formats.markup import SPMF_ITEMSET_END, find_markup, without_markup
+from wfalearn.formats.markup import (
+    COMMENT,
+    COMMENTS,
+    SPMF_ITEMSET_END,
+    begins_with_comments,
+    find_markup,
+    has_comments,
+    without_markup,
+)
 from wfalearn.formats.splitting import find_mark, inspected
 from wfalearn.formats.words import number_words
 from wfalearn.runtime.errors import InputError
@@ -113,12 +121,22 @@ def _ids_and_rests(lines: list[str], mark: str | None) -> tuple[list[str], list[
     return [each[0].strip(' "') for each in fields], [each[1].strip() for each in fields]
 
 
+def skips_comments(opening: list[str], like: Reading) -> bool:
+    """A model of plain lines reads them as it was trained to."""
+    if like.format in ("words", "characters"):
+        return has_comments(like.markup)
+    return begins_with_comments(inspected(opening))
+
+
 def line_reading(opening: list[str], format: str, layout: Layout) -> Reading:
     """Settle how lines of `"words"` or `"characters"` are read."""
     lines, like = inspected(opening), layout.like
-    if format != "words" or layout.split == "words":
+    if layout.split == format:
         return _bare_reading(opening, format, layout)
-    markup = like.markup if like.format == "words" else find_markup(lines)
+    if format == "words":
+        markup = like.markup if like.format == format else find_markup(lines)
+    else:
+        markup = COMMENTS if skips_comments(opening, like) else None
     if markup == "spmf" and not layout.names_columns:
         return Reading(format=format, separator=SPMF_ITEMSET_END, markup=markup)
     bare = [without_markup(line, markup) for line in lines]
@@ -149,14 +167,19 @@ def _bare_reading(opening: list[str], format: str, layout: Layout) -> Reading:
 
 def parse_lines(lines: list[str] | bytes, reading: Reading, name: str, n_above: int = 0) -> Corpus:
     """Read lines, or UTF-8 text, as `line_reading` has settled."""
-    if reading.format == "words" and not (reading.split or reading.markup):
+    markup = reading.markup
+    if markup == COMMENTS and isinstance(lines, bytes) and b"#" not in lines:
+        markup = None  # most parts of a large file have none, and need not be decoded
+    if reading.format == "words" and not (reading.split or markup):
         return splitting.parse_words(lines, reading.separator)
     lines = lines.decode().split("\n") if isinstance(lines, bytes) else lines
+    if has_comments(markup):
+        lines = ["" if COMMENT.match(line) else line for line in lines]
     cells, ids = list(filter(None, map(str.strip, lines))), None
-    if reading.markup:
-        cells = [without_markup(cell, reading.markup) for cell in cells]
-        if not reading.split:
-            return splitting.parse_words(cells, reading.separator)
+    if markup and markup != COMMENTS:
+        cells = [without_markup(cell, markup) for cell in cells]
+    if reading.format == "words" and not reading.split:
+        return splitting.parse_words(cells, reading.separator)
     if reading.case:
         ids, cells = _ids_and_rests(cells, reading.separator)
     try:
@@ -178,10 +201,8 @@ class Spelling:
         else:
             unused = (mark for mark in " ;|,\t" if not any(mark in name for name in self._symbols))
             self._separator = next(unused, "\t")
-        # A model of paths reads its files at their mark, so it writes that too.
-        mark = reading.split or reading.separator or ""
-        is_path = mark in (*splitting.ARROWS, *splitting.DASHES) and not reading.symbol
-        self._mark = mark if is_path else self._separator
+        # A model that reads its files at a mark writes that too.
+        self._mark = splitting.mark_of(reading) or self._separator
 
     def write(self, sequence: Iterable[Symbol]) -> str:
         return self._mark.join(map(str, sequence))

@@ -11,7 +11,7 @@ import numpy as np
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.live.cycles import Cycle, Years
 from wfalearn.formats.tables import cycles, spelling
-from wfalearn.formats.tables.instants import has_no_year
+from wfalearn.formats.tables.instants import has_no_year, has_whole_date, utc_offsets
 from wfalearn.formats.tables.table import Database, open_database
 from wfalearn.runtime.arrays import Array
 
@@ -38,6 +38,7 @@ class Dates:
         order = layout.chosen("date_order")
         self._resources, self._orders = resources, [order] if order else list(spelling.ORDERS)
         self._pieces: dict[str, Sequence[float]] = {}
+        self._regions: dict[str, str] = {}
         self._travel = np.zeros(len(self._orders))
         self._latest = np.full(len(self._orders), np.nan)
         self._order, self._shift = 0, 0.0
@@ -94,6 +95,7 @@ class Dates:
             self._orders = ["ymd", "dmy", "mdy"]  # six digits most often begin with the year
         if len(self._pieces) > PIECES_REMEMBERED:
             self._pieces.clear()
+            self._regions.clear()
         self._pieces[""] = [0.0] * len(self._orders)
         if new := [piece for piece in {*days, *clocks} if piece not in self._pieces]:
             # Beside its partner a zone has one meaning, whatever else is in the block.
@@ -103,7 +105,22 @@ class Dates:
                 self._read_pieces(unread)
         midnights = self._looked_up(days)
         midnights[[not day for day in days]] = np.nan
-        return midnights, self._looked_up(clocks)
+        seconds = self._looked_up(clocks)
+        if self._regions:
+            pairs = zip(days, clocks, strict=True)
+            regions = [
+                self._regions.get(day) or self._regions.get(clock, "") for day, clock in pairs
+            ]
+            seconds -= self._offsets(midnights + seconds, np.array(regions))
+        return midnights, seconds
+
+    def _offsets(self, local: Array, regions: Array) -> Array:
+        """Return the seconds by which each reading is ahead of UTC, where its date tells."""
+        micros, offsets = in_micros(np.nan_to_num(local)), np.zeros(local.shape)
+        for region in set(regions.tolist()) - {""}:
+            chosen = (regions == region)[:, None] & has_whole_date(micros)
+            offsets[chosen] = utc_offsets(self._database, micros[chosen], region) / 1e6
+        return offsets
 
     def _looked_up(self, pieces: list[str]) -> Array:
         seconds = chain.from_iterable(map(self._pieces.__getitem__, pieces))
@@ -112,11 +129,18 @@ class Dates:
     def _read_pieces(self, pieces: list[str]) -> None:
         seconds = ", ".join(f"coalesce({o} / 1e6, 'nan') AS {o}" for o in self._orders)
         read = spelling.pieces_sql(
-            "SELECT time AS piece FROM given", self._orders, has_others=False
+            "SELECT time AS piece FROM given",
+            self._orders,
+            has_others=False,
+            has_regions=spelling.may_name_regions(pieces),
         )
-        found = self._query(np.array(pieces, object), f"SELECT piece, {seconds} FROM ({read})")
+        found = self._query(
+            np.array(pieces, object), f"SELECT piece, region, {seconds} FROM ({read})"
+        )
         readings = zip(*(found[order].tolist() for order in self._orders), strict=True)
         self._pieces.update(zip(found["piece"].tolist(), readings, strict=True))
+        zoned = found["region"] != ""
+        self._regions.update(zip(found["piece"][zoned], found["region"][zoned], strict=True))
 
     def _in_one_order(self, days: Array, clocks: Array) -> Array:
         readings = days + clocks

@@ -13,6 +13,7 @@ from wfalearn.formats.live.decoding import DAMAGE, DAMAGED
 from wfalearn.formats.live.events import Events
 from wfalearn.formats.live.lines import LONGEST_LINE, TOO_LONG
 from wfalearn.formats.live.problems import Problems
+from wfalearn.formats.markup import COMMENT, has_comments, uncommented
 from wfalearn.formats.splitting import LIST_SPLITS
 from wfalearn.formats.text import FIRST_FIELD, line_reading, parse_lines
 from wfalearn.runtime.errors import InputError, require
@@ -47,6 +48,10 @@ class SequenceRows:
     def parse(self, texts: list[str], first: int) -> Events:
         filled = [(line, text.strip()) for line, text in enumerate(texts, first) if text.strip()]
         sound = [text for _, text in filled if len(text) <= LONGEST_LINE and DAMAGE not in text]
+        self._inspect(sound)
+        if has_comments(self._reading.markup):
+            filled = [(line, text) for line, text in filled if not COMMENT.match(text)]
+            sound = uncommented(sound)
         parsed = dict(zip(sound, self._parsed(sound), strict=True))
         cases, lines, sequences = [], [], []
         for line, text in filled:
@@ -65,16 +70,18 @@ class SequenceRows:
         joined = list(chain.from_iterable(sequences))
         return Events.of(cases, joined, None, np.repeat(lines, lengths))
 
+    def _inspect(self, texts: list[str]) -> None:
+        if texts and (room := LINES_INSPECTED - len(self._opening)) > 0:
+            self._opening += [text[:CHARACTERS_INSPECTED] for text in texts[:room]]
+            self._reading = _reading_of(self._opening, self._layout)
+
     def _parsed(self, texts: list[str]) -> list[Parsed]:
         if not texts:
             return []
-        if (room := LINES_INSPECTED - len(self._opening)) > 0:
-            self._opening += [text[:CHARACTERS_INSPECTED] for text in texts[:room]]
-            self._reading = _reading_of(self._opening, self._layout)
         reading = self._reading
         if reading.split in LIST_SPLITS:
             # One comma shows that spaces do not part the items, in this block too.
-            example = [text for text in self._opening if "," in text][:1]
+            example = [text for text in uncommented(self._opening) if "," in text][:1]
             return _split([*example, *texts], reading)[len(example) :]
         split = reading.split or reading.separator or reading.format
         parsed = _split(texts, reading.but(split=split))

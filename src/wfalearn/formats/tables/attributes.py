@@ -14,7 +14,7 @@ from wfalearn.formats.numbers import as_numbers
 from wfalearn.formats.tables import spelling
 from wfalearn.formats.tables.cells import Cells
 from wfalearn.formats.tables.instants import read_times
-from wfalearn.formats.tables.table import Opener, Table, open_database, quoted
+from wfalearn.formats.tables.table import NAME_IN_DIGITS, Opener, Table, open_database, quoted
 from wfalearn.formats.tables.time_columns import is_called_date
 from wfalearn.runtime.errors import InputError
 
@@ -26,8 +26,6 @@ MISSING_MARKS = ("na", "n/a", "nan", "nat", "null", "none", "<na>", "?", "-", "\
 NAMING_WORDS = re.compile(
     r"id|code|no|nr|key|zip|postcode|phone|resource|user|agent|group|role|pid|tid|port|sku|variant"
 )
-# 007 and long runs of digits are names too, and would not survive as floats.
-NAME_IN_DIGITS = r"^0\d|^\d{16,}$"
 
 
 def lazy_attributes(
@@ -35,17 +33,21 @@ def lazy_attributes(
 ) -> LazyColumns | None:
     """Return the means to read the other columns later. `keys` are those of `Cells`."""
     columns = [i for i in range(len(table.columns)) if i not in taken and table.is_attribute(i)]
-    if not columns:
+    if not (columns or table.may_widen):
         return None
     opener = table.opener({*columns, *keys})
-    return LazyColumns(partial(_read, opener, columns, keys, layout))
+    return LazyColumns(partial(_read, opener, columns, len(table.columns), keys, layout))
 
 
 def _read(
-    opener: Opener, columns: list[int], keys: Sequence[int], layout: Layout
+    opener: Opener, columns: list[int], n_known: int, keys: Sequence[int], layout: Layout
 ) -> dict[str, Attribute]:
     with open_database() as database, ExitStack() as stack:
         table = opener(database, stack)
+        if table.may_widen:
+            columns = [*columns, *filter(table.is_attribute, range(n_known, len(table.columns)))]
+        if not columns:
+            return {}
         cells, copies = Cells(table, database, columns, keys), Counter[str]()
         attributes = {}
         for column in columns:
@@ -102,7 +104,7 @@ def _numbers(cells: Cells, column: int, is_filled: str) -> Attribute | None:
     is_name = (
         f"({raw} LIKE '0%' OR strlen({raw}) > 15) AND regexp_matches({raw}, '{NAME_IN_DIGITS}')"
     )
-    if cells.database.first(is_name):
+    if cells.database.first(is_name) and cells.table.has_name_in_digits(column):
         return None
     values = cells.fetch(f"coalesce(TRY_CAST({raw} AS DOUBLE), 'nan')")
     is_plain = not np.isnan(values).any() or not cells.database.first(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from wfalearn.formats.layout import Layout
 from wfalearn.formats.tables import cycles, spelling
 from wfalearn.formats.tables.cells import Cells, Coded
+from wfalearn.formats.tables.table import Database, quoted
 from wfalearn.formats.tables.time_columns import DATED_NAME, is_called_date
 from wfalearn.runtime.arrays import Array
 from wfalearn.runtime.errors import InputError
 
+MINUTE = 60 * 10**6
 MISSING = np.iinfo(np.int64).min  # NumPy's NaT
 FARTHEST_NANOS = 9 * 10**15  # microseconds from 1970 that still fit an int64 as nanoseconds
 LONGEST_EXACT_FLOAT = 16  # characters
@@ -45,6 +48,7 @@ class _Pieces(NamedTuple):
     micros: dict[str, Array]
     nanos: Array
     has_date: Array
+    regions: Array
 
     def at_rows(self, values: Array, blank: int = 0) -> Array:
         return np.append(values, values.dtype.type(blank)).take(self.coded.codes)
@@ -139,7 +143,7 @@ def _with_colons(clocks: Coded) -> Coded:
 
 
 def _read_pieces(
-    cells: Cells, parts: list[Coded], orders: list[str], has_iso: bool
+    cells: Cells, parts: list[Coded], orders: list[str], has_iso: bool, has_regions: bool
 ) -> list[_Pieces]:
     """Read dates and clocks in one query, since a zone's meaning may depend on the others."""
     texts = [
@@ -151,13 +155,13 @@ def _read_pieces(
     given = "SELECT k, text::VARCHAR AS piece FROM pieces"
     readings = ", ".join(f"coalesce({order}, {MISSING}) AS {order}" for order in orders)
     found = cells.database.columns(
-        f"""SELECT {readings}, has_date, {spelling.nanos_sql("piece")} AS nanos
-        FROM ({spelling.pieces_sql(given, orders, has_iso)}) ORDER BY k"""
+        f"""SELECT {readings}, has_date, region, {spelling.nanos_sql("piece")} AS nanos
+        FROM ({spelling.pieces_sql(given, orders, has_iso, has_regions)}) ORDER BY k"""
     )
     results, start = [], 0
     for part in parts:
         own = {name: np.asarray(x)[start : start + len(part.texts)] for name, x in found.items()}
-        results.append(_Pieces(part, own, own["nanos"], own["has_date"]))
+        results.append(_Pieces(part, own, own["nanos"], own["has_date"], own["region"]))
         start += len(part.texts)
     return results
 
@@ -177,7 +181,12 @@ def _from_pieces(
     is_unmarked = bool(re.match(r"\d{5,6}\b", days.texts[0]))
     orders = ["ymd", "dmy", "mdy"] if is_unmarked else list(spelling.ORDERS)
     orders = [layout.date_order] if layout.date_order else orders
-    day, clock = _read_pieces(cells, [days, clocks], orders, iso is not None)
+    read = partial(_read_pieces, cells, [days, clocks], orders, iso is not None)
+    has_regions = spelling.may_name_regions([*days.texts, *clocks.texts])
+    day, clock = read(has_regions)
+    if has_regions and not any(has_whole_date(day.micros[order]).any() for order in orders):
+        has_regions = False  # their offsets cannot be known, so they are like any unknown name
+        day, clock = read(has_regions)
     fitting = _fitting_orders(cells, day, clock, orders, iso is not None)
     if layout.like.date_order in fitting:
         fitting = [str(layout.like.date_order)]
@@ -196,6 +205,10 @@ def _from_pieces(
     for order in distinct:
         micros = day.at_rows(day.micros[order])
         micros += clock.at_rows(clock.micros[order])
+        for part in (day, clock) if has_regions else ():
+            for region in set(part.regions) - {""}:
+                rows = part.at_rows(part.regions == region) & (days.codes >= 0)
+                micros[rows] -= utc_offsets(cells.database, micros[rows], region)
         np.copyto(micros, iso[0] if iso else MISSING, where=days.codes < 0)
         if not day.has_date.any() or has_no_year(day.micros[order]).all():
             _unroll(cells, micros, cases, has_date=bool(day.has_date.any()))
@@ -205,6 +218,20 @@ def _from_pieces(
 
 def has_no_year(micros: Array) -> Array:
     return (micros >= NO_YEAR_START - cycles.DAY) & (micros < NO_YEAR_START + 367 * cycles.DAY)
+
+
+def has_whole_date(micros: Array) -> Array:
+    """A clock alone lies within a day or so of the start of 1970."""
+    return (micros != MISSING) & ~has_no_year(micros) & (np.abs(micros) > 2 * cycles.DAY)
+
+
+def utc_offsets(database: Database, micros: Array, region: str) -> Array:
+    """Return how many microseconds some local times of a zone are ahead of UTC."""
+    minutes, inverse = np.unique(micros // MINUTE * MINUTE, return_inverse=True)
+    database.connection.register("minutes", {"micros": minutes})
+    offset = f"micros - epoch_us(timezone({quoted(region)}, make_timestamp(micros)))"
+    found = database.columns(f"SELECT {offset} AS ahead FROM minutes ORDER BY micros")
+    return np.asarray(found["ahead"])[inverse]
 
 
 def _fitting_orders(

@@ -1,8 +1,10 @@
-"""Several tables with the same columns, as one. Only one file is open at a time."""
+"""Several tables as one. Only one file is open at a time."""
 
 from bisect import bisect
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import PurePath
 from urllib.parse import unquote
 
@@ -21,8 +23,20 @@ def partitions_of(path: str) -> dict[str, str]:
     return {name: "" if value in NO_PARTITION else value for name, value in found.items()}
 
 
+@lru_cache(4)
+def _identities(names: tuple[str, ...]) -> list[tuple[str, int]]:
+    """Columns of two files are the same if their names are, and as many such come before each."""
+    counts, identities = Counter[str](), []
+    for name in map(plain, names):
+        identities.append((name, counts[name]))
+        counts[name] += 1
+    return identities
+
+
 class JoinedTable(Table):
     """The columns are those of the first file that has rows, and then its partitions."""
+
+    may_widen = True
 
     def __init__(
         self,
@@ -31,7 +45,10 @@ class JoinedTable(Table):
         database: Database,
         is_lenient: bool = False,
     ) -> None:
-        """With `is_lenient`, a column that a file lacks is empty there, and is no error."""
+        """With `is_lenient`, the columns of all other files follow, empty where a file lacks them.
+
+        That opens every file, so it is left until the attributes are wanted.
+        """
         self._openers, self._partitions = openers, partitions
         self._database, self._is_lenient = database, is_lenient
         self.preview: list[list[str]] = []
@@ -50,6 +67,32 @@ class JoinedTable(Table):
                 self.preview and number > MOST_PREVIEWED_FILES
             ):
                 break
+        if is_lenient:
+            self._add_other_columns()
+
+    def _tables(self) -> Iterator[tuple[Table, list[str]]]:
+        """Yield each file while it is open, with the names of its columns and partitions."""
+        for number, opener in enumerate(self._openers):
+            with ExitStack() as stack:
+                table = opener(self._database, stack)
+                yield table, self._names(table, number)
+
+    def _add_other_columns(self) -> None:
+        known = set(_identities(tuple(self.columns)))
+        for table, names in self._tables():
+            for identity, name in zip(_identities(tuple(names)), names, strict=True):
+                if table.preview and identity not in known:
+                    known.add(identity)
+                    self.columns.append(name)
+
+    def has_name_in_digits(self, column: int) -> bool:
+        for table, names in self._tables():
+            place = self._place_in(names, column, table.name)
+            if place is not None and (
+                place >= len(table.columns) or table.has_name_in_digits(place)
+            ):
+                return True
+        return False
 
     def _names(self, table: Table, number: int) -> list[str]:
         own = set(map(plain, table.columns))
@@ -78,11 +121,14 @@ class JoinedTable(Table):
         return "joined"
 
     def _place_in(self, names: list[str], column: int, file: str) -> int | None:
-        plains, name = list(map(plain, names)), self.columns[column]
-        if plain(name) not in plains:
-            require(self._is_lenient, f'{file} has no column "{name}", as {self.name} does.')
-            return None
-        return column if names == self.columns else plains.index(plain(name))
+        if names[: column + 1] == self.columns[: column + 1]:
+            return column
+        identity, own = _identities(tuple(self.columns))[column], _identities(tuple(names))
+        if identity in own:
+            return own.index(identity)
+        name = self.columns[column]
+        require(self._is_lenient, f'{file} has no column "{name}", as {self.name} does.')
+        return None
 
     def is_blank_sql(self) -> str:
         return "blank"

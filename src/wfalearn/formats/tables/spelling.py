@@ -27,7 +27,9 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _PART = rf"(\d{{1,4}}|(?:{'|'.join(MONTHS)})[a-z]*)(?:st|nd|rd|th)?"
 _DATE = rf"{_WEEKDAY}{_PART}([-/. 年]) *{_PART}[-/., 月]+(\d{{1,4}})日?"
 _CLOCK = r"(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?[ \x{202f}]*(?:([ap])\.?m\.?)?"
-_ZONE = r" *(z|ut|[a-z]{3,4}|[a-z]+/[a-z_/]+)? *(?:([-+])(\d\d?):?(\d\d)?)?"
+# None begins with "er", or America would be read as "am" in Erica. DuckDB has no lookahead.
+_REGION = r"(?:[a-df-z]|e[a-qs-z])[a-z]*/[a-z_/]+(?:-[a-z_]+)*"
+_ZONE = rf" *(z|ut|[a-z]{{3,4}}|{_REGION})? *(?:([-+])(\d\d?):?(\d\d)?)?"
 PATTERN = rf"^(?:{_DATE})?(?:(?:t|[- ,:_]+(?:at |@ )?|^){_CLOCK}{_ZONE})?$"
 FIELDS = [
     "a", "mark", "b", "c", "hour", "minute", "second", "half", "zone", "sign", "ahead", "minutes"
@@ -50,6 +52,7 @@ REWRITES = [
     (r"([-/.]\d+,? \d\d?)( ?[ap]m)$|^(\d{4}-\d\d-\d\d[t ]\d\d)$", r"\1\3:00\2"),  # an hour alone
     (r"^(\d{4}-\d\d)$", r"\1-01"),
     (r"(\dz|[-+]\d\d:?\d\d) *[(\[].*", r"\1"),  # a zone's long name
+    (rf"[(\[]({_REGION}(?:[-+]\d\d?)?)[)\]]$", r" \1"),
     (r"^(\d{8})(\d{6})$", r"\1 \2"),
     (r"^(\d{6,8})[-t _](\d?\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
     (rf"^{YEAR_LAST}\b", r"\1/\2/\3"),
@@ -101,7 +104,14 @@ def looks_like_date(text: str) -> bool:
 
 def looks_like_time_of_day(text: str) -> bool:
     match = _parts(text)
-    return bool(match and not match[1] and ":" in text and match[9] in (None, *ZONES))
+    if not match or match[1] or ":" not in text:
+        return False
+    return match[9] in (None, *ZONES) or "/" in match[9]
+
+
+def may_name_regions(pieces: Sequence[str]) -> bool:
+    """Tell whether some piece of a time may have a zone such as `Europe/Berlin`."""
+    return bool(re.search("/(?<=[A-Za-z]/)[A-Za-z]", "\n".join(pieces)))
 
 
 def looks_cut_short(text: str, others: list[str]) -> bool:
@@ -167,12 +177,19 @@ def _parts_sql(text: str) -> str:
     return f"regexp_extract({text}, '{PATTERN}', {FIELDS})"
 
 
-def pieces_sql(pieces: str, orders: Sequence[str], has_others: bool) -> str:
+def pieces_sql(pieces: str, orders: Sequence[str], has_others: bool, has_regions: bool) -> str:
     """Return each `piece` that a query gives, its microseconds under each order, and `has_date`.
 
     `has_others` says that the column also has times which are not among the pieces. A clock's
     fraction of a second is added afterwards, so that millions of clocks come down to a day's worth.
+
+    With `has_regions`, a piece in a zone such as `Europe/Berlin` keeps its local time and has that
+    `region`, since the offset depends on the date. DuckDB is slow to list its zones.
     """
+    region = "''"
+    if has_regions:
+        region = """coalesce((SELECT min(name) FROM pg_timezone_names()
+            WHERE lower(name) = parts.zone AND name LIKE '%/%' AND parts.sign = ''), '')"""
     readings = ", ".join(f"{_spelled_sql('parts', order)} AS {order}" for order in orders)
     zone = "CASE WHEN parts.hour <> '' THEN parts.zone END"
     beside = ", ".join(f"bool_or({zone} = '{x}') OVER () AS has_{x}" for x in PARTNERS.values())
@@ -181,11 +198,13 @@ def pieces_sql(pieces: str, orders: Sequence[str], has_others: bool) -> str:
             SELECT *, regexp_replace(piece, '{clock}', '\\1') AS whole,
                 rpad(regexp_extract(piece, '{clock}', 2), 6, '0')::INT AS fraction FROM ({pieces})),
         parsed AS (
-            SELECT *, {beside},
+            SELECT *, {beside}, {region} AS region,
                 min({zone}) OVER () = max({zone}) OVER () AND {not has_others} AS has_one_zone
             FROM (SELECT *, {_parts_sql("whole")} AS parts FROM (SELECT DISTINCT whole FROM cut))),
-        wholes AS MATERIALIZED (SELECT whole, {readings}, parts.a <> '' AS has_date FROM parsed)
-        SELECT cut.*, has_date, {", ".join(f"{order} + fraction AS {order}" for order in orders)}
+        wholes AS MATERIALIZED (
+            SELECT whole, region, {readings}, parts.a <> '' AS has_date FROM parsed)
+        SELECT cut.*, has_date, region,
+            {", ".join(f"{order} + fraction AS {order}" for order in orders)}
         FROM cut JOIN wholes USING (whole)"""
 
 
@@ -220,9 +239,11 @@ def _spelled_sql(parts: str, order: str) -> str:
         f"THEN {round(60 * n)}"
         for name, n in ZONES.items()
     )
-    named = f"CASE WHEN {zone} = '' THEN 0 {' '.join(known)} WHEN has_one_zone THEN 0 END"
+    named = f"""CASE WHEN {zone} = '' OR region <> '' THEN 0 {" ".join(known)}
+        WHEN has_one_zone THEN 0 END"""
+    is_behind = f"({sign} = '-') <> ({zone} = 'etc/gmt')"  # Etc/GMT+5 is five hours behind
     offset = f"""CASE {sign} WHEN '' THEN {named}
-        ELSE (60 * {number(ahead)} + {number(minutes)}) * if({sign} = '-', -1, 1) END"""
+        ELSE (60 * {number(ahead)} + {number(minutes)}) * if({is_behind}, -1, 1) END"""
     seconds = f"coalesce({number_sql(second)}, 0)"
     is_valid = f"{number(hour)} <= 24 AND {number(minute)} < 60"
     return f"""CASE WHEN {is_valid} THEN {midnight}

@@ -1,6 +1,7 @@
 """What every kind of table offers, and the kind whose columns are already in memory."""
 
 import json
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -20,6 +21,8 @@ from wfalearn.runtime.scratch import ScratchFolder, scratch_space
 
 PREVIEW_ROWS = 200
 MEMORY = "1200MB"  # past it, DuckDB works on disk
+# 007 and long runs of digits are names, and would not survive as floats.
+NAME_IN_DIGITS = r"^0\d|^\d{16,}$"
 UNREADABLE = duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException
 
 
@@ -74,6 +77,7 @@ class Table(ABC):
         starts: The row of the relation at which each file begins.
         composes_accents: Whether its text is normalised (NFC).
         is_in_order: Whether the format promises that a case's rows are in order.
+        may_widen: Whether it may have further columns, after these, when it is opened anew.
         reopen: Gives the means to open it anew from its files. None if it is held in memory.
     """
 
@@ -82,7 +86,7 @@ class Table(ABC):
     preview: list[list[str]]
     unit, header_number = "row", 0
     starts: Sequence[int] = (0,)
-    composes_accents = is_in_order = False
+    composes_accents = is_in_order = may_widen = False
     reopen: Callable[[], Opener] | None = None
 
     @abstractmethod
@@ -131,6 +135,10 @@ class Table(ABC):
         """Tell whether a column's own type says that it holds categories."""
         return False
 
+    def has_name_in_digits(self, column: int) -> bool:
+        """Given that a column has text like `NAME_IN_DIGITS`, tell whether any was not a float."""
+        return True
+
     def composed(self, text: str) -> str:
         return unicodedata.normalize("NFC", text) if self.composes_accents else text
 
@@ -173,6 +181,11 @@ class MemoryTable(Table):
 
     def number(self, row: int) -> int:
         return self._numbers[row]
+
+    def has_name_in_digits(self, column: int) -> bool:
+        values = self.head(column, len(self._values[column]))
+        others = (value for value in values if not isinstance(value, float | np.floating))
+        return any(re.search(NAME_IN_DIGITS, as_text(value)) for value in others)
 
     def opener(self, needed: Collection[int]) -> Opener:
         self._values = [each if i in needed else None for i, each in enumerate(self._values)]
