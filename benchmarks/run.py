@@ -41,6 +41,7 @@ SUITES = {
     "hmmlearn": em.against_hmmlearn,
     "starts": em.starts,
     "kenlm": ngram.against_kenlm,
+    "kenlm-scoring": ngram.scoring_against_kenlm,
     "splearn": spectral.against_splearn,
     "spectral": spectral.default_quality,
     "spectral-rank": spectral.high_rank,
