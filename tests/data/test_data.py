@@ -103,7 +103,8 @@ def test_repeats_and_prefixes_are_each_numbered_once(strings):
     "odd", ["", "event_02", "event_012", "é" * 4, "é" * 5, "a\0", "\0", "\ud800", 1, np.str_("a")]
 )
 def test_many_strings_are_numbered_as_a_dictionary_would(odd):
-    rows = [["a", "event_01", "bc"], [], ("a", "event_013", "", "a")] * 4000 + [["bc", odd, "a"]]
+    rows = [["a", "event_01", "bc"], [], ("a", "event_03", "", "a")] * 4000
+    rows += [["event_013", odd, "a"], ["event_013"]]
     batch, values = number_values(rows)
     assert values == list(dict.fromkeys(value for row in rows for value in row))
     assert batch.split([values[code] for code in batch.tokens]) == list(map(list, rows))

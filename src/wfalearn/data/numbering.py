@@ -77,7 +77,7 @@ def _pack(rows: list[Any], long_keys: dict[Hashable, int], out: Array) -> bool:
         return False
     lengths = np.diff(gaps) - 1
     long = np.flatnonzero(lengths > KEY_BYTES)
-    if len(long) > len(out) // 4:  # hashing them all is then quicker
+    if len(long) > len(out) // 32:  # hashing them all is then quicker
         return False
     windows = np.ndarray(len(text) + 1, "<i8", data, offset=1, strides=(1,))
     np.bitwise_and(windows.take(gaps[:-1]), KEY_MASKS.take(lengths, mode="clip"), out=out)
