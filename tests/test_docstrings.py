@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("little_effort")
 MODULES = [
     found.name
     for found in pkgutil.walk_packages(wl.__path__, "wfalearn.")
-    if ">>>" in Path(found.module_finder.find_spec(found.name).origin).read_text("utf-8")
+    if ">>> " in Path(found.module_finder.find_spec(found.name).origin).read_text("utf-8")
 ]
 
 

@@ -534,3 +534,11 @@ def test_large_floats_are_numbers(tmp_path, large):
         attributes = wl.read_sequences(source).attributes
         assert (attributes["mass"].dtype, attributes["card"].dtype) == (float, object)
         assert attributes["mass"].tolist() == [0.5, large]
+
+
+def test_xes_files_of_a_folder_may_have_attributes_of_their_own(tmp_path):
+    write_xes(FRAME[:1].drop(columns="amount"), tmp_path / "1.xes")
+    write_xes(FRAME[2:3].drop(columns="due"), tmp_path / "2.xes")
+    attributes = wl.read_sequences(tmp_path).attributes
+    np.testing.assert_array_equal(attributes["amount"], [np.nan, 3])
+    assert np.isnat(attributes["due"]).tolist() == [False, True]

@@ -56,7 +56,7 @@ class EventDetails:
 
     @staticmethod
     def joined(parts: list[EventDetails]) -> EventDetails:
-        """Put the events of several files end to end. Only what all of them have is kept."""
+        """Put the events of several files end to end. Times are kept only if all have some."""
         times = [part.times for part in parts if part.times is not None]
         are_alike = len(times) == len(parts) and len({x.dtype.kind == "M" for x in times}) == 1
         whole = EventDetails(np.concatenate(times)) if are_alike else NO_DETAILS
@@ -78,12 +78,14 @@ class EventDetails:
 
 
 def _joined_columns(parts: list[EventDetails]) -> dict[str, Attribute]:
+    """A column that a file lacks is missing for that file's events."""
     columns = {}
-    for name in parts[0].decoded:
-        pieces = [part.decoded[name] for part in parts if name in part.decoded]
-        if len(pieces) == len(parts):
-            are_alike = len({each.dtype.kind for each in pieces}) == 1
-            columns[name] = Attribute(np.concatenate(pieces, dtype=None if are_alike else object))
+    for name in dict.fromkeys(name for part in parts for name in part.decoded):
+        found = [part.decoded[name].dtype for part in parts if name in part.decoded]
+        dtype = np.result_type(*found) if len({each.kind for each in found}) == 1 else np.dtype("O")
+        blanks = (np.full(np.shape(part.rows), None, dtype) for part in parts)
+        pieces = [part.decoded.get(name, blank) for part, blank in zip(parts, blanks, strict=True)]
+        columns[name] = Attribute(np.concatenate(pieces, dtype=dtype))
     return columns
 
 

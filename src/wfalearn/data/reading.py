@@ -23,7 +23,8 @@ class Reading(Mapping[str, Any]):
     Attributes:
         action, reward: The columns of an agent's logs.
         outputs: How the outputs of a file of pairs are split.
-        markup: What lines have besides symbols: `"quotes"` around cells, or the marks of `"spmf"`.
+        markup: What lines have besides symbols: `"comments"`, `"quotes"` around cells, both joined
+            by `+`, or the marks of `"spmf"`.
         unicode: `"verbatim"` leaves accents as the file has them; otherwise text is put in NFC.
     """
 

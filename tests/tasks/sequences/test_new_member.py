@@ -89,7 +89,7 @@ CACHE = Member(applies=lambda split: True, start=CacheTrainer, model=cache_model
 def bursts(n, seed):
     """Each sequence draws on four symbols of its own, out of forty."""
     rng = np.random.default_rng(seed)
-    return [rng.choice(rng.choice(40, 4), rng.integers(10, 20)).tolist() for _ in range(n)]
+    return [rng.choice(rng.choice(40, 4), 3 + rng.geometric(0.08)).tolist() for _ in range(n)]
 
 
 TRAIN, TEST = bursts(180, 0), bursts(30, 1)

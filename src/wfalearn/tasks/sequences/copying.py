@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from wfalearn.data.batch import Batch
 from wfalearn.data.encoding import Encoding
-from wfalearn.data.sample import Sample, Split
+from wfalearn.data.sample import Split
 from wfalearn.predictors.copying import DISTANCE_BOUNDS, N_KINDS, Copier
 from wfalearn.predictors.protocol import TokenScores, read
 from wfalearn.runtime.arrays import Array, offsets_of, spans
@@ -17,6 +17,8 @@ from wfalearn.tasks.sequences.kinds import FittedCopier
 from wfalearn.tasks.sequences.member import Candidate, Effort, Member
 from wfalearn.tasks.sequences.recounting import recount
 from wfalearn.training.validation import Validation, validation
+
+COUNTED_AT_ONCE = 1 << 14
 
 
 class CopierSettings(NamedTuple):
@@ -28,6 +30,7 @@ class CopierSettings(NamedTuple):
         most_tokens: The most such tokens.
         prior_precision: How firmly a weight is held to the product of its row's and its column's.
         n_steps: Of L-BFGS.
+        first_tokens: Those of a held-out piece that are read without what precedes it.
     """
 
     fewest_tokens: int = 3000
@@ -35,6 +38,7 @@ class CopierSettings(NamedTuple):
     most_tokens: int = 40_000
     prior_precision: float = 2.0
     n_steps: int = 40
+    first_tokens: int = 16
 
 
 SETTINGS = CopierSettings()
@@ -56,20 +60,32 @@ def fit_copier(split: Split, work: float, rng: np.random.Generator) -> tuple[Cop
     drawn = drawn[np.cumsum(lengths) - lengths < n_tokens]
     batch, is_own = _in_context(split, drawn, window)
     blank = Copier(np.zeros(shape), split.train.frequencies, window)
-    counts = np.concatenate(
-        [
-            blank.count_offers(batch.window(rows))[
-                is_own[slice(*batch.offsets[[rows.start, rows.stop]])]
-            ]
-            for rows in batch.runs(1 << 14, 1 << 14)
-        ]
-    )
+    counts = []
+    for rows in batch.runs(COUNTED_AT_ONCE, COUNTED_AT_ONCE):
+        own = is_own[batch.offsets[rows.start] : batch.offsets[rows.stop]]
+        counts.append(blank.count_offers(batch.window(rows))[own])
     copies = np.repeat(weights[drawn], split.pieces.batch.lengths[drawn])
-    fitted = _likeliest_weights(counts, blank.frequencies[batch.tokens[is_own]], copies)
+    fitted = _likeliest_weights(
+        np.concatenate(counts), blank.frequencies[batch.tokens[is_own]], copies
+    )
     copier = Copier(fitted, blank.frequencies, window)
-    held = np.flatnonzero(split.held_weights if split.has_validation else weights)
-    batch, is_own = _in_context(split, held, window)
-    return copier, TokenScores(*(part[is_own] for part in read(copier, batch)))
+    return copier, _read_held(copier, split)
+
+
+def _read_held(copier: Copier, split: Split) -> TokenScores:
+    """Read each held-out piece after what precedes it, so that distant repeats show their worth.
+
+    Its first tokens are read without, as other members read them. Otherwise the gate would learn
+    to trust the copier at the start of a sequence, where it knows nothing.
+    """
+    held = split.held.batch
+    scores = read(copier, held)
+    if split.has_validation and split.pieces.batch.size > split.whole.batch.size:
+        batch, is_own = _in_context(split, np.flatnonzero(split.held_weights), copier.window)
+        is_late = spans(0 * held.lengths, held.lengths) >= SETTINGS.first_tokens
+        for part, in_context in zip(scores, read(copier, batch), strict=True):
+            part[is_late] = in_context[is_own][is_late]
+    return scores
 
 
 def _in_context(split: Split, rows: Array, window: int) -> tuple[Batch, Array]:
@@ -131,7 +147,7 @@ def _copier_model(fit: CopierFit, encoding: Encoding) -> FittedCopier:
 
 
 def _applies(split: Split) -> bool:
-    sample: Sample = split.whole
+    sample = split.whole
     return sample.n_tokens >= max(SETTINGS.fewest_tokens, 3 * sample.batch.size)
 
 
