@@ -83,7 +83,7 @@ def _joined_columns(parts: list[EventDetails]) -> dict[str, Attribute]:
     for name in dict.fromkeys(name for part in parts for name in part.decoded):
         found = [part.decoded[name].dtype for part in parts if name in part.decoded]
         dtype = np.result_type(*found) if len({each.kind for each in found}) == 1 else np.dtype("O")
-        blanks = (np.full(np.shape(part.rows), None, dtype) for part in parts)
+        blanks = (np.full(np.asarray(part.rows).shape, None, dtype) for part in parts)
         pieces = [part.decoded.get(name, blank) for part, blank in zip(parts, blanks, strict=True)]
         columns[name] = Attribute(np.concatenate(pieces, dtype=dtype))
     return columns

@@ -89,7 +89,7 @@ CACHE = Member(applies=lambda split: True, start=CacheTrainer, model=cache_model
 def bursts(n, seed):
     """Each sequence draws on four symbols of its own, out of forty."""
     rng = np.random.default_rng(seed)
-    return [rng.choice(rng.choice(40, 4), 3 + rng.geometric(0.08)).tolist() for _ in range(n)]
+    return [rng.choice(rng.choice(40, 4), 6 + rng.geometric(0.08)).tolist() for _ in range(n)]
 
 
 TRAIN, TEST = bursts(180, 0), bursts(30, 1)
@@ -98,7 +98,7 @@ TRAIN, TEST = bursts(180, 0), bursts(30, 1)
 @pytest.fixture(scope="module")
 def with_cache(little_effort):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(learner, "MEMBERS", [*learner.MEMBERS, CACHE])  # the one line
+        patch.setattr(learner, "MEMBERS", [learner.DENSE, CACHE])  # the copier would do its job
         yield
 
 
