@@ -87,6 +87,7 @@ MIGRATIONS: dict[int, Migration] = {
             for tag in SEQUENCE_ESTIMATORS + OTHER_ESTIMATORS
         },
         "Memory": _history_of_format_1,
+        "Transduction": lambda fields, build: build("Transduction", fields | {"rescorers": ()}),
         "Policy": lambda fields, build: build("Policy", fields | {"evaluation": None}),
     },
 }

@@ -1,4 +1,4 @@
-"""Rewriting an input freely: the rewriters' beams are pooled, and rescored with an n-gram model."""
+"""Rewriting an input freely: the rewriters' beams are pooled, and every model scores them."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from wfalearn.runtime.arrays import Array, check_indices, check_offsets, log_sha
 from wfalearn.runtime.errors import require
 from wfalearn.runtime.tags import stored
 from wfalearn.tasks.transduction.channel import Channel
+from wfalearn.tasks.transduction.rescorer import Rescorer
 from wfalearn.tasks.transduction.rewriter import Paths, Rewriter
 from wfalearn.tasks.transduction.settings import SETTINGS
 
@@ -37,6 +38,7 @@ class Ensemble:
         pairs: The n-gram model's symbols.
         channel: What chooses among a lexicon's words, in place of all the rest.
         is_copying: Whether most inputs were copied, so that unknown ones are too.
+        rescorers: Recurrent networks, which have most say in the scores. Format 1 has none.
     """
 
     rewriters: tuple[Rewriter, ...]
@@ -45,11 +47,15 @@ class Ensemble:
     ngram: BackoffAutomaton
     channel: Channel
     is_copying: bool
+    rescorers: tuple[Rescorer, ...]
 
     def __post_init__(self) -> None:
         check_indices("chunks", self.chunks.tokens, None, self.channel.costs.shape[1] - 2, COPY)
         check_offsets("chunks", self.chunks.offsets, None, len(self.chunks.tokens))
         require(self.ngram.n_outcomes == len(self.pairs.keys) + 1, "The n-grams do not fit.")
+        for rescorer in self.rescorers:
+            fits = rescorer.n_inputs == self.rewriters[0].n_inputs
+            require(fits and rescorer.n_chunks == self.chunks.size, "A rescorer does not fit.")
 
     def rewrite(self, inputs: Batch, copies: Array, k: int) -> Ranked:
         """Return at least the k likeliest outputs that are found. Inputs may have new codes.
@@ -62,7 +68,7 @@ class Ensemble:
         has_copy = self.chunks.sums(1.0 * (self.chunks.tokens == COPY)) > 0
         barred = has_copy != self.is_copying
         width, margin = max(SETTINGS.beam_width, 2 * k), SETTINGS.beam_margins[0 if k == 1 else 1]
-        # One beam in each direction proposes paths, and every rewriter scores them.
+        # One beam in each direction proposes paths, and every network scores them.
         found = [rewriter.search(closed, barred, width, margin) for rewriter in self.rewriters[:2]]
         chunks = Batch.joined([paths.chunks for paths in found])
         rows = np.concatenate([paths.rows for paths in found])
@@ -80,7 +86,19 @@ class Ensemble:
         pairs = self.pairs.find(keys_of(0, inputs.take(paths.rows).tokens, paths.chunks.tokens))
         pairs[pairs < 0] = len(self.pairs.keys)
         ngram_scores = log_probabilities(self.ngram, Batch(pairs, paths.chunks.offsets))
-        return scores + SETTINGS.ngram_weight * ngram_scores
+        if not self.rescorers:
+            return scores + SETTINGS.ngram_weight * ngram_scores
+        return np.dot(SETTINGS.score_weights, [self._rescored(inputs, paths), scores, ngram_scores])
+
+    def _rescored(self, inputs: Batch, paths: Paths) -> Array:
+        """An input's only path has the whole share whatever its score, so it is left at zero."""
+        logs = np.zeros(len(paths.rows))
+        contested = np.flatnonzero(np.bincount(paths.rows)[paths.rows] > 1)
+        if len(contested):
+            rivals = Paths(paths.chunks.take(contested), paths.rows[contested])
+            of_each = [each.log_probabilities(inputs, rivals) for each in self.rescorers]
+            logs[contested] = np.mean(of_each, axis=0)
+        return logs
 
     def _spell(self, paths: Batch, copied: Array) -> Batch:
         """Join each path's chunks. `copied` is what a copy writes at each step; -1 is nothing."""

@@ -1,5 +1,6 @@
 """Aligning pairs, and learning from them to rewrite freely and to choose from a lexicon."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -18,8 +19,11 @@ from wfalearn.tasks.transduction.alignment import PairSample, chunks_of, fit_edi
 from wfalearn.tasks.transduction.channel_training import fit_channel
 from wfalearn.tasks.transduction.edits import align
 from wfalearn.tasks.transduction.ensemble import COPY, Ensemble
+from wfalearn.tasks.transduction.rescorer import Rescorer
+from wfalearn.tasks.transduction.rewriter import Rewriter
+from wfalearn.tasks.transduction.rescorer_training import fit_rescorer
 from wfalearn.tasks.transduction.rewriter_training import fit_rewriter
-from wfalearn.tasks.transduction.settings import EFFORTS, SETTINGS
+from wfalearn.tasks.transduction.settings import EFFORTS, SETTINGS, Effort
 
 MOST_CHUNKS = 5000
 
@@ -39,13 +43,24 @@ def fit_ensemble(sample: PairSample, effort: str, rng: Generator) -> tuple[Ensem
             f"the limit of {MOST_CHUNKS:,}. The two sides must keep roughly the same order."
         )
     aligned = Batch(written.astype(np.int32), closed.offsets)
-    work, n_rewriters = EFFORTS[effort]
-    train = partial(fit_rewriter, closed, aligned, weights)
-    jobs = [partial(train, i % 2 == 1, work, each) for i, each in enumerate(rng.spawn(n_rewriters))]
-    rewriters = tuple(track(run_jobs(jobs), "Training in both directions", len(jobs)))
+    rewriters, rescorers = _fit_networks(closed, aligned, weights, EFFORTS[effort], rng)
     pairs, codes = KeyIndex.of(keys_of(0, closed.tokens, aligned.tokens))
     n_pairs = len(pairs.keys)
     joint = Sample(Batch(codes, closed.offsets), weights, n_pairs, ends=False, has_starts=True)
     ngram = kneser_ney(SubstringTrie(joint), SETTINGS.ngram_order).predictor
     channel = fit_channel(sample, edits, rng)
-    return Ensemble(rewriters, chunks, pairs, ngram, channel, is_copying), edits
+    return Ensemble(rewriters, chunks, pairs, ngram, channel, is_copying, rescorers), edits
+
+
+def _fit_networks(
+    inputs: Batch, chunks: Batch, weights: Array, effort: Effort, rng: Generator
+) -> tuple[tuple[Rewriter, ...], tuple[Rescorer, ...]]:
+    """Train the rewriters and the rescorers side by side, in alternate directions."""
+    plans: list[tuple[Callable, float]] = [(fit_rewriter, effort.rewriter_work)] * 2
+    plans += [(fit_rescorer, effort.rescorer_work)] * effort.n_rescorers
+    jobs = [
+        partial(fit, inputs, chunks, weights, i % 2 == 1, work, own_rng)
+        for i, ((fit, work), own_rng) in enumerate(zip(plans, rng.spawn(len(plans)), strict=True))
+    ]
+    networks = tuple(track(run_jobs(jobs), "Training in both directions", len(jobs)))
+    return networks[:2], networks[2:]
