@@ -20,8 +20,8 @@ from wfalearn.tasks.transduction.channel_training import fit_channel
 from wfalearn.tasks.transduction.edits import align
 from wfalearn.tasks.transduction.ensemble import COPY, Ensemble
 from wfalearn.tasks.transduction.rescorer import Rescorer
-from wfalearn.tasks.transduction.rewriter import Rewriter
 from wfalearn.tasks.transduction.rescorer_training import fit_rescorer
+from wfalearn.tasks.transduction.rewriter import Rewriter
 from wfalearn.tasks.transduction.rewriter_training import fit_rewriter
 from wfalearn.tasks.transduction.settings import EFFORTS, SETTINGS, Effort
 

@@ -55,7 +55,13 @@ class TransducerSettings(NamedTuple):
     dropout: float = 0.12
     masking: float = 0.02
     rescorer_schedule: Schedule = Schedule(
-        0.015, epochs=(20, 20), batch_size=(256, 1024), fewest_steps=150, usual_steps=700, warmup_steps=20, decay=0.4
+        0.015,
+        epochs=(20, 20),
+        batch_size=(256, 1024),
+        fewest_steps=150,
+        usual_steps=700,
+        warmup_steps=20,
+        decay=0.4,
     )
     matrix_rate: float = 3.0
     first_spread: float = 0.3
