@@ -1,6 +1,7 @@
 """Training a rescorer on aligned pairs."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -123,5 +124,4 @@ def fit_rescorer(
 
     trainer.run(network, minibatches(trainer.batch_size))
     # Copies, since the views would keep the optimiser's memory alive.
-    encoder, decoder, tables = (part._make(map(np.copy, part)) for part in network.weights)
-    return Rescorer(encoder, decoder, tables, is_backward)
+    return Rescorer(*deepcopy(network.weights), is_backward)
