@@ -21,6 +21,7 @@ BEST_TEAM = {
     11: 0.544,
     13: 0.588,
 }
+LANGUAGES = 8, 11, 13
 MACHINES = [
     (wl.random_dpfa, 15, 5), (wl.random_dpfa, 50, 15), (wl.random_pfa, 10, 8),
     (wl.random_pfa, 30, 15), (wl.random_pfa, 60, 10), (wl.random_hmm, 15, 12),
@@ -70,7 +71,7 @@ def spice():
 def thorough():
     compile_everything()
     yield ["problem", "NDCG@5 (public)", "fit"]
-    for problem in PROBLEMS:
+    for problem in sorted({*PROBLEMS} - {*LANGUAGES}):
         model, seconds = timed(
             wl.SequenceModel("thorough").fit, wl.read_sequences(spice_file(problem))
         )
@@ -81,7 +82,7 @@ def language():
     """The split is that on which recurrent networks in PyTorch were tried."""
     compile_everything()
     yield ["data", "bits a symbol", "NDCG@5 (public)", "fit"]
-    for problem in (8, 11, 13):
+    for problem in LANGUAGES:
         corpus = wl.read_sequences(spice_file(problem))
         place = np.arange(len(corpus)) % 20
         model, seconds = timed(wl.SequenceModel("thorough").fit, corpus[place >= 2])

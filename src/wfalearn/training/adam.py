@@ -31,8 +31,8 @@ class Adam:
         self._others, self._matrix_rate = slices(size, WEIGHTS_AT_ONCE), 0.0
 
     def orthogonalise(self, matrices: list[Array], rate: float) -> None:
-        """Move some matrices among the weights by Muon instead, at a multiple of the rate."""
-        is_other = np.ones(len(self.weights) + 1, bool)
+        """Move these matrices among the weights, and no others, by Muon, at a multiple of the rate."""
+        self._matrices, is_other = [], np.ones(len(self.weights) + 1, bool)
         for matrix in matrices:
             start = (matrix.ctypes.data - self.weights.ctypes.data) // matrix.itemsize
             self._matrices.append((slice(start, start + matrix.size), matrix.shape))

@@ -89,10 +89,10 @@ CACHE = Member(applies=lambda split: True, start=CacheTrainer, model=cache_model
 def bursts(n, seed):
     """Each sequence draws on four symbols of its own, out of forty."""
     rng = np.random.default_rng(seed)
-    return [rng.choice(rng.choice(40, 4), 6 + rng.geometric(0.08)).tolist() for _ in range(n)]
+    return [rng.choice(rng.choice(40, 4), rng.geometric(0.07)).tolist() for _ in range(n)]
 
 
-TRAIN, TEST = bursts(180, 0), bursts(30, 1)
+TRAIN, TEST = bursts(180, 0), sorted(bursts(30, 1), key=len, reverse=True)
 
 
 @pytest.fixture(scope="module")

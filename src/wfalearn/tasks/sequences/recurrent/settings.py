@@ -44,7 +44,7 @@ class RecurrentSettings(NamedTuple):
     )
     matrix_rate: float = 3.0
     shapes: tuple[RecurrentShape, ...] = SHAPES
-    work_share: float = 1.2
+    work_share: float = 1.1
     n_passes: float = 4.0
     pass_tokens: int = 800_000
     weights_per_token: float = 2.0
