@@ -31,7 +31,7 @@ class Adam:
         self._others, self._matrix_rate = slices(size, WEIGHTS_AT_ONCE), 0.0
 
     def orthogonalise(self, matrices: list[Array], rate: float) -> None:
-        """Move these matrices among the weights, and no others, by Muon, at a multiple of the rate."""
+        """Move these matrices, and no other weights, by Muon at a multiple of the rate."""
         self._matrices, is_other = [], np.ones(len(self.weights) + 1, bool)
         for matrix in matrices:
             start = (matrix.ctypes.data - self.weights.ctypes.data) // matrix.itemsize

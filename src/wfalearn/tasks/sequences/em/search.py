@@ -1,6 +1,7 @@
 """The search for a good machine: train, tidy, split the states, and train again while that pays."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from wfalearn.training.validation import Validation, best_floor, validation
 FIRST_STATES = {dense: schedule.first_states for dense, schedule in SCHEDULES.items()}
 FIRST_DENSE_WEIGHTS, MOST_GROWN_WEIGHTS = 1.5e6, 16e6
 MOST_MERGE_ROUNDS, MOST_TIDIED_TOKENS = 6, 2e6
+TIDYING_PASSES, FEWEST_PROBED_TOKENS = 6, 100_000
 BYTES_PER_WEIGHT = 40.0
 USUAL_WORK = 900e9
 
@@ -135,7 +137,8 @@ class StateSplitSearch:
         # Tidying a diffuse machine costs as much as training it, so it needs work to spare.
         is_diffuse = counts.size > EM.diffuse_share * weights.size
         is_affordable = not is_diffuse or data.work - work_before < most_work / 2
-        if self.dense and is_affordable and not (options.max_epochs and options.n_states):
+        is_wanted = self.dense and not (options.max_epochs and options.n_states)
+        if is_wanted and is_affordable and not _is_too_costly_to_tidy(data, counts, most_work):
             n_rounds = 0 if options.n_states else MOST_MERGE_ROUNDS
             self._validate(_tidied(data, counts, n_rounds), history, is_tidy=True)
         self._last_states, self._last_work = weights.n_states, data.work - work_before
@@ -177,6 +180,16 @@ def _train(
     longest = schedule.most_checks * math.ceil(EM.updates_per_check / n_batches)
     usual = max(schedule.fewest_epochs, min(schedule.n_updates // n_batches, longest))
     return stepwise_em(run, options.max_epochs or usual * multiplier, work)
+
+
+def _is_too_costly_to_tidy(data: TrainingData, counts: Machine, most_work: float) -> bool:
+    """Few arcs do not make a pass cheap if many states are believed in at once, so one is tried."""
+    if data.train.sample.n_tokens < FEWEST_PROBED_TOKENS:
+        return False
+    chunk, probe = data.train.chunks[len(data.train.chunks) // 2], replace(data, work=0.0)
+    probe.expect(counts.maximise(), [chunk])
+    n_tokens = TIDYING_PASSES * data.train.sample.n_tokens
+    return probe.work / len(chunk.batch.tokens) * n_tokens > 3 * max(most_work, USUAL_WORK)
 
 
 def _tidied(data: TrainingData, counts: Machine, n_merge_rounds: int) -> Machine:

@@ -23,10 +23,14 @@ def train_recurrent(split: Split, work: float, rng: np.random.Generator) -> Vali
     smallest, *others = _filled_shapes(sample)
     shape = [smallest, *(x for x in others if n_needed * _token_work(x, sample) <= work)][-1]
     trainer = Trainer(SETTINGS.schedule, epoch_size(sample), work / _token_work(shape, sample))
+    n_seen = trainer.n_steps * trainer.batch_size
+    if trainer.batch_size < 2 * SETTINGS.shard_tokens <= n_seen / SETTINGS.fewest_shared_steps:
+        trainer.batch_size = 2 * SETTINGS.shard_tokens  # or a second core would be idle
+        trainer.n_steps = n_seen // trainer.batch_size
     n_shards = 1 << max(0, round(math.log2(trainer.batch_size / SETTINGS.shard_tokens)))
     n_bytes = 4.0 * (3 + n_shards) * shape.width * sample.n_outcomes
     check_memory(n_bytes, f"A network over {sample.n_symbols:,} symbols", "merge the rare ones")
-    n_passes = trainer.n_steps * trainer.batch_size / epoch_size(sample)
+    n_passes = n_seen / epoch_size(sample)
     decay = SETTINGS.schedule.decay * min(1, n_passes / SETTINGS.decay_passes)
     trainer.schedule = trainer.schedule._replace(decay=decay)
     network = RecurrentNetwork(sample, shape, _dropout(sample, n_passes), n_shards, rng)

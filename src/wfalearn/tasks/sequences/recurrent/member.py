@@ -34,12 +34,14 @@ class _Trainer:
         return [Candidate(run.held, lambda _: run.finish())]
 
 
+# A trial understates a network, which needs size. But it is worth its time only where the leader
+# leaves the n-gram much to do. These shares were chosen on the SPiCe problems.
 RECURRENT = Member(
     applies=lambda split: split.whole.n_tokens >= SETTINGS.fewest_tokens,
     start=_Trainer,
     model=recurrent_model,
     recount=recount,
-    rival_gain=0.8,
+    rival_gain=0.65,
     own_gain=0.25,
     ngram_weight=0.25,
     most_work=most_work,
