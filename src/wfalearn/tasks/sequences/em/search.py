@@ -189,7 +189,7 @@ def _is_too_costly_to_tidy(data: TrainingData, counts: Machine, most_work: float
     chunk, probe = data.train.chunks[len(data.train.chunks) // 2], replace(data, work=0.0)
     probe.expect(counts.maximise(), [chunk])
     n_tokens = TIDYING_PASSES * data.train.sample.n_tokens
-    return probe.work / len(chunk.batch.tokens) * n_tokens > 3 * max(most_work, USUAL_WORK)
+    return probe.work / len(chunk.batch.tokens) * n_tokens > 6 * max(most_work, USUAL_WORK)
 
 
 def _tidied(data: TrainingData, counts: Machine, n_merge_rounds: int) -> Machine:

@@ -12,22 +12,31 @@ from wfalearn.training.recurrence import RecurrentShape
 from wfalearn.training.trainer import Trainer, ValidatedRun, epoch_size
 
 # Work that is not in the matrix products, as the flops that those do in the same time.
-CELL_WORK, OUTCOME_WORK, TOKEN_WORK, ROW_WORK = 600, 400, 40_000, 150
+CELL_WORK, OUTCOME_WORK, TOKEN_WORK, ROW_WORK = 600, 400, 80_000, 150
 MOST_TABLE_WEIGHTS = 8_000_000
 
 
 def train_recurrent(split: Split, work: float, rng: np.random.Generator) -> ValidatedRun:
     """Train the largest network that the data can fill and `work` flops can train."""
     sample, work = split.whole, SETTINGS.work_share * work
-    n_needed = SETTINGS.n_passes * min(epoch_size(sample), SETTINGS.pass_tokens)
-    smallest, *others = _filled_shapes(sample)
-    shape = [smallest, *(x for x in others if n_needed * _token_work(x, sample) <= work)][-1]
+    shape, *larger = _filled_shapes(sample)
+    for each in larger:
+        # The smallest networks spend their time on calls, so it pays to leave them early.
+        n_passes = 1 if each.n_weights < SETTINGS.few_weights else SETTINGS.n_passes
+        if (
+            n_passes * min(epoch_size(sample), SETTINGS.pass_tokens) * _token_work(each, sample)
+            <= work
+        ):
+            shape = each
     trainer = Trainer(SETTINGS.schedule, epoch_size(sample), work / _token_work(shape, sample))
     n_seen = trainer.n_steps * trainer.batch_size
     if trainer.batch_size < 2 * SETTINGS.shard_tokens <= n_seen / SETTINGS.fewest_shared_steps:
         trainer.batch_size = 2 * SETTINGS.shard_tokens  # or a second core would be idle
         trainer.n_steps = n_seen // trainer.batch_size
-    n_shards = 1 << max(0, round(math.log2(trainer.batch_size / SETTINGS.shard_tokens)))
+    # A small network's shard must be longer, to be worth the calls that it takes.
+    shard_tokens = SETTINGS.shard_tokens * (2 if shape.n_weights < SETTINGS.few_weights else 1)
+    n_shards = 1 << max(0, round(math.log2(trainer.batch_size / shard_tokens)))
+    n_shards = max(n_shards, min(2, trainer.batch_size // SETTINGS.shard_tokens))
     n_bytes = 4.0 * (3 + n_shards) * shape.width * sample.n_outcomes
     check_memory(n_bytes, f"A network over {sample.n_symbols:,} symbols", "merge the rare ones")
     n_passes = n_seen / epoch_size(sample)

@@ -21,6 +21,7 @@ class RecurrentSettings(NamedTuple):
         pass_tokens: The most tokens that such a pass counts.
         weights_per_token: The most weights in the layers, for each token of the data.
         shard_tokens: About how many tokens of a minibatch one thread takes.
+        few_weights: A network with fewer takes twice as many, and needs work for only one pass.
         fewest_shared_steps: A minibatch is made large enough for two threads if this many remain.
         decay_passes: With fewer passes than these, the weight decay is less in proportion.
         free_passes: The passes that need no dropout.
@@ -50,6 +51,7 @@ class RecurrentSettings(NamedTuple):
     pass_tokens: int = 800_000
     weights_per_token: float = 2.0
     shard_tokens: int = 512
+    few_weights: int = 50_000
     fewest_shared_steps: int = 300
     decay_passes: float = 8.0
     free_passes: float = 3.0
