@@ -28,6 +28,7 @@ def files(tmp_path, little_effort):
         "history": wl.NGramModel().fit(wl.example_tickets(50)),
         "recurrent": wl.RecurrentModel("quick").fit(wl.example_tickets(50)),
         "copier": wl.SequenceModel("quick").fit(echoes(300)),
+        "transducer": wl.Transducer("quick").fit(*EXAMPLES[wl.Transducer][1]),
         "grammar": wl.TreeModel().fit(*EXAMPLES[wl.TreeModel][1]),
         "learned-wta": wl.learn_tree_function(
             lambda trees: [len(tree.labels) for tree in trees], [("S", 2), ("a", 0), ("b", 0)]
