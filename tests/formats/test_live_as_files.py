@@ -162,7 +162,8 @@ def milliseconds(time):
     ],
     ids=str,
 )
-def test_a_log_is_cut_and_chosen_as_a_file_is(write, spell, options):
+def test_a_log_is_cut_and_chosen_as_a_file_is(write, spell, options, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", max(lines.BLOCK_BYTES, 400))  # each block costs time
     path = write(clicks(spell))
     expected = read(path, **options)
     assert len(expected) > 2

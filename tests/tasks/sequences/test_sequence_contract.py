@@ -28,10 +28,10 @@ MAIN = {
     "ngram": wl.NGramModel(),
     "merging": wl.MergingModel(),
     "mixture": wl.SequenceModel("quick"),
-    "window": wl.WindowModel("quick"),
     "recurrent": wl.RecurrentModel("quick"),
 }
 VARIANTS = {
+    "window": wl.WindowModel("quick"),
     "em-factored": wl.EMModel(8, "factored", 60, early_stopping=False, n_init=1),
     "em-gradient": wl.EMModel(6, "dense", init="random", optimizer="gradient"),
     "em-factored-spectral": wl.EMModel(operators="factored", init="spectral", n_init=1),
