@@ -21,7 +21,10 @@ from wfalearn.training.em.settings import EM
 # A weight this small can still grow back, and its products stay clear of slow subnormal numbers.
 LEAST_WEIGHT = 1e-8
 CALL_WORK, ADDED_AT_ONCE = 2e7, 1 << 15
-MOST_LANE_WEIGHTS, FEWEST_SHARED_TOKENS = 2_400_000, 300_000
+MOST_LANE_WEIGHTS = 2_400_000
+# The tokens that each number of lanes needs. Eight would need larger minibatches, and with half
+# the updates known machines were learned up to twice as badly.
+LANE_TOKENS = {4: 600_000, 2: 300_000}
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,9 +101,10 @@ class Machine(Parameterisation):
 
     def n_lanes(self, data: TrainingData) -> int:
         """How many threads can share a pass. Each needs tables of its own, which are then added."""
-        is_long = data.train.sample.n_tokens > FEWEST_SHARED_TOKENS
-        affordable = (n for n in (8, 4, 2) if n * self.size < MOST_LANE_WEIGHTS)
-        return max(next(affordable, 1) if is_long else 1, 2 if data.is_alone else 1)
+        n_tokens = data.train.sample.n_tokens
+        allowed = (n for n, fewest in LANE_TOKENS.items() if n_tokens > fewest)
+        n_lanes = next((n for n in allowed if n * self.size < MOST_LANE_WEIGHTS), 1)
+        return max(n_lanes, 2 if data.is_alone else 1)
 
     def add_gradient(self, chunks: list[Chunk], lanes: list[Self]) -> tuple[float, float]:
         """Add the log-likelihood's gradient to `lanes[0]`. Return the log-likelihood and the work.

@@ -23,10 +23,7 @@ class MachineEM(Stepwise):
         sample = data.train.sample
         # Small batches learn in fewer passes, until the updates cost more than they do.
         usual = max(sample.n_tokens // EM.batches_per_epoch, FEWEST_BATCH_TOKENS)
-        is_shared = (
-            data.is_alone or weights.n_lanes(data) > 2
-        )  # a thread's part must be worth a call
-        usual = min(usual, weights.most_batch_tokens) * (2 if is_shared else 1)
+        usual = min(usual, weights.most_batch_tokens) * (2 if data.is_alone else 1)
         batch_size = max(usual, weights.size // (3 * weights.n_states))
         counts = weights.map(lambda table: table * np.float32(sample.mass / weights.n_states))
         super().__init__(data, weights, counts, batch_size, weights.n_lanes(data))
